@@ -1,0 +1,138 @@
+"""A cluster at one moment. None always means unknown: never zero, never a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .config import Crs, Resource, Rule
+from .history import History
+from .notes import Notes
+
+Row = Mapping[str, Any]  # a row in the API's own spelling
+Version = tuple[int, ...]
+NodeStatus = Literal["online", "offline", "maintenance"]
+
+ROUND_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    status: NodeStatus = "online"
+    maxcpu: float | None = None
+    maxmem: int | None = None
+    cpu: float | None = None  # a fraction of maxcpu
+    mem: int | None = None
+    version: Version | None = None
+    uptime: int | None = None
+    ip: str | None = None
+    clock_skew: float | None = None  # seconds from the reference node's clock, at the least
+    cpuinfo: Row | None = None
+    network: Sequence[Row] | None = None
+    bridges: Sequence[str] | None = None  # bridges and vnets that a guest can use there
+    corosync: Row | None = None
+    history: History | None = None
+
+    @property
+    def online(self) -> bool:
+        return self.status == "online"
+
+
+@dataclass(frozen=True, slots=True)
+class Guest:
+    sid: str
+    vmid: int
+    type: Literal["qemu", "lxc"]
+    node: str
+    status: str  # running, stopped, or unknown when its node is down
+    maxcpu: float | None = None
+    maxmem: int | None = None
+    cpu: float | None = None  # a fraction of maxcpu
+    mem: int | None = None
+    name: str | None = None
+    tags: tuple[str, ...] = ()
+    pool: str | None = None
+    template: bool = False
+    lock: str | None = None
+    config: Row | None = None
+    history: History | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.status == "running"
+
+    @property
+    def is_container(self) -> bool:
+        return self.type == "lxc"
+
+    @property
+    def label(self) -> str:
+        return f"{self.sid} ({self.name})" if self.name else self.sid
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    """A resource as the HA manager sees it."""
+
+    state: str
+    node: str
+    target: str | None = None
+    running: bool = False
+    maintenance_node: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """A node's local resource manager."""
+
+    mode: str | None = None
+    state: str | None = None
+    timestamp: int | None = None
+
+
+@dataclass(frozen=True)
+class Manager:
+    """The HA manager's status. It has no master and no nodes until it has run once."""
+
+    master: str | None = None
+    timestamp: int | None = None
+    armed_state: str | None = None  # armed, standby, disarming or disarmed
+    resource_mode: str | None = None  # freeze or ignore, unless armed
+    node_status: Mapping[str, str] = field(default_factory=dict)
+    services: Mapping[str, Service] = field(default_factory=dict)
+    agents: Mapping[str, Agent] = field(default_factory=dict)
+
+    @property
+    def disarmed(self) -> bool:
+        return self.armed_state in ("disarming", "disarmed")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """A wanted state is a Cluster too: `replace(cluster, crs=..., resources=...)`."""
+
+    nodes: Mapping[str, Node]  # by name
+    guests: Mapping[str, Guest]  # by sid, templates included
+    crs: Crs = field(default_factory=Crs)
+    resources: Mapping[str, Resource] = field(default_factory=dict)  # by sid
+    rules: Mapping[str, Rule] = field(default_factory=dict)  # by name
+    notes: Notes = field(default_factory=Notes)
+    name: str | None = None
+    time: int | None = None  # the cluster's clock, read before the manager's status
+    utc_offset: int | None = None  # seconds
+    timezone: str | None = None
+    quorate: bool | None = None
+    manager: Manager | None = None
+    options: Row | None = None
+    qdevice: Row | None = None  # empty without one
+    storage: Sequence[Row] | None = None
+    mappings: Mapping[str, Sequence[Row]] | None = None  # by kind: pci, usb, dir
+    replication: Sequence[Row] | None = None
+    backup_jobs: Sequence[Row] | None = None
+    running_tasks: Sequence[Row] | None = None
+    unread: Mapping[str, str] = field(default_factory=dict)  # what could not be read: why
+
+    def label(self, sid: str) -> str:
+        return self.guests[sid].label if sid in self.guests else sid

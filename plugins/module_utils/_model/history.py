@@ -1,0 +1,33 @@
+"""Recorded load, as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+Sample = float | None  # None where Proxmox has no sample
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Samples `step` seconds apart from `start`, under their rrddata keys.
+
+    A column is one comma-separated string: Ansible walks every item of a list each time a
+    snapshot passes through a variable, and a week of a cluster has millions of samples.
+    """
+
+    start: int
+    step: int
+    columns: Mapping[str, str]
+
+    def column(self, key: str) -> list[Sample]:
+        """The samples under `key`; empty when it was not recorded."""
+        text = self.columns.get(key)
+        return [float(item) if item else None for item in text.split(",")] if text else []
+
+
+History = Mapping[str, Series]  # by timeframe: day, week
+
+
+def pack_column(samples: Iterable[Sample]) -> str:
+    return ",".join("" if sample is None else f"{sample:.5g}" for sample in samples)

@@ -1,0 +1,135 @@
+"""Our notes: one delimited block in the datacenter description.
+
+A scheduled job has no files to tell it what a rollout or a maintenance run did, so whatever
+decides who may touch the balancer is kept on the cluster.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from itertools import groupby
+from typing import Any, ClassVar, TypeVar
+
+from .errors import RefusedError
+
+BEGIN = "<!-- evenkeel.pve: begin. Its playbooks read these notes; please do not edit them. -->"
+END = "<!-- evenkeel.pve: end -->"
+_BLOCK = re.compile(rf"^{re.escape(BEGIN)}[ \r]*$(.*?)^{re.escape(END)}[ \r]*$\n?", re.M | re.S)
+_LINE = re.compile(r"- ([a-z_-]+): `(\{.*\})`")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of the block. Fields are JSON values; times are on the cluster's clock."""
+
+    KEY: ClassVar[str]
+
+
+EntryT = TypeVar("EntryT", bound=Entry)
+
+
+@dataclass(frozen=True)
+class Stop(Entry):
+    """The emergency stop. It outlasts any pause, until `evenkeel_balancer_on: true`."""
+
+    KEY = "emergency-stop"
+    since: int = 0
+
+
+@dataclass(frozen=True)
+class Pause(Entry):
+    """The balancer was on and we switched it off for a while."""
+
+    KEY = "pause"
+    owner: str = ""  # the role or playbook that will end it
+    run: str = ""  # tells one run of that owner from another
+    since: int = 0
+
+
+@dataclass(frozen=True)
+class Rollout(Entry):
+    """Present only while a rollout is under way."""
+
+    KEY = "rollout"
+    step: int = 1  # the first step that is not done
+    started: int = 0
+    observing_since: int | None = None
+
+
+@dataclass(frozen=True)
+class Pins(Entry):
+    """The pins that we set, as guest id ranges (see `pack_ids`)."""
+
+    KEY = "pins"
+    rollout: str = ""  # until the rollout widens its scope
+    lasting: str = ""  # exclusions, and guests that bounced or failed to migrate
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Entries by key. Those written by a later release pass through untouched."""
+
+    entries: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def get(self, kind: type[EntryT]) -> EntryT | None:
+        stored = self.entries.get(kind.KEY)
+        if stored is None:
+            return None
+        return kind(**{f.name: stored[f.name] for f in fields(kind) if f.name in stored})
+
+    def put(self, entry: Entry) -> Notes:
+        return Notes({**self.entries, entry.KEY: asdict(entry)})
+
+    def drop(self, kind: type[Entry]) -> Notes:
+        return Notes({key: value for key, value in self.entries.items() if key != kind.KEY})
+
+
+def read_notes(description: str) -> Notes:
+    block = _BLOCK.search(description)
+    if block is None:
+        if BEGIN in description or END in description:
+            raise _damaged("one of its two marker lines is missing or altered")
+        return Notes()
+    entries = {}
+    for line in filter(None, map(str.strip, block[1].splitlines())):
+        match = _LINE.fullmatch(line)
+        if match is None:
+            raise _damaged(f"the line {line!r} is not ours")
+        try:
+            entries[match[1]] = json.loads(match[2])
+        except ValueError:
+            raise _damaged(f"the line {line!r} is not whole") from None
+    return Notes(entries)
+
+
+def write_notes(description: str, notes: Notes) -> str:
+    """Return the description with this block, or with none if there is nothing to say."""
+    lines = [f"- {key}: `{json.dumps(value)}`" for key, value in sorted(notes.entries.items())]
+    block = "\n".join([BEGIN, *lines, END, ""]) if lines else ""
+    present = _BLOCK.search(description)
+    if present:
+        return description[: present.start()] + block + description[present.end() :]
+    # In front of text that lacks a final newline, so that removing the block restores every byte.
+    return description + block if description.endswith("\n") else block + description
+
+
+def _damaged(cause: str) -> RefusedError:
+    return RefusedError(
+        f"The evenkeel.pve block in Datacenter > Notes is damaged: {cause}. Repair it, or delete"
+        " the block with both marker lines; that forgets any pause, window, pins or emergency stop."
+    )
+
+
+def pack_ids(vmids: Iterable[int]) -> str:
+    """100,101,102,105 as "100-102,105": the description holds only 64 KiB."""
+    runs = groupby(enumerate(sorted(set(vmids))), key=lambda pair: pair[1] - pair[0])
+    spans = ([vmid for _index, vmid in run] for _offset, run in runs)
+    return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def unpack_ids(text: str) -> frozenset[int]:
+    spans = (item.split("-") for item in text.split(",") if item)
+    return frozenset(vmid for span in spans for vmid in range(int(span[0]), int(span[-1]) + 1))

@@ -1,0 +1,18 @@
+"""The recordings of Proxmox's own code, kept compressed and otherwise unchanged."""
+
+import gzip
+import json
+from pathlib import Path
+
+RECORDINGS = Path(__file__).resolve().parents[1] / "recordings"
+
+
+def cases(name):
+    """The lines of a file such as `scheduler/rules` or `plans/plans`."""
+    with gzip.open(RECORDINGS / f"{name}.jsonl.gz") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def conversations():
+    paths = sorted(RECORDINGS.glob("api/*.json.gz"))
+    return [json.loads(gzip.decompress(path.read_bytes())) for path in paths]
