@@ -57,6 +57,17 @@ class Rollout(Entry):
     step: int = 1  # the first step that is not done
     started: int = 0
     observing_since: int | None = None
+    id: str = ""  # ties the cluster to the state that holds its baseline
+    balancer_on: bool = False  # as we left it, so that somebody else's "off" shows
+    stays_off: str = ""  # why this rollout will end with the balancer off
+    crs: Mapping[str, str | None] = field(default_factory=dict)  # the keys that we wrote
+
+
+@dataclass(frozen=True)
+class FinishedRollout(Rollout):
+    """Without it, a finished cluster would look like one whose balancer was on untested."""
+
+    KEY = "finished-rollout"
 
 
 @dataclass(frozen=True)
