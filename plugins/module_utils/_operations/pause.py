@@ -1,0 +1,48 @@
+"""Switch the balancer off for a while. The note and the switch change in one request."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._model.cluster import Cluster
+from .._model.config import AUTO_REBALANCE
+from .._model.maintenance import NodeWork
+from .._model.notes import Pause, Stop
+from .converge import converge
+from .read import cluster_time
+from .runs import is_alive
+from .session import Session
+
+
+def pause_balancer(session: Session, owner: str, run: str) -> bool:
+    """Return whether anything changed. `run` is `this_run()`, or "" for a pause that outlasts it."""
+    pause = Pause(owner, run, cluster_time(session))
+    return converge(session, lambda cluster: paused(cluster, pause)).changed
+
+
+def resume_balancer(session: Session, owner: str, run: str | None = None) -> bool:
+    """End that owner's pause (any run's, if none is given). Return whether anything changed."""
+    return converge(session, lambda cluster: resumed(cluster, owner, run)).changed
+
+
+def paused(cluster: Cluster, pause: Pause) -> Cluster:
+    """A Pause says that the balancer was on, so one is noted only when it is, or inherited."""
+    earlier = cluster.notes.get(Pause)
+    orphaned = earlier is not None and is_alive(earlier.run) is False
+    if not cluster.crs.auto_rebalance and not (orphaned and pause.run):
+        return cluster
+    return replace(cluster, crs=cluster.crs.switched_off(), notes=cluster.notes.put(pause))
+
+
+def resumed(cluster: Cluster, owner: str, run: str | None = None) -> Cluster:
+    pause = cluster.notes.get(Pause)
+    if pause is None or pause.owner != owner or run not in (None, pause.run):
+        return cluster
+    notes = cluster.notes.drop(Pause)
+    if notes.get(Stop):
+        return replace(cluster, notes=notes)
+    work = notes.get(NodeWork)
+    if work and not work.ended and work.run != pause.run:
+        # That run found the balancer paused and counts on it, so it inherits the pause.
+        return replace(cluster, notes=notes.put(Pause(work.owner, work.run, work.since)))
+    return replace(cluster, crs=cluster.crs.updated({AUTO_REBALANCE: True}), notes=notes)
