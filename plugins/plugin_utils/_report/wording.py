@@ -1,0 +1,73 @@
+"""How the pages write figures. What is unknown says so; it never shows as zero."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from markupsafe import Markup
+
+from ...module_utils._analysis.rollout.progress import STEP_NAMES
+from ...module_utils._model.phrases import duration, gibibytes
+
+UNKNOWN = "unknown"
+_VERDICT_TONES = {"blocked": "bad", "unknown": "unsure", "warnings": "warn", "ready": "good"}
+# Controls, marks that reverse the text around them, and halves of characters that UTF-8 refuses.
+_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(value: object) -> object:
+    if value is None:
+        return ""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return _UNPRINTABLE.sub("\ufffd", value)
+    return value
+
+
+def local(time: float, utc_offset: int | None) -> datetime:
+    return datetime.fromtimestamp(time, UTC) + timedelta(seconds=utc_offset or 0)
+
+
+def _of_number(write: Callable[..., str]) -> Callable[..., str]:
+    return lambda value, *more: write(value, *more) if isinstance(value, int | float) else UNKNOWN
+
+
+def _rate(size: float) -> str:
+    scale, unit = next(
+        (pair for pair in [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")] if size >= pair[0]), (1, "B")
+    )
+    return f"{size / scale:.{0 if size >= 100 * scale else 1}f} {unit}/s"
+
+
+def _moment(time: float, utc_offset: object = None) -> str:
+    return f"{local(time, utc_offset if isinstance(utc_offset, int) else 0):%Y-%m-%d %H:%M}"
+
+
+def _zone(cluster: Mapping[str, Any]) -> str:
+    offset = cluster.get("utc_offset")
+    if not offset:
+        return "UTC"
+    hours, minutes = divmod(abs(offset) // 60, 60)
+    return f"UTC{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
+
+
+def _rollout(rollout: Mapping[str, Any]) -> str:
+    if rollout["step"] not in STEP_NAMES:
+        return "not started" if rollout["status"] == "none" else "finished"
+    step = f"step {rollout['step']} ({STEP_NAMES[rollout['step']]})"
+    return f"{step}, observing" if rollout["status"] == "observing" else f"{step} is next"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "percent": _of_number(lambda value, digits=1: f"{value:.{digits}f}%"),
+    "figure": _of_number(lambda value: f"{round(value, 2):,g}"),
+    "duration": _of_number(duration),
+    "size": _of_number(gibibytes),
+    "rate": _of_number(_rate),
+    "moment": _of_number(_moment),
+    "zone": _zone,
+    "rollout": _rollout,
+    "verdict_tone": lambda verdict: _VERDICT_TONES[verdict["kind"]],
+}
