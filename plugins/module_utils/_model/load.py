@@ -12,11 +12,12 @@ Amount = tuple[float, float]  # cores, bytes
 
 def imbalance(loads: Sequence[float]) -> float:
     """From 0 (even) to 1 (one node carries everything)."""
-    count, total = len(loads), sum(loads)
+    # Exact sums, so that the order of the nodes never decides a tie.
+    count, total = len(loads), math.fsum(loads)
     if count < 2 or total <= 0:
         return 0.0
     mean = total / count
-    deviation = math.sqrt(sum([(load - mean) ** 2 for load in loads]) / count)
+    deviation = math.sqrt(math.fsum([(load - mean) ** 2 for load in loads]) / count)
     return deviation / mean / math.sqrt(count - 1)
 
 

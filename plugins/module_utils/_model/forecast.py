@@ -1,0 +1,265 @@
+"""What Proxmox itself will do with a cluster, left alone or after an event."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from .balancer import Balancer, Decision, Migration
+from .cluster import ROUND_SECONDS, Cluster, Guest, Node, NodeStatus
+from .errors import InputError
+from .phrases import listing
+from .rounds import Move, Rounds
+from .scheduler import Scheduler
+
+__all__ = ["Forecast", "Migration", "Move", "forecast", "lose_each"]
+
+FENCE_ROUNDS = 60 // ROUND_SECONDS
+# A balancer may wander for very long without ever repeating itself.
+MOST_MOVES = 1000
+
+
+@dataclass(frozen=True)
+class Forecast:
+    imbalance: float | None  # percent, as Proxmox reports it: 0 in basic mode
+    final_imbalance: float | None
+    reason: str  # why the balancer stops
+    best: Migration | None  # the pick that it turned down last
+    migrations: Sequence[Migration]  # the balancer's
+    moves: Sequence[Move]  # all of HA's, in order
+    _end: Scheduler = field(repr=False, compare=False)
+
+    @property
+    def unknown(self) -> Sequence[str]:
+        """The nodes and guests without the figures that the mode needs: placement is a guess."""
+        return self._end.unknown
+
+    @cached_property
+    def placement(self) -> Mapping[str, str | None]:
+        services = self._end.services.items()
+        return {sid: None if one.state == "recovery" else one.node for sid, one in services}
+
+    @cached_property
+    def recovery(self) -> list[str]:
+        """The resources for which no node is found."""
+        return [sid for sid, one in self._end.services.items() if one.state == "recovery"]
+
+    @cached_property
+    def after(self) -> Cluster:
+        end, cluster = self._end, self._end.cluster
+        started = {
+            sid: replace(resource, state="started")
+            for sid, resource in cluster.resources.items()
+            if resource.requested != "started" and sid in end.services and end.services[sid].running
+        }
+        return replace(
+            cluster,
+            nodes={name: _node_after(node, end) for name, node in cluster.nodes.items()},
+            guests={sid: _guest_after(guest, end) for sid, guest in cluster.guests.items()},
+            resources={**cluster.resources, **started},
+            manager=cluster.manager and replace(cluster.manager, services=end.services),
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "placement": dict(self.placement),
+            "recovery": list(self.recovery),
+            "imbalance": self.imbalance,
+            "migrations": [migration.as_dict() for migration in self.migrations],
+            "final_imbalance": self.final_imbalance,
+            "reason": self.reason,
+            "best": self.best and self.best.as_dict(),
+            "moves": [asdict(move) for move in self.moves],
+            "unknown": list(self.unknown),
+        }
+
+
+def forecast(
+    cluster: Cluster,
+    *,
+    lose: Collection[str] = (),
+    maintenance: Collection[str] = (),
+    maintenance_cycle: Collection[str] = (),
+    online: Collection[str] = (),
+    start: Collection[str] = (),
+    max_moves: int | None = None,
+    balancer: bool = True,
+) -> Forecast:
+    """Play the manager's rounds until nothing moves. HA is taken to be armed and quorate.
+
+    Events happen together, once the rules are obeyed and before the balancer has had a turn.
+    """
+    _check_event(cluster, lose, [*maintenance, *maintenance_cycle], online, start)
+    play = _Play(Rounds(cluster), max_moves if balancer else 0)
+    changes: dict[str, NodeStatus] = {
+        **dict.fromkeys(online, "online"),
+        **dict.fromkeys([*maintenance, *maintenance_cycle], "maintenance"),
+        **dict.fromkeys(lose, "offline"),
+    }
+    if changes or start:
+        play.obey_rules()
+    play.happen(changes, start)
+    if maintenance_cycle:
+        play.happen(dict.fromkeys(maintenance_cycle, "online"))
+    return play.result(balancer)
+
+
+def lose_each(cluster: Cluster) -> dict[str, Forecast]:
+    """For each node that is up, `forecast(cluster, lose=[node], balancer=False)`."""
+    intact = _Play(Rounds(cluster), 0)
+    intact.obey_rules()
+    losses = {}
+    for name, node in sorted(cluster.nodes.items()):
+        if node.status != "offline":
+            play = _Play(intact.rounds.copy(), 0)
+            play.imbalance = intact.imbalance
+            play.happen({name: "offline"})
+            losses[name] = play.result(balancer=False)
+    return losses
+
+
+class _Play:
+    """Rounds with the balancer in them, and the watch for when they would never end."""
+
+    def __init__(self, rounds: Rounds, max_moves: int | None) -> None:
+        self.rounds = rounds
+        self.imbalance = _known_imbalance(rounds.scheduler)
+        self._max_moves = MOST_MOVES if max_moves is None else max_moves
+        self._balancer = Balancer()
+        self._decision = Decision("disabled", 0.0)
+        self._migrations: list[Migration] = []
+        self._oscillates = False
+
+    def happen(self, changes: Mapping[str, NodeStatus], start: Collection[str] = ()) -> None:
+        for node, status in changes.items():
+            self.rounds.set_status(node, status)
+        for sid in start:
+            self.rounds.start(sid)
+        if lost := [node for node, status in changes.items() if status == "offline"]:
+            for _round in range(FENCE_ROUNDS):
+                self._round()
+            self.obey_rules()
+            self.rounds.fence(lost)
+        self._settle()
+
+    def obey_rules(self) -> None:
+        seen: set[object] = set()
+        for _round in range(MOST_MOVES):
+            if self.rounds.at_rest:
+                return
+            moves = len(self.rounds.moves)
+            self.rounds.play()
+            if len(self.rounds.moves) > moves and self._repeats(seen):
+                break
+        self._oscillates = True
+
+    def result(self, balancer: bool) -> Forecast:
+        end, reason, best = self.rounds.scheduler, self._decision.reason, self._decision.pick
+        if self._oscillates:
+            reason, best = "oscillates", None
+        elif not (balancer and end.crs.balancing):
+            reason = "disabled"
+        elif len(self._migrations) >= self._max_moves:
+            reason, best = "max_moves", None
+        final = _known_imbalance(end)
+        moves = self.rounds.moves
+        return Forecast(self.imbalance, final, str(reason), best, self._migrations, moves, end)
+
+    def _settle(self) -> None:
+        rounds, hold = self.rounds, self.rounds.scheduler.crs.hold_duration
+        seen: set[object] = set()
+        self._oscillates = False
+        deadline = rounds.number + MOST_MOVES
+        while self._may_balance() and not self._oscillates:
+            fingerprint, moves = rounds.fingerprint, len(rounds.moves)
+            self._round()
+            if self._decision.reason is None:
+                deadline = rounds.number + MOST_MOVES
+            if len(rounds.moves) > moves:
+                self._oscillates = self._repeats(seen) or rounds.number > deadline
+            elif rounds.at_rest and rounds.fingerprint == fingerprint:
+                if self._decision.reason != "holding":
+                    return
+                idle = hold - 1 - self._balancer.held
+                self._balancer.held += idle
+                rounds.number += idle
+                deadline += idle
+        self.obey_rules()
+
+    def _may_balance(self) -> bool:
+        return len(self._migrations) < self._max_moves
+
+    def _round(self) -> None:
+        if self._may_balance():
+            self._decision = decision = self._balancer.run(self.rounds.scheduler)
+            if decision.reason is None and decision.pick:
+                self._migrations.append(replace(decision.pick, round=self.rounds.number + 1))
+                self.rounds.command(decision.pick)
+        self.rounds.play()
+
+    def _repeats(self, seen: set[object]) -> bool:
+        """Whether the cluster has been just like this before. Moves leave rounding in the loads."""
+        measured = self.rounds.scheduler.usage.measured.values()
+        loads = tuple([(round(cores, 6), round(memory)) for cores, memory in measured])
+        known = len(seen)
+        seen.add((self.rounds.fingerprint, loads))
+        return len(seen) == known
+
+
+def _known_imbalance(scheduler: Scheduler) -> float | None:
+    if scheduler.unknown and scheduler.mode != "dynamic":
+        return None
+    return 100 * scheduler.imbalance()
+
+
+def _node_after(node: Node, end: Scheduler) -> Node:
+    status, used = end.status[node.name], end.usage.measured.get(node.name)
+    if status == "offline" and node.status != "offline":
+        return replace(node, status=status, cpu=None, mem=None)
+    if used is None or not node.maxcpu or status == "offline":
+        return replace(node, status=status)
+    return replace(node, status=status, cpu=used[0] / node.maxcpu, mem=round(used[1]))
+
+
+def _guest_after(guest: Guest, end: Scheduler) -> Guest:
+    service = end.services.get(guest.sid)
+    node, status = guest.node, guest.status
+    if service is not None:
+        node = service.node
+        status = {"started": "running", "stopped": "stopped"}.get(service.state, status)
+    if end.status[node] == "offline" and status == "running":
+        status = "unknown"
+    same = node == guest.node and status == guest.status
+    return guest if same else replace(guest, node=node, status=status)
+
+
+def _check_event(
+    cluster: Cluster,
+    lose: Collection[str],
+    drain: Collection[str],
+    online: Collection[str],
+    start: Collection[str],
+) -> None:
+    problems = []
+    for node, events in Counter([*set(lose), *set(drain), *set(online)]).items():
+        if node not in cluster.nodes:
+            known = listing(sorted(cluster.nodes), 32)
+            problems.append(f"There is no node {node!r}. The cluster has {known}.")
+        elif events > 1:
+            problems.append(f"Node {node} is named in two events. Ask about one at a time.")
+        elif node in drain and cluster.nodes[node].status == "offline":
+            problems.append(
+                f"Node {node} is offline, and only a node that is up enters maintenance."
+            )
+    for sid in start:
+        resource = cluster.resources.get(sid)
+        if sid not in cluster.guests or resource is None or not resource.managed:
+            problems.append(
+                f"HA does not manage {cluster.label(sid)}, so it starts where it is."
+                " Enrol it in the policy to ask where HA would start it."
+            )
+    if problems:
+        raise InputError(sorted(problems))
