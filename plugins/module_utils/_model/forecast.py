@@ -48,6 +48,11 @@ class Forecast:
         return [sid for sid, one in self._end.services.items() if one.state == "recovery"]
 
     @cached_property
+    def nodes(self) -> Mapping[str, Node]:
+        """The nodes of `after`, without the cost of its guests."""
+        return {name: _node_after(node, self._end) for name, node in self._end.cluster.nodes.items()}
+
+    @cached_property
     def after(self) -> Cluster:
         end, cluster = self._end, self._end.cluster
         started = {
@@ -57,7 +62,7 @@ class Forecast:
         }
         return replace(
             cluster,
-            nodes={name: _node_after(node, end) for name, node in cluster.nodes.items()},
+            nodes=self.nodes,
             guests={sid: _guest_after(guest, end) for sid, guest in cluster.guests.items()},
             resources={**cluster.resources, **started},
             manager=cluster.manager and replace(cluster.manager, services=end.services),
