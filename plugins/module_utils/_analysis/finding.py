@@ -8,6 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .._model.cluster import Cluster
+from .._model.phrases import listing
+
 Severity = Literal["blocker", "warning", "unknown", "info"]
 SEVERITIES: tuple[Severity, ...] = ("blocker", "warning", "unknown", "info")  # gravest first
 
@@ -73,10 +76,16 @@ class Finding:
     data: Mapping[str, Any] = field(default_factory=dict)  # the numbers behind the message
     cure: Mapping[str, Any] = field(default_factory=dict)  # a piece of policy, where one helps
     accepted: str | None = None  # the reason for which the policy waives it
+    about: tuple[str, ...] = ()  # the subjects that a waiver has to name, where not all of them
 
     @property
     def blocks(self) -> bool:
         return self.severity == "blocker" and self.accepted is None
+
+    @property
+    def weight(self) -> Severity:
+        """The severity that is left once the policy has had its say."""
+        return self.severity if self.accepted is None else "info"
 
     @property
     def policy_lines(self) -> str:
@@ -91,15 +100,18 @@ class Finding:
 
     def as_dict(self) -> dict[str, Any]:
         lines = self.policy_lines
+        waiver = "" if self.accepted is None else f" Accepted: {self.accepted}"
         return {
             "id": self.id,
             "question": QUESTION_OF[self.id],
-            "severity": self.severity,
+            "severity": self.weight,
+            "raised_as": self.severity,
             "subjects": list(self.subjects),
-            "message": self.message,
+            "message": self.message + waiver,
             "remedy": f"{self.remedy}\n{lines}".rstrip(),
             "advice": self.remedy,
             "policy_lines": lines,
+            "cure": dict(self.cure),
             "data": dict(self.data),
             "accepted": self.accepted is not None,
             "reason": self.accepted,
@@ -116,6 +128,10 @@ def unknown(name: str, message: str, subjects: Iterable[str] = (), gather: str =
         f"Take the snapshot with `gather: [{gather or 'details'}]`, every node up, and a token"
         " that has the PVEAuditor role on /.",
     )
+
+
+def guests_named(cluster: Cluster, sids: Iterable[str]) -> str:
+    return listing(map(cluster.label, sids))
 
 
 def pin_cure(sids: Iterable[str]) -> dict[str, Any]:
