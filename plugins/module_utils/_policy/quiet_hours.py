@@ -64,11 +64,11 @@ def is_quiet(periods: Iterable[QuietPeriod], time: float, cluster: Cluster) -> b
     periods = tuple(periods)
     if not periods:
         return False
-    local = _local_time(time, cluster)
+    local = local_time(time, cluster)
     return covers(periods, local.weekday(), local.hour * 60 + local.minute)
 
 
-def _local_time(time: float, cluster: Cluster) -> datetime:
+def local_time(time: float, cluster: Cluster) -> datetime:
     # The zone knows about summer time; the offset holds only for the moment it was read.
     if cluster.timezone:
         with suppress(ZoneInfoNotFoundError, ValueError, OSError):

@@ -41,11 +41,11 @@ def shown(value: object) -> str:
     return "nothing" if value is None else text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
+def nearest(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence to append, with its leading space; empty when nothing is near."""
     by_fold = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(word.casefold()[:100], by_fold, n=1)
-    return f" Did you mean {shown(by_fold[close[0]])}?" if close else ""
+    return f" Did you mean {shown(prefix + by_fold[close[0]])}?" if close else ""
 
 
 def is_blank(value: object) -> bool:

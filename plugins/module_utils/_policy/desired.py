@@ -1,0 +1,163 @@
+"""The cluster as a policy wants it. What the policy leaves out stays as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .._model.cluster import Cluster
+from .._model.config import Crs, Resource
+from .._model.errors import RefusedError
+from .._model.phrases import count, listing
+from .comments import comment_fault
+from .desired_rules import desired_rules
+from .document import Policy
+from .limits import MOST_RESOURCES
+from .parse_crs import API_KEYS
+from .plan import check_feasible
+from .section import Mistakes
+from .selectors import Finder
+from .spread import with_spreads
+from .versions import BALANCER, BALANCER_KEYS, RULES, older_nodes
+from .zones import resolve_zones
+
+_DEFAULTS: Mapping[str, object] = {
+    "failback": True,
+    "auto_rebalance": True,
+    "max_restart": 1,
+    "max_relocate": 1,
+    "comment": "",
+}
+
+
+@dataclass
+class _Declared:
+    """The entries of `resources`, later ones over earlier ones."""
+
+    present: dict[str, dict[str, Any]] = field(default_factory=dict)  # sid: fields
+    absent: set[str] = field(default_factory=set)
+    undecided: set[str] = field(default_factory=set)
+
+
+def desired_state(cluster: Cluster, policy: Policy, *, prune: bool = False) -> Cluster:
+    mistakes, finder = Mistakes(policy.mistakes), Finder(cluster)
+    declared = _declare(cluster, policy, finder, mistakes)
+    resources = _resources(cluster, declared, prune and "resources" in policy.sections, mistakes)
+    want = replace(cluster, crs=desired_crs(cluster, policy), resources=resources)
+    rules = desired_rules(cluster, want, policy, finder, mistakes, declared.absent, prune)
+    with mistakes.noted():
+        policy = resolve_zones(cluster, policy)
+    others = [one.selection for one in (*policy.spread, *policy.probes)]
+    for selection in filter(None, [*others, policy.rollout.pilot]):
+        with mistakes.noted():
+            finder.select(selection)
+    mistakes.raise_any()
+    want = with_spreads(replace(want, rules=rules), policy)
+    check_feasible(cluster, want)
+    return want
+
+
+def declared_auto_rebalance(cluster: Cluster, policy: Policy) -> dict[str, bool]:
+    """Where the policy itself says whether the balancer may move a guest."""
+    mistakes = Mistakes()
+    present = _declare(cluster, policy, Finder(cluster), mistakes).present
+    mistakes.raise_any()
+    return {sid: one["auto_rebalance"] for sid, one in present.items() if "auto_rebalance" in one}
+
+
+def desired_crs(cluster: Cluster, policy: Policy) -> Crs:
+    have = Crs() if policy.resets_crs else cluster.crs
+    asked = have.updated(policy.crs)
+    differing = {api for key, api in API_KEYS.items() if getattr(asked, key) != getattr(have, key)}
+    if not differing:
+        return have
+    # A default that is asked for is no reason to write, but goes along if the cluster knows it.
+    skipped = {*have.stored, *(BALANCER_KEYS if older_nodes(cluster, BALANCER) else ())} - differing
+    return have.updated({key: value for key, value in policy.crs.items() if key not in skipped})
+
+
+def _declare(cluster: Cluster, policy: Policy, finder: Finder, mistakes: Mistakes) -> _Declared:
+    declared = _Declared()
+    for entry in policy.resources:
+        sids: list[str] = []
+        with mistakes.noted():
+            sids = finder.select(entry.selection, stored=True, gone=entry.absent)
+        declared.undecided |= finder.undecided(entry.selection)
+        if entry.absent:
+            declared.absent.update(sids)
+            for sid in sids:
+                declared.present.pop(sid, None)
+            continue
+        declared.absent.difference_update(sids)
+        for sid in sids:
+            declared.present.setdefault(sid, {}).update(entry.fields)
+        comment = str(entry.fields.get("comment", ""))
+        stored = {getattr(cluster.resources.get(sid), "comment", None) for sid in sids}
+        if stored != {comment} and (fault := comment_fault(comment, of_rule=False)):
+            mistakes.add(f"{entry.place}.comment: {fault}".removeprefix("."))
+    return declared
+
+
+def _resources(
+    cluster: Cluster, declared: _Declared, prune: bool, mistakes: Mistakes
+) -> dict[str, Resource]:
+    kept = {sid: one for sid, one in cluster.resources.items() if sid not in declared.absent}
+    if prune and kept and not declared.present and not mistakes.found:
+        raise RefusedError(
+            f"`resources` selects no guest, so prune would take all {count(len(kept), 'resource')}"
+            " out of HA. If you mean that, write an entry with `guests: all` and `state: absent`."
+        )
+    if prune:
+        kept = {s: r for s, r in kept.items() if s in declared.present or s in declared.undecided}
+    releases = (("auto_rebalance", BALANCER), ("failback", RULES))
+    unknown_fields = [name for name, version in releases if older_nodes(cluster, version)]
+    unseen = []
+    for sid, fields in declared.present.items():
+        if sid not in kept:
+            kept[sid] = _enrolled(cluster, sid, fields, unknown_fields)
+        elif sid not in declared.undecided:
+            kept[sid] = _updated(kept[sid], fields)
+        if sid not in cluster.resources and kept[sid].state is None:
+            unseen.append(cluster.label(sid))
+    if unseen:
+        mistakes.add(
+            f"Cannot enrol {listing(unseen)} in the power state they have: it is unknown while"
+            " their node is down. Wait for the node, exclude them, or give `ha_state`."
+        )
+    if len(kept) > max(MOST_RESOURCES, len(cluster.resources)):
+        mistakes.add(f"{len(kept):,} resources are more than the limit of {MOST_RESOURCES:,}.")
+    return kept
+
+
+def _enrolled(
+    cluster: Cluster, sid: str, fields: Mapping[str, Any], unknown_fields: list[str]
+) -> Resource:
+    guest = cluster.guests[sid]
+    # A paused guest has a process, which `stopped` would end.
+    safe: dict[str, Any] = {
+        "state": {"stopped": "stopped", "unknown": None}.get(guest.status, "started")
+    }
+    if guest.is_container and "auto_rebalance" not in unknown_fields:
+        safe["auto_rebalance"] = False
+    given = {
+        name: value
+        for name, value in fields.items()
+        if value != _DEFAULTS.get(name) or name not in ("comment", *unknown_fields)
+    }
+    return Resource(sid, **{**safe, **given})
+
+
+def _updated(resource: Resource, fields: Mapping[str, Any]) -> Resource:
+    changes = {
+        name: None if value == "" else value
+        for name, value in fields.items()
+        if value != in_effect(resource, name)
+    }
+    return replace(resource, **changes) if changes else resource
+
+
+def in_effect(resource: Resource, name: str) -> object:
+    """A field's value, with Proxmox's default filled in."""
+    value = resource.requested if name == "state" else getattr(resource, name)
+    return _DEFAULTS[name] if value is None else value

@@ -1,0 +1,148 @@
+"""The sections that Proxmox knows nothing of: zones, spread, probes, rollout and accept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Literal
+
+from .._model.errors import InputError
+from .document import Acceptance, Probe, RolloutSettings, Selection, Spread
+from .parse_selectors import read_selection
+from .section import Keys, Mistakes, Section
+from .values import (
+    is_blank,
+    nearest,
+    read_bool,
+    read_choice,
+    read_count,
+    read_duration,
+    read_list,
+    read_number,
+    read_text,
+    shown,
+    tidied,
+)
+
+_SPREAD_KEYS = Keys("name guests exclude optional across strict", {"resources": "guests"})
+_PROBE_KEYS = Keys("guests exclude optional url port host tcp timeout", {"http": "url"})
+_ROLLOUT_KEYS = Keys("pilot exclude optional observe pilot_observe max_migrations_per_hour")
+_ACCEPT_KEYS = Keys("finding reason subjects", {"id": "finding", "subject": "subjects"})
+_ACROSS: Mapping[str, Literal["zones", "nodes"]] = {
+    **dict.fromkeys(("zones", "zone"), "zones"),
+    **dict.fromkeys(("nodes", "node"), "nodes"),
+}
+_PLACEHOLDERS = ("name", "vmid", "node")
+
+
+def read_zones(value: object, mistakes: Mistakes) -> dict[str, tuple[str, ...]]:
+    if not isinstance(value, Mapping):
+        if not is_blank(value) and value != []:
+            mistakes.add(f"zones: expected {{room-a: [pve1, pve2], ...}}; got {shown(value)}.")
+        return {}
+    zones = {}
+    for typed, nodes in value.items():
+        with mistakes.noted():
+            name = read_text(typed, "zones")
+            if name in zones:
+                raise InputError(f"zones.{name}: given twice. Keep one.")
+            zones[name] = tuple(read_list(nodes, f"zones.{name}"))
+            if not zones[name]:
+                raise InputError(f"zones.{name}: the list is empty. Name its nodes.")
+    return zones
+
+
+def read_spread(data: object, place: str, mistakes: Mistakes) -> Spread:
+    section = Section(data, place, _SPREAD_KEYS, mistakes)
+    section.require("name", "web")
+    return Spread(
+        section.read("name", read_text) or "",
+        _guests(section),
+        section.read("across", read_choice, _ACROSS) or "zones",
+        bool(section.read("strict", read_bool)),
+    )
+
+
+def read_probe(data: object, place: str, mistakes: Mistakes) -> Probe:
+    section = Section(data, place, _PROBE_KEYS, mistakes)
+    if sum(map(section.has, ("url", "port", "tcp"))) != 1 and not section.flawed:
+        section.refuse('give either `url`, or `port` (and `host`, which is "{name}" if left out).')
+    host, port = section.read("tcp", _read_address) or (None, section.read("port", _read_port))
+    host = host or section.read("host", _read_template)
+    probe = Probe(
+        _guests(section),
+        section.read("url", _read_url),
+        (host or "{name}") if port else None,
+        port,
+    )
+    timeout = section.read("timeout", _read_timeout)
+    return replace(probe, timeout=timeout) if timeout else probe
+
+
+def read_rollout(value: object, mistakes: Mistakes) -> RolloutSettings:
+    section = Section(value, "rollout", _ROLLOUT_KEYS, mistakes)
+    return RolloutSettings(
+        read_selection(section, "pilot"),
+        section.read("observe", read_duration, None),
+        section.read("pilot_observe", read_duration, None),
+        section.read("max_migrations_per_hour", read_number),
+    )
+
+
+def read_acceptance(data: object, place: str, mistakes: Mistakes) -> Acceptance:
+    section = Section(data, place, _ACCEPT_KEYS, mistakes)
+    section.require("finding", "corosync-shared-link")
+    section.require("reason", "second link arrives in March")
+    finding = section.read("finding", read_text) or ""
+    return Acceptance(
+        re.sub(r"[ _]", "-", tidied(finding).lower()),
+        section.read("reason", read_text) or "",
+        tuple(section.read("subjects", read_list) or ()),
+    )
+
+
+def _guests(section: Section) -> Selection:
+    selection = read_selection(section, "guests")
+    if selection is None:
+        section.require("guests", '["pool:web"]')
+    return selection or Selection(())
+
+
+def _read_template(value: object, place: str) -> str:
+    text = read_text(value, place)
+    for word in re.findall(r"(?<!\{)\{(\w+)\}", text):
+        if word not in _PLACEHOLDERS:
+            raise InputError(
+                f"{place}: {{{word}}} is unknown.{nearest(word, _PLACEHOLDERS)}"
+                " A probe may hold {name}, {vmid} and {node}."
+            )
+    return text
+
+
+def _read_url(value: object, place: str) -> str:
+    url = _read_template(value, place)
+    if not re.match(r"https?://[^/\s]", url, re.I):
+        # Not shown: it may hold a password.
+        raise InputError(f"{place}: expected a URL that begins with http:// or https://.")
+    return url
+
+
+def _read_address(value: object, place: str) -> tuple[str | None, int]:
+    host, _colon, port = _read_template(value, place).rpartition(":")
+    return host.strip("[]") or None, _read_port(port, place)
+
+
+def _read_port(value: object, place: str) -> int:
+    port = read_count(value, place)
+    if not 0 < port < 2**16:
+        raise InputError(f"{place}: expected a port from 1 to 65535, got {port}.")
+    return port
+
+
+def _read_timeout(value: object, place: str) -> float:
+    bare = tidied(value).replace(".", "", 1).isdecimal()
+    seconds = read_number(value, place) if bare else read_duration(value, place)
+    if not seconds:
+        raise InputError(f"{place}: no probe can pass in no time. Write 5s, say.")
+    return seconds

@@ -1,0 +1,141 @@
+"""The writes that turn one state into another, and whether they may be made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from .._model.cluster import Cluster
+from .._model.config import Resource
+from .._model.errors import RefusedError
+from .._model.forecast import Move, forecast
+from .._model.notes import Notes, Pins, pack_ids, unpack_ids
+from .._model.phrases import count, listing
+from .infeasible import infeasible_rules
+from .rule_order import order_rule_writes
+from .selectors import vmid_of
+from .writes import OptionsWrite, ResourceWrite, Write
+
+
+def plan_writes(have: Cluster, want: Cluster) -> list[Write]:
+    """Whatever holds guests still comes before the rules, and whatever frees them after."""
+    resources = _resource_writes(have, want)
+    writes: list[Write] = [
+        *(write for write in resources if write.after and not _frees(write.before, write.after)),
+        *order_rule_writes(have, want),
+        *(write for write in resources if write.after is None),
+        *(write for write in resources if write.after and _frees(write.before, write.after)),
+    ]
+    if not writes:
+        return _options_write(have, want)
+    ahead = want if have.crs != want.crs and not want.crs.balancing else have
+    ahead = replace(ahead, notes=_with_all_pins(ahead.notes, have, want))
+    return [*_options_write(have, ahead), *writes, *_options_write(ahead, want)]
+
+
+def check_feasible(have: Cluster, want: Cluster) -> None:
+    if problems := [*infeasible_rules(have, want), *_in_error(have, want)]:
+        raise RefusedError("\n".join(problems), problems=problems)
+
+
+def expected_moves(have: Cluster, want: Cluster) -> list[Move]:
+    """What HA will move because of the change; not the balancer's moves, nor those already due."""
+    if not want.rules or (have.rules == want.rules and have.resources == want.resources):
+        return []
+    moves = forecast(want, balancer=False).moves
+    due = forecast(have, balancer=False).moves if moves else ()
+    anyway = {(move.sid, move.source, move.target) for move in due}
+    return [move for move in moves if (move.sid, move.source, move.target) not in anyway]
+
+
+def check_moves(
+    have: Cluster,
+    want: Cluster,
+    moves: Sequence[Move],
+    *,
+    allow_restarts: bool,
+    max_moves: int | None,
+) -> None:
+    def described(some: Sequence[Move]) -> str:
+        return listing((f"{want.label(m.sid)} from {m.source} to {m.target}" for m in some), 50)
+
+    problems = []
+    restarts = [m for m in moves if m.how == "relocate" and have.guests[m.sid].running]
+    if restarts and not allow_restarts:
+        problems.append(
+            f"HA would restart running guests to move them: {described(restarts)}. Change the"
+            " rules, or set `allow_restarts: true` (in the playbooks, evenkeel_allow_restarts)."
+        )
+    moved = len({move.sid for move in moves})
+    if max_moves is not None and moved > max_moves:
+        problems.append(
+            f"HA would move {count(moved, 'guest')} at once, and the limit is {max_moves}:"
+            f" {described(moves)}. Change less at a time, or set evenkeel_max_moves={moved}."
+        )
+    if problems:
+        listed = [
+            {key: getattr(m, key) for key in ("sid", "source", "target", "how")} for m in moves
+        ]
+        raise RefusedError("\n".join(problems), problems=problems, expected_moves=listed)
+
+
+def side_effects(have: Cluster, want: Cluster) -> list[str]:
+    """Warnings about the rules that go because their guests leave HA."""
+    removed = have.resources.keys() - want.resources.keys()
+    return [
+        f"Rule {name} is removed too: without {listing(map(have.label, sorted(lost)))}"
+        " it would have too few members to be valid."
+        for name, rule in have.rules.items()
+        if name not in want.rules
+        and (lost := rule.resources & removed)
+        and len(rule.resources - lost) < (1 if rule.is_node_rule else 2)
+    ]
+
+
+def _resource_writes(have: Cluster, want: Cluster) -> list[ResourceWrite]:
+    before, after = have.resources, want.resources
+    changed = (sid for sid in {**before, **after} if before.get(sid) != after.get(sid))
+    return [ResourceWrite(s, before.get(s), after.get(s)) for s in sorted(changed, key=vmid_of)]
+
+
+def _frees(before: Resource | None, after: Resource) -> bool:
+    if before is None or before.pinned != after.pinned:
+        return before is not None and before.pinned
+    starts = after.requested == "started" and before.requested != "started"
+    return starts or (after.fails_back and not before.fails_back)
+
+
+def _options_write(have: Cluster, want: Cluster) -> list[Write]:
+    if (have.crs, have.notes) == (want.crs, want.notes):
+        return []
+    return [OptionsWrite(have.crs, want.crs, have.notes, want.notes)]
+
+
+def _with_all_pins(notes: Notes, have: Cluster, want: Cluster) -> Notes:
+    """A pin is noted before it is set and until it is lifted, so none of ours is ever orphaned."""
+    old, new = (cluster.notes.get(Pins) or Pins() for cluster in (have, want))
+    if old == new:
+        return notes
+    return notes.put(
+        Pins(
+            rollout=pack_ids(unpack_ids(old.rollout) | unpack_ids(new.rollout)),
+            lasting=pack_ids(unpack_ids(old.lasting) | unpack_ids(new.lasting)),
+        )
+    )
+
+
+def _in_error(have: Cluster, want: Cluster) -> Iterator[str]:
+    services = have.manager.services if have.manager else {}
+    stuck = [
+        have.label(sid)
+        for sid, service in sorted(services.items())
+        if service.state == "error"
+        and sid in have.resources
+        and want.resources.get(sid) not in (None, have.resources[sid])
+        and want.resources[sid].state != "disabled"
+    ]
+    if stuck:
+        yield (
+            f"Proxmox takes no change to {listing(stuck)} in HA state error. Set"
+            " `ha_state: disabled`, repair the guest, then apply this again."
+        )
