@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._operations.controller import PROGRESS_VARIABLE
+from ..module_utils._operations.runs import RUN_VARIABLE, run_of
 from ..plugin_utils._progress import live_progress, show
 
 INTERPRETER = "ansible_python_interpreter"
@@ -19,32 +21,35 @@ class ActionModule(ActionBase):
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         variables = task_vars or {}
-        host = variables.get("inventory_hostname")
-        prefix = f"{host}: " if "evenkeel_clusters" in variables.get("group_names", ()) else ""
+        in_fleet = "evenkeel_clusters" in variables.get("group_names", ())
+        prefix = f"{variables.get('inventory_hostname')}: " if in_fleet else ""
         arguments = self.arguments(variables)
         on_controller = self._connection.transport == "local"
         if on_controller:
             variables = self._with_own_interpreter(variables)
+        # This is a worker, forked by ansible-playbook.
+        environment = {RUN_VARIABLE: run_of(os.getppid())}
+        if in_fleet:
+            # The shell's host or token is one cluster's, and must never reach another.
+            environment |= {name: "" for name in os.environ if name.startswith("PROXMOX_")}
 
-        if not on_controller or self._task.async_val or self._task.no_log:
-            result = self._execute(arguments, variables)
-            if not self._task.no_log:
-                show(prefix, result.get("progress", ()))
-            return result
-        environment = self._task.environment
-        with live_progress(prefix) as path:
-            given = environment if isinstance(environment, list) else [environment or {}]
-            self._task.environment = [*given, {PROGRESS_VARIABLE: path}]
-            try:
-                return self._execute(arguments, variables)
-            finally:
-                self._task.environment = environment
+        if on_controller and not self._task.async_val and not self._task.no_log:
+            with live_progress(prefix) as path:
+                return self._execute(arguments, variables, environment | {PROGRESS_VARIABLE: path})
+        result = self._execute(arguments, variables, environment)
+        if not self._task.no_log:
+            show(prefix, result.get("progress", ()))
+        return result
 
     def arguments(self, variables: dict[str, Any]) -> dict[str, Any]:
         return dict(self._task.args)
 
-    def _execute(self, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    def _execute(
+        self, arguments: dict[str, Any], variables: dict[str, Any], environment: dict[str, str]
+    ) -> dict[str, Any]:
         in_background = bool(self._task.async_val)
+        own = self._task.environment
+        self._task.environment = [environment, *(own if isinstance(own, list) else [own or {}])]
         try:
             return dict(
                 self._execute_module(
@@ -52,6 +57,7 @@ class ActionModule(ActionBase):
                 )
             )
         finally:
+            self._task.environment = own
             if not in_background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
 

@@ -1,0 +1,105 @@
+"""What the audit reads beyond the cluster-wide lists.
+
+A snapshot gets attached to tickets, so each reader keeps a list of known keys and nothing
+else: these replies also hold passwords, keys and free text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from .._model.cluster import Guest, Row, Version
+from .._model.snapshot import parse_version
+from .client import ApiError, Client
+
+_GUEST_KEYS = frozenset(
+    ["ide", "sata", "scsi", "virtio", "efidisk", "tpmstate", "unused", "rootfs", "mp", "cdrom", "hostpci", "usb", "virtiofs", "serial", "parallel", "dev", "ivshmem", "amd-sev", "intel-tdx", "vga", "machine", "cpu", "net", "lock", "parent", "onboot"]
+)
+_NETWORK_KEYS = (
+    "iface type active address address6 netmask netmask6 cidr cidr6 bridge_ports slaves bond_mode"
+    " bridge_vlan_aware vlan-id vlan-raw-device ovs_bonds ovs_bridge ovs_ports ovs_tag"
+)
+_STORAGE_KEYS = "storage type content shared nodes disable server portal monhost"
+_BACKUP_KEYS = "id enabled schedule starttime dow mode storage node all vmid pool exclude"
+_REPLICATION_KEYS = "id guest source target schedule disable remove_job"
+
+
+@dataclass(frozen=True)
+class Clock:
+    time: int
+    utc_offset: int
+    timezone: str | None
+
+
+def read_clock(client: Client, node: str) -> Clock:
+    reply = client.get("nodes", node, "time")
+    time = int(reply["time"])
+    offset = round((int(reply.get("localtime", time)) - time) / 60) * 60
+    return Clock(time, offset, reply.get("timezone"))
+
+
+def read_version(client: Client, node: str) -> Version:
+    return parse_version(client.get("nodes", node, "version")["version"])
+
+
+def read_cpuinfo(client: Client, node: str) -> Row:
+    cpuinfo = client.get("nodes", node, "status").get("cpuinfo") or {}
+    return _only([cpuinfo], "model vendor family flags cpus cores sockets")[0]
+
+
+def read_network(client: Client, node: str) -> Sequence[Row]:
+    return _only(client.get("nodes", node, "network"), _NETWORK_KEYS)
+
+
+def read_bridges(client: Client, node: str) -> Sequence[str]:
+    return sorted(row["iface"] for row in client.get("nodes", node, "network", type="any_bridge"))
+
+
+def read_guest_config(client: Client, guest: Guest) -> Row:
+    """What the guest runs with now, without changes that wait for its next start."""
+    config = client.get("nodes", guest.node, guest.type, guest.vmid, "config", current=True)
+    return {key: config[key] for key in sorted(config) if key.rstrip("0123456789") in _GUEST_KEYS}
+
+
+def read_corosync(client: Client) -> dict[str, Row]:
+    rows = client.get("cluster", "config", "nodes") or []
+    return {str(row.get("node") or row.get("name")): row for row in rows}
+
+
+def read_qdevice(client: Client) -> Row:
+    return dict(client.get("cluster", "config", "qdevice") or {})
+
+
+def read_running_tasks(client: Client) -> Sequence[Row]:
+    running = (row for row in client.get("cluster", "tasks") or () if not row.get("endtime"))
+    return _only(running, "upid node type id starttime")
+
+
+def read_storage(client: Client) -> Sequence[Row]:
+    return _only(client.get("storage"), _STORAGE_KEYS)
+
+
+def read_replication(client: Client) -> Sequence[Row]:
+    return _only(client.get("cluster", "replication"), _REPLICATION_KEYS)
+
+
+def read_backup_jobs(client: Client) -> Sequence[Row]:
+    return _only(client.get("cluster", "backup"), _BACKUP_KEYS)
+
+
+def read_mappings(client: Client) -> dict[str, Sequence[Row]]:
+    mappings = {}
+    for kind in ("pci", "usb", "dir"):
+        try:
+            rows = client.get("cluster", "mapping", kind)
+        except ApiError as error:
+            if not error.not_implemented:
+                raise
+            rows = []
+        mappings[kind] = _only(rows, "id map live-migration-capable")
+    return mappings
+
+
+def _only(rows: Iterable[Row] | None, keys: str) -> Sequence[Row]:
+    return [{key: row[key] for key in keys.split() if key in row} for row in rows or ()]

@@ -1,0 +1,131 @@
+"""Waits that end, show what they see, and outlast an outage of the API."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from .._api.errors import RequestError
+from .._model.cluster import ROUND_SECONDS, Cluster, Manager
+from .._model.errors import EvenkeelError
+from .._model.forecast import forecast
+from .._model.phrases import duration, listing
+from .read import cluster_time, read_cluster
+from .session import Session
+from .settling import managed_resources, still_on, unfinished
+
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
+NEWS_SECONDS = 3  # at most one line in this time, and none for a wait that is shorter
+REMINDER_SECONDS = 30
+# A round that was under way at the start may have read the old configuration; the next has not.
+CONFIRMING_SECONDS = 2 * ROUND_SECONDS
+# When the manager sits still for so long, a move that we foresee is not going to come.
+OVERDUE_SECONDS = 6 * ROUND_SECONDS
+
+
+class WaitTimeout(EvenkeelError):
+    def __init__(self, what: str, state: str, timeout: float) -> None:
+        super().__init__(
+            f"Gave up waiting for {what} after {duration(timeout)}. Last seen: {state}.",
+            last_state=state,
+        )
+        self.what = what
+        self.state = state
+        self.timeout = timeout
+
+
+def wait_for(session: Session, what: str, look: Callable[[], str | None], timeout: float) -> None:
+    """`look` returns the state that it sees, or None when the wait is over."""
+    started = time.monotonic()
+    said, said_at = None, 0.0
+    while (state := _look(session, look)) is not None:
+        waited = time.monotonic() - started
+        if waited >= timeout:
+            raise WaitTimeout(what, state, timeout)
+        if waited - said_at >= (REMINDER_SECONDS if state == said else NEWS_SECONDS):
+            session.say(f"Waiting for {what} ({duration(waited)}): {state}")
+            said, said_at = state, waited
+        time.sleep(min(max(waited / 10, SHORTEST_PAUSE), LONGEST_PAUSE, timeout - waited))
+
+
+def _look(session: Session, look: Callable[[], str | None]) -> str | None:
+    try:
+        with session.client.single_attempts():
+            return look()
+    except RequestError as error:
+        if not error.transient:
+            raise
+        return str(error).rstrip(".")
+
+
+def wait_until_settled(session: Session, timeout: float) -> Cluster:
+    """Until HA has acted on the present configuration and nothing is moving."""
+    watch = _SettlingWatch(session, timeout)
+    wait_for(session, "HA to settle", watch.look, timeout)
+    return watch.readings[-1]
+
+
+def wait_until_drained(
+    session: Session, node: str, timeout: float, every_guest: bool = False
+) -> Cluster:
+    """Until the node is in maintenance and HA runs nothing there; `every_guest`: nor anyone."""
+    readings: list[Cluster] = []
+
+    def look() -> str | None:
+        readings[:] = [read_cluster(session)]
+        return drain_state(readings[0], node, every_guest)
+
+    wait_for(session, f"{node} to be drained", look, timeout)
+    return readings[0]
+
+
+def drain_state(cluster: Cluster, node: str, every_guest: bool) -> str | None:
+    if not cluster.quorate:
+        return "the cluster has no quorum"
+    if (cluster.manager or Manager()).node_status.get(node) != "maintenance":
+        return f"{node} is not in maintenance"
+    return listing(still_on(cluster, node, every_guest), 4) or None
+
+
+def read_timed(session: Session) -> Cluster:
+    now = cluster_time(session)
+    return replace(read_cluster(session), time=now)
+
+
+def settling_state(cluster: Cluster) -> str | None:
+    if not cluster.quorate:
+        return "the cluster has no quorum"
+    return listing(unfinished(cluster), 4) or None
+
+
+class _SettlingWatch:
+    """The manager does not say which configuration it has read, nor what is in its queue."""
+
+    def __init__(self, session: Session, timeout: float) -> None:
+        self._session = session
+        self._confirmed_by = time.monotonic() + min(CONFIRMING_SECONDS, timeout / 2)
+        self._first_round: int | None = None
+        self._still_since: int | None = None
+        self.readings: list[Cluster] = []
+
+    def look(self) -> str | None:
+        cluster = read_timed(self._session)
+        self.readings[:] = [cluster]
+        manager = cluster.manager or Manager()
+        last_round = manager.timestamp or 0
+        self._first_round = self._first_round or last_round
+        if state := settling_state(cluster):
+            self._still_since = None
+            return state
+        if manager.disarmed or not managed_resources(cluster):
+            return None
+        self._still_since = self._still_since or last_round
+        due = [cluster.label(move.sid) for move in forecast(cluster, balancer=False).moves]
+        if due and last_round - self._still_since < OVERDUE_SECONDS:
+            return f"{listing(due, 4)} should move next"
+        # Rounds are not exactly ten seconds apart.
+        confirmed = last_round - self._first_round > CONFIRMING_SECONDS - ROUND_SECONDS / 2
+        if confirmed or time.monotonic() >= self._confirmed_by:
+            return None
+        return "nothing is moving; the HA manager's next round will confirm it"

@@ -1,0 +1,55 @@
+"""Run our modules in this process, through the real AnsibleModule."""
+
+import contextlib
+import importlib
+import io
+import json
+import os
+from unittest import mock
+
+import pytest
+from ansible.module_utils import basic
+from ansible.module_utils.common import warnings
+
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.runner import API_SPEC
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.session import Session
+
+
+def run_module(name, lab, *, check=False, diff=False, fails=False, env=None, **params):
+    """Return the result; `progress` holds what was said and `warnings` is a list of texts.
+
+    `lab` may be None. One module runs at a time: this is not for threads.
+    """
+    module = importlib.import_module(f"ansible_collections.evenkeel.pve.plugins.modules.{name}")
+    arguments = {**(lab.options if lab else {}), **params}
+    arguments |= {"_ansible_check_mode": check, "_ansible_diff": diff}
+    # Only what the test gives may name a cluster, whatever the developer's shell holds.
+    blanked = {key: "" for key in os.environ if key.startswith("PROXMOX_")}
+    output = io.StringIO()
+    warnings._global_warnings.clear()
+    with (
+        mock.patch.dict(os.environ, blanked | (env or {})),
+        mock.patch.object(basic, "_ANSIBLE_ARGS", _encoded(arguments)),
+        mock.patch.object(basic, "_ANSIBLE_PROFILE", "legacy", create=True),
+        mock.patch.object(basic.AnsibleModule, "log"),
+        contextlib.redirect_stdout(output),
+        pytest.raises(SystemExit),
+    ):
+        module.main()
+    result = json.loads(output.getvalue())
+    assert bool(result.get("failed")) == fails, result
+    warned = [w if isinstance(w, str) else w["event"]["msg"] for w in result.get("warnings", [])]
+    return {"progress": [], **result, "warnings": warned}
+
+
+def open_session(lab, check=False, **params):
+    """A Session whose `said` and `warned` list what it told the user."""
+    defaults = {option: spec.get("default") for option, spec in API_SPEC.items()}
+    said, warned = [], []
+    session = Session({**defaults, **lab.options, **params}, check, said.append, warned.append)
+    session.said, session.warned = said, warned
+    return session
+
+
+def _encoded(arguments):
+    return json.dumps({"ANSIBLE_MODULE_ARGS": arguments}, default=os.fspath).encode()
