@@ -13,8 +13,9 @@ from .._model.cluster import Guest, Row, Version
 from .._model.snapshot import parse_version
 from .client import ApiError, Client
 
-_GUEST_KEYS = frozenset(
-    ["ide", "sata", "scsi", "virtio", "efidisk", "tpmstate", "unused", "rootfs", "mp", "cdrom", "hostpci", "usb", "virtiofs", "serial", "parallel", "dev", "ivshmem", "amd-sev", "intel-tdx", "vga", "machine", "cpu", "net", "lock", "parent", "onboot"]
+_GUEST_KEYS = (
+    "ide sata scsi virtio efidisk tpmstate unused rootfs mp cdrom hostpci usb virtiofs serial"
+    " parallel dev ivshmem amd-sev intel-tdx vga machine cpu net lock parent onboot"
 )
 _NETWORK_KEYS = (
     "iface type active address address6 netmask netmask6 cidr cidr6 bridge_ports slaves bond_mode"
@@ -59,7 +60,8 @@ def read_bridges(client: Client, node: str) -> Sequence[str]:
 def read_guest_config(client: Client, guest: Guest) -> Row:
     """What the guest runs with now, without changes that wait for its next start."""
     config = client.get("nodes", guest.node, guest.type, guest.vmid, "config", current=True)
-    return {key: config[key] for key in sorted(config) if key.rstrip("0123456789") in _GUEST_KEYS}
+    kept = _GUEST_KEYS.split()
+    return {key: config[key] for key in sorted(config) if key.rstrip("0123456789") in kept}
 
 
 def read_corosync(client: Client) -> dict[str, Row]:

@@ -13,7 +13,7 @@ from .._model.cluster import Cluster
 from .._model.errors import RefusedError
 from .._model.snapshot import parse_resource, parse_rule
 from .._policy.plan import check_feasible, check_moves, expected_moves, plan_writes
-from .._policy.versions import check_versions
+from .._policy.versions import BALANCER, check_versions, older_nodes
 from .._policy.writes import Write
 from .carry_out import StoppedError, carry_out
 from .outcome import Outcome
@@ -25,10 +25,12 @@ __all__ = ["Outcome", "converge"]
 # A long plan may meet several conflicts, minutes apart.
 LEAST_REPLANS = 5
 
+Change = Callable[[Cluster], Cluster]
+
 
 def converge(
     session: Session,
-    change: Callable[[Cluster], Cluster],
+    change: Change,
     *,
     allow_restarts: bool = False,
     max_moves: int | None = None,
@@ -43,7 +45,7 @@ def converge(
     before = have = read_cluster(session)
     replans = count(1)
     while True:
-        plan = _plan(session, have, change(have), allow_restarts, max_moves)
+        plan = _plan(session, have, change, allow_restarts, max_moves)
         if session.check_mode or not plan.writes:
             for write in plan.writes:
                 session.record(write)
@@ -62,12 +64,17 @@ def converge(
 
 
 def _plan(
-    session: Session, have: Cluster, want: Cluster, allow_restarts: bool, max_moves: int | None
+    session: Session, have: Cluster, change: Change, allow_restarts: bool, max_moves: int | None
 ) -> Outcome:
-    check_feasible(have, want)
-    writes = plan_writes(have, want)
+    want, writes = _draft(have, change)
+    if writes:
+        have = read_versions(session, have)
+        if older_nodes(have, BALANCER):
+            # Defaults of ours that such a cluster does not know are left out, not refused.
+            want, writes = _draft(have, change)
     if not writes:
         return Outcome(have, want)
+    check_versions(have, writes)
     moves = expected_moves(have, want)
     check_moves(have, want, moves, allow_restarts=allow_restarts, max_moves=max_moves)
     if have.quorate is False:
@@ -75,9 +82,15 @@ def _plan(
             "The cluster has no quorum, so Proxmox accepts no change. Bring enough nodes back,"
             " or name a node that has quorum in api_host."
         )
-    session.require(*{"write_options" if w.kind == "options" else "write_ha" for w in writes})
-    check_versions(read_versions(session, have), writes)
+    needs = {"write_options" if write.kind == "options" else "write_ha" for write in writes}
+    session.require(*sorted(needs))
     return Outcome(have, want, writes, moves)
+
+
+def _draft(have: Cluster, change: Change) -> tuple[Cluster, list[Write]]:
+    want = change(have)
+    check_feasible(have, want)
+    return want, plan_writes(have, want)
 
 
 def _read_back(session: Session, want: Cluster, writes: Sequence[Write]) -> Cluster:

@@ -6,13 +6,28 @@ from collections.abc import Iterator
 
 from .._model.cluster import Cluster, Manager, Service
 from .._model.config import Resource
+from .._model.phrases import listing
 
 STALE_SECONDS = 30
 _MOVING = ("migrate", "relocate")
 _AT_REST = ("stopped", "error")
 
 
-def unfinished(cluster: Cluster) -> Iterator[str]:
+def settling_state(cluster: Cluster) -> str | None:
+    if not cluster.quorate:
+        return "the cluster has no quorum"
+    return listing(_unfinished(cluster), 4) or None
+
+
+def drain_state(cluster: Cluster, node: str, every_guest: bool) -> str | None:
+    if not cluster.quorate:
+        return "the cluster has no quorum"
+    if (cluster.manager or Manager()).node_status.get(node) != "maintenance":
+        return f"{node} is not in maintenance"
+    return listing(_still_on(cluster, node, every_guest), 4) or None
+
+
+def _unfinished(cluster: Cluster) -> Iterator[str]:
     """Empty when HA has done what the configuration asks, or has given up."""
     manager = cluster.manager or Manager()
     for sid, service in manager.services.items():
@@ -29,7 +44,7 @@ def unfinished(cluster: Cluster) -> Iterator[str]:
         yield "the HA manager is not running"
     else:
         for sid, resource in managed.items():
-            if state := _unfinished(cluster, resource, manager.services.get(sid)):
+            if state := _lagging(cluster, resource, manager.services.get(sid)):
                 yield f"{cluster.label(sid)} {state}"
 
 
@@ -37,7 +52,7 @@ def managed_resources(cluster: Cluster) -> dict[str, Resource]:
     return {sid: r for sid, r in cluster.resources.items() if r.managed and sid in cluster.guests}
 
 
-def still_on(cluster: Cluster, node: str, every_guest: bool) -> Iterator[str]:
+def _still_on(cluster: Cluster, node: str, every_guest: bool) -> Iterator[str]:
     """The guests that keep a node from being empty."""
     services = (cluster.manager or Manager()).services
     for sid, guest in cluster.guests.items():
@@ -45,10 +60,11 @@ def still_on(cluster: Cluster, node: str, every_guest: bool) -> Iterator[str]:
         if service and service.node == node and service.state not in _AT_REST:
             yield f"{guest.label} is {'leaving' if service.state in _MOVING else 'still there'}"
         elif every_guest and guest.node == node and guest.running:
-            yield f"{guest.label} runs there{'' if service else ' outside HA, which never moves it'}"
+            outside = "" if service else " outside HA, which never moves it"
+            yield f"{guest.label} runs there{outside}"
 
 
-def _unfinished(cluster: Cluster, resource: Resource, service: Service | None) -> str | None:
+def _lagging(cluster: Cluster, resource: Resource, service: Service | None) -> str | None:
     if service is None:
         return "is not yet known to the HA manager"
     guest, node = cluster.guests[resource.sid], cluster.nodes.get(service.node)

@@ -16,7 +16,7 @@ def turn_at(cluster: str) -> Iterator[None]:
     """One byte of one file for each cluster, so that no cluster waits for another."""
     path = Path(tempfile.gettempdir(), f"evenkeel-{os.getuid()}.lock")
     with ExitStack() as stack:
-        # Without the lock there is still the reading back, which also guards against other machines.
+        # Without the lock we still read back, as we must for writers on other machines.
         with suppress(OSError):
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
             stack.callback(os.close, descriptor)

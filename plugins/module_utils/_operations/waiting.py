@@ -13,7 +13,7 @@ from .._model.forecast import forecast
 from .._model.phrases import duration, listing
 from .read import cluster_time, read_cluster
 from .session import Session
-from .settling import managed_resources, still_on, unfinished
+from .settling import drain_state, managed_resources, settling_state
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
 NEWS_SECONDS = 3  # at most one line in this time, and none for a wait that is shorter
@@ -80,23 +80,9 @@ def wait_until_drained(
     return readings[0]
 
 
-def drain_state(cluster: Cluster, node: str, every_guest: bool) -> str | None:
-    if not cluster.quorate:
-        return "the cluster has no quorum"
-    if (cluster.manager or Manager()).node_status.get(node) != "maintenance":
-        return f"{node} is not in maintenance"
-    return listing(still_on(cluster, node, every_guest), 4) or None
-
-
 def read_timed(session: Session) -> Cluster:
     now = cluster_time(session)
     return replace(read_cluster(session), time=now)
-
-
-def settling_state(cluster: Cluster) -> str | None:
-    if not cluster.quorate:
-        return "the cluster has no quorum"
-    return listing(unfinished(cluster), 4) or None
 
 
 class _SettlingWatch:
