@@ -41,3 +41,12 @@ class ProbeResult:
     ok: bool
     detail: str = ""
     time: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ClusterChange:
+    """Something that changed what runs where, dated by its end."""
+
+    time: int
+    what: str
+    vmid: int | None = None

@@ -13,12 +13,14 @@ from dataclasses import dataclass, replace
 
 from .._model.cluster import Cluster
 from .._model.config import Rule
-from .._model.errors import InputError, RefusedError
+from .._model.errors import RefusedError
 from .._model.load import occupies_node
 from .._model.phrases import listing
 from .._model.rules import check_rules, effective_rules
 from .document import QDEVICE, Policy, Spread
-from .selectors import select
+from .section import Mistakes
+from .selectors import Finder, vmid_of
+from .values import read_node
 
 _CLASHES = {
     "resource_in_two_node_rules": "a guest can be in only one node rule, and a spread is one",
@@ -83,14 +85,17 @@ def tally(counts: Mapping[str, int]) -> str:
 
 def zone_nodes(cluster: Cluster, policy: Policy) -> dict[str, tuple[str, ...]]:
     """Each zone's nodes. A zone that holds only the QDevice has none."""
-    zones = {zone: set(nodes) - {QDEVICE} for zone, nodes in sorted(policy.zones.items())}
-    if mistakes := [
-        f"zones.{zone}: there is no node {node}. The nodes are {listing(sorted(cluster.nodes), 32)}."
-        for zone, nodes in zones.items()
-        for node in sorted(nodes - cluster.nodes.keys())
-    ]:
-        raise InputError(mistakes)
-    return {zone: tuple(sorted(nodes)) for zone, nodes in zones.items()}
+    mistakes = Mistakes()
+    zone_of: dict[str, str] = {}
+    for zone, names in policy.zones.items():
+        for name in names:
+            with mistakes.noted():
+                node = name if name == QDEVICE else read_node(name, f"zones.{zone}", cluster)
+                if zone_of.setdefault(node, zone) != zone:
+                    mistakes.add(f"zones.{zone}: {node} is in {zone_of[node]} too. Keep it in one.")
+    mistakes.raise_any()
+    nodes = sorted(zone_of.keys() - {QDEVICE})
+    return {zone: tuple(n for n in nodes if zone_of[n] == zone) for zone in sorted(policy.zones)}
 
 
 def spread_states(cluster: Cluster, policy: Policy) -> list[SpreadState]:
@@ -147,7 +152,10 @@ def _state(cluster: Cluster, policy: Policy, spread: Spread) -> SpreadState:
     rules = effective_rules(cluster)
     homes: dict[str, str] = {}
     left_out = {}
-    for guest in (cluster.guests[sid] for sid in select(cluster, spread.selection)):
+    finder = Finder(cluster)
+    # A node that is down hides its guests' names. Those that were members remain so.
+    members = {*finder.select(spread.selection), *finder.undecided(spread.selection) & set(stored)}
+    for guest in (cluster.guests[sid] for sid in sorted(members, key=vmid_of)):
         # Guests kept together share a home, or Proxmox would drop their rules.
         family = [guest.sid, *sorted(rules.partners(guest.sid))]
         settled = (zone for sid in family if (zone := homes.get(sid) or stored.get(sid)))

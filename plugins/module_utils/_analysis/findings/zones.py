@@ -6,26 +6,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..._model.cluster import Cluster
-from ..._model.phrases import listing
+from ..._model.phrases import gibibytes, listing
 from ..._policy.document import QDEVICE, Policy
 from ..._policy.spread import SpreadState, is_even, spread_states, tally, zone_nodes
-from ..failover import loss_of
+from ..failover import Loss, loss_of
 from ..finding import Finding, unknown
+from ..memory import memory_basis
 from ..quorum import keeps_quorum
 
 
-def zone_findings(cluster: Cluster, policy: Policy | None) -> list[Finding]:
-    if policy is None:
-        return []
-    found = [finding for state in spread_states(cluster, policy) for finding in _skew(cluster, state)]
+def zone_findings(cluster: Cluster, policy: Policy) -> list[Finding]:
+    found = [
+        finding for state in spread_states(cluster, policy) for finding in _skew(cluster, state)
+    ]
     qdevice_zone = next((zone for zone, nodes in policy.zones.items() if QDEVICE in nodes), None)
     if qdevice_zone is not None and cluster.qdevice is None:
         # The snapshot does not say whether there is one, and the policy does.
         cluster = replace(cluster, qdevice={"State": "Connected"})
     for zone, nodes in zone_nodes(cluster, policy).items():
         found += _quorum(cluster, zone, nodes, qdevice_zone)
-        if any(cluster.nodes[node].status != "offline" for node in nodes):
-            found += _recovery(cluster, zone, nodes)
+        if up := [node for node in nodes if cluster.nodes[node].status != "offline"]:
+            found += _recovery(cluster, policy, zone, loss_of(cluster, up, policy.failover))
     return found
 
 
@@ -67,28 +68,33 @@ def _quorum(
         yield Finding("zone-loss", "unknown", subjects, message, remedy, data)
 
 
-def _recovery(cluster: Cluster, zone: str, nodes: Sequence[str]) -> Iterator[Finding]:
-    loss = loss_of(cluster, nodes)
-    if loss.stranded:
+def _recovery(cluster: Cluster, policy: Policy, zone: str, loss: Loss) -> Iterator[Finding]:
+    if down := [*loss.stranded, *loss.unstartable]:
         yield Finding(
             "zone-loss",
             "warning",
-            (zone, *loss.stranded),
-            f"Without zone {zone}, HA finds no node for"
-            f" {listing(map(cluster.label, loss.stranded))}.",
-            "Let their strict rules, spreads included, reach another zone, and keep no more guests"
+            (zone, *down),
+            f"Without zone {zone}, HA finds no node that can run"
+            f" {listing(map(cluster.label, down))}.",
+            "Let their strict rules, disks and devices reach another zone, and keep no more guests"
             " apart than the other zones have nodes.",
             {"zone": zone, "question": "placement"},
         )
     if loss.overfull:
+        short = {node: use.short for node, use in loss.overfull.items()}
+        gaps = listing(f"{node} by {gibibytes(size)}" for node, size in short.items())
         yield Finding(
             "zone-loss",
             "warning",
             (zone, *loss.overfull),
-            f"Without zone {zone}, HA puts more on {listing(loss.overfull)} than fits in memory.",
+            f"Without zone {zone}, HA overfills the memory of {gaps}."
+            f" {memory_basis(policy.failover)}",
             f"Add memory to the other zones, or run fewer HA guests in {zone}.",
-            {"zone": zone, "question": "memory"},
+            {"zone": zone, "question": "memory", "short": short},
         )
-    elif loss.survived is None:
-        message = f"Whether the guests of zone {zone} fit elsewhere is unknown: figures are missing."
+    elif loss.unmeasured:
+        message = (
+            f"Whether the guests of zone {zone} fit elsewhere is unknown: there are no figures for"
+            f" {listing(loss.unmeasured)}."
+        )
         yield unknown("zone-loss", message, [zone])

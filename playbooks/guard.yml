@@ -1,0 +1,22 @@
+---
+- name: Guard Proxmox's balancer
+  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
+  serial: "{{ evenkeel_serial | default(0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  tasks:
+    - name: Keep quiet hours, run the probes and pin guests that the balancer harms
+      evenkeel.pve.balancer_guard:
+        policy: "{{ lookup('evenkeel.pve.policy') }}"
+        look_back: "{{ guard_look_back | default('') }}"
+        failures: "{{ guard_failures | default('') }}"
+      delegate_to: localhost
+      connection: local
+      register: guard_result
+
+    - name: Fail if somebody should look
+      ansible.builtin.assert:
+        that: guard_result.alarms == []
+        fail_msg: "{{ guard_result.alarms | join(' ') }}"
+        quiet: true

@@ -1,0 +1,191 @@
+"""The moves that level the load: the search's answer, kept safe for failover."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..._model.load import load_of
+from .board import Board, Mover
+from .moves import Move
+from .safety import Safety
+from .search import Outcome, Problem, Step, Unit, score_of, search
+
+_EFFORT = 1_200_000
+_RETRY_EFFORT = 60_000
+_RETRIES = 24
+_FREE_RETRIES = 2  # whatever the failover checks have cost
+_ALIKE = 0.9  # a guest with this share of a refused one's memory, or more, would be refused too
+
+
+@dataclass(frozen=True)
+class Route:
+    """Steps from the first board, with the board after each."""
+
+    boards: tuple[Board, ...]
+    steps: tuple[Step, ...] = ()
+    cost: int = 0
+
+    @property
+    def end(self) -> Board:
+        return self.boards[-1]
+
+
+@dataclass
+class Levelling:
+    start: Board
+    safety: Safety
+    max_cost: float
+    refusals: list[str] = field(default_factory=list)  # moves given up for failover's sake
+
+    def __post_init__(self) -> None:
+        self._nodes = list(self.start.loads)
+        self._movers = [] if self.start.on_target else self.start.movers()
+        self._verdicts: dict[frozenset[Step], str | None] = {}
+
+    def plan(self) -> tuple[list[Move], Board]:
+        route = self._best_route() if self._movers and self.max_cost else Route((self.start,))
+        return list(self._moves(route)), route.end
+
+    def _best_route(self) -> Route:
+        problem = self._problem()
+        goal = score_of(self.start.limits.target / 100, len(self._nodes))
+        routes = [Route((self.start,))]
+        for attempt in range(_RETRIES):
+            found = search(problem, goal, self.max_cost, _RETRY_EFFORT if attempt else _EFFORT)
+            safe, refused = self._safe_part(self._worthwhile(found, goal).steps)
+            routes += safe
+            if refused is None or (self.safety.checks_left <= 0 and attempt >= _FREE_RETRIES):
+                break
+            problem = _without(problem, refused)
+        return min(routes, key=self._rank)
+
+    def _problem(self) -> Problem:
+        board, nodes = self.start, self._nodes
+        sizes = sorted({board.capacity(node) for node in nodes})
+        unit_of = {sid: index for index, mover in enumerate(self._movers) for sid in mover.sids}
+        number = {node: index for index, node in enumerate(nodes)}
+        units = []
+        for mover in self._movers:
+            rivals = board.rivals(mover)
+            taken = {board.cluster.guests[rival].node for rival in rivals if rival not in unit_of}
+            free = (node for node in board.destinations(mover) if node not in taken)
+            units.append(
+                Unit(
+                    cost=len(mover.sids),
+                    home=number[mover.source],
+                    weights=[load_of(mover.demand, size) for size in sizes],
+                    memory=mover.memory,
+                    targets=frozenset(number[node] for node in free),
+                    rivals=sorted({unit_of[rival] for rival in rivals if rival in unit_of}),
+                )
+            )
+        kinds = [sizes.index(board.capacity(node)) for node in nodes]
+        return Problem(list(board.loads.values()), list(map(board.room, nodes)), kinds, units)
+
+    def _worthwhile(self, found: Sequence[Outcome], goal: float) -> Outcome:
+        if found[-1].score <= goal:
+            return found[-1]
+        price, nodes = self._price(), len(self._nodes)
+        return min(found, key=lambda one: 100 * one.imbalance(nodes) + price * one.cost)
+
+    def _rank(self, route: Route) -> tuple[float, float]:
+        if route.end.on_target:
+            return route.cost, route.end.imbalance
+        return math.inf, route.end.imbalance + self._price() * route.cost
+
+    def _price(self) -> float:
+        """The points that a migration must gain: a few percent of what an average guest's can."""
+        if self.start.limits.min_gain is not None:
+            return self.start.limits.min_gain
+        running = sum(guest.running for guest in self.start.cluster.guests.values())
+        return min(0.5, 10 / running / math.sqrt(len(self._nodes) - 1))
+
+    def _safe_part(self, steps: Sequence[Step]) -> tuple[list[Route], Step | None]:
+        """The safe routes that begin this plan, and the step that ended them."""
+        if not self.safety.on or len(steps) > self.safety.checks_left:
+            return self._safe_end(steps)
+        routes, left = [Route((self.start,))], list(steps)
+        while left:
+            # A step that is unsafe now may be safe after one of the later ones.
+            for step in left:
+                if self._is_legal(routes[-1], step):
+                    route = self._extended(routes[-1], step)
+                    if not self._why_unsafe(route):
+                        routes.append(route)
+                        left.remove(step)
+                        break
+            else:
+                return routes, self._refuse(routes[-1], left[0])
+        return routes, None
+
+    def _safe_end(self, steps: Sequence[Step]) -> tuple[list[Route], Step | None]:
+        """Where a check after each step would take too long: check the end, and else halve."""
+        routes = [Route((self.start,))]
+        for step in steps:
+            routes.append(self._extended(routes[-1], step))
+        if not steps or not self._why_unsafe(routes[-1]):
+            return routes[-1:], None
+        safe, unsafe = 0, len(steps)
+        while unsafe - safe > 1:
+            middle = (safe + unsafe) // 2
+            safe, unsafe = (safe, middle) if self._why_unsafe(routes[middle]) else (middle, unsafe)
+        return [routes[safe]], self._refuse(routes[safe], steps[safe])
+
+    def _why_unsafe(self, route: Route) -> str | None:
+        places = frozenset(dict(route.steps).items())
+        if places not in self._verdicts:
+            self._verdicts[places] = self.safety.why_unsafe(route.end)
+        return self._verdicts[places]
+
+    def _refuse(self, route: Route, step: Step) -> Step:
+        if self._is_legal(route, step) and (why := self._why_unsafe(self._extended(route, step))):
+            guest = self.start.cluster.label(self._movers[step[0]].sids[0])
+            self.refusals.append(f"{guest} cannot go to {self._nodes[step[1]]}: {why}.")
+        return step
+
+    def _mover(self, board: Board, index: int) -> Mover:
+        return board.mover(self._movers[index].sids[0])
+
+    def _is_legal(self, route: Route, step: Step) -> bool:
+        mover, node = self._mover(route.end, step[0]), self._nodes[step[1]]
+        return node != mover.source and not route.end.why_not(mover, node)
+
+    def _extended(self, route: Route, step: Step) -> Route:
+        mover = self._mover(route.end, step[0])
+        board = route.end.after(mover, self._nodes[step[1]])
+        return Route((*route.boards, board), (*route.steps, step), route.cost + len(mover.sids))
+
+    def _moves(self, route: Route) -> Iterator[Move]:
+        for number, (index, target) in enumerate(route.steps):
+            before, after = route.boards[number : number + 2]
+            mover, node = self._mover(before, index), self._nodes[target]
+            yield Move.of(before, after, mover, node, self._reason(route, number, mover, node))
+
+    def _reason(self, route: Route, number: int, mover: Mover, node: str) -> str:
+        before, after = route.boards[number : number + 2]
+        for index, target in route.steps[number + 1 :]:
+            later = self._mover(before, index)
+            arrives = self._nodes[target] == mover.source != later.source
+            if arrives and before.why_not(later, mover.source):
+                return f"Makes room on {mover.source} for {before.cluster.label(later.sids[0])}."
+        loads = ", ".join(
+            f"{name} from {before.loads[name]:.0%} to {after.loads[name]:.0%}".replace("%", " %")
+            for name in (mover.source, node)
+        )
+        if after.imbalance < before.imbalance:
+            return f"Levels the load: {loads}."
+        return f"Is part of an exchange that levels the load: {loads}."
+
+
+def _without(problem: Problem, refused: Step) -> Problem:
+    unit, node = problem.units[refused[0]], refused[1]
+    units = [
+        replace(other, targets=other.targets - {node})
+        if other is unit
+        or (not unit.rivals and other.home == unit.home and other.memory >= _ALIKE * unit.memory)
+        else other
+        for other in problem.units
+    ]
+    return replace(problem, units=units)

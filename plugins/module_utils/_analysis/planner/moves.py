@@ -1,0 +1,102 @@
+"""A plan: its moves, and where they lead."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..._model.phrases import count, listing
+from ..._policy.spread import SpreadState, is_even
+from .board import Board, Mover
+
+
+@dataclass(frozen=True)
+class Move:
+    sids: tuple[str, ...]  # a guest, and those kept together with it
+    source: str
+    target: str
+    reason: str = ""
+    spread: str | None = None  # the spread that it evens out
+    gain: float = 0  # points of imbalance
+    imbalance: float = 0  # after it, like the loads, in percent
+    loads: Mapping[str, float] = field(default_factory=dict)
+    label: str = ""
+
+    @classmethod
+    def of(
+        cls,
+        before: Board,
+        after: Board,
+        mover: Mover,
+        target: str,
+        reason: str,
+        spread: str | None = None,
+    ) -> Move:
+        loads = {node: round(100 * load, 2) for node, load in after.loads.items()}
+        label = listing(map(after.cluster.label, mover.sids))
+        gain = before.imbalance - after.imbalance
+        way = mover.sids, mover.source, target
+        return cls(*way, reason, spread, gain, after.imbalance, loads, label)
+
+    def __str__(self) -> str:
+        return f"{self.label or listing(self.sids)} from {self.source} to {self.target}"
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "sid": self.sids[0],
+            "with": list(self.sids[1:]),
+            "source": self.source,
+            "target": self.target,
+            "reason": self.reason,
+            "spread": self.spread,
+            "gain": self.gain,
+            "imbalance": self.imbalance,
+            "loads": dict(self.loads),
+        }
+
+
+def migrations(moves: Sequence[Move]) -> int:
+    return sum(len(move.sids) for move in moves)
+
+
+@dataclass(frozen=True)
+class Plan:
+    start: Board
+    end: Board
+    moves: Sequence[Move] = ()
+    obstacles: Sequence[str] = ()
+    spreads: Sequence[SpreadState] = ()
+
+    @property
+    def summary(self) -> str:
+        before, target = f"{self.start.imbalance:.1f} %", f"{self.start.limits.target:g} %"
+        verdict = f"{'within' if self.end.on_target else 'above'} the target of {target}"
+        if not self.moves:
+            return f"No move is planned. Imbalance is {before}, {verdict}."
+        return (
+            f"With {count(migrations(self.moves), 'migration')}, imbalance goes from {before}"
+            f" to {self.end.imbalance:.1f} %, {verdict}."
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "summary": self.summary,
+            "target": self.start.limits.target,
+            "measure": self.start.mode,
+            "imbalance": self.start.imbalance,
+            "final_imbalance": self.end.imbalance,
+            "reached": self.end.on_target,
+            "moves": [move.as_dict() for move in self.moves],
+            "migrations": migrations(self.moves),
+            "obstacles": list(self.obstacles),
+            "spreads": [
+                {
+                    "name": state.spread.name,
+                    "before": state.standing(self.start.cluster),
+                    "after": state.standing(self.end.cluster),
+                    "even": is_even(state.standing(self.end.cluster)),
+                }
+                for state in self.spreads
+            ],
+        }

@@ -1,0 +1,50 @@
+"""The planner's options, as people type them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..._policy.document import Selection
+from ..._policy.parse_selectors import read_selectors
+from ..._policy.section import Mistakes
+from ..._policy.values import (
+    read_bool,
+    read_count,
+    read_items,
+    read_number,
+    read_percent,
+    tidied,
+)
+from .board import Limits
+
+
+def read_limits(options: Mapping[str, object]) -> Limits:
+    """An option that is left out or blank has its default."""
+    given = {name: options[name] for name in _READERS if read_items(options.get(name))}
+    return Limits(**{name: _READERS[name](value, name) for name, value in given.items()})
+
+
+def _points(value: object, place: str) -> float:
+    """Unlike a threshold, these may well be below 1: a large cluster's imbalance often is."""
+    return read_number(
+        tidied(value).removesuffix("%") if isinstance(value, str) else value, place, 100
+    )
+
+
+def _guests(value: object, place: str) -> Selection:
+    mistakes = Mistakes()
+    selectors = read_selectors(value, place, mistakes)
+    mistakes.raise_any()
+    return Selection(selectors, place=place)
+
+
+_READERS: Mapping[str, Callable[[object, str], Any]] = {
+    "target": _points,
+    "min_gain": _points,
+    "max_memory": read_percent,
+    "max_moves": read_count,
+    "protect_failover": read_bool,
+    "include_unmanaged": read_bool,
+    "protected": _guests,
+}

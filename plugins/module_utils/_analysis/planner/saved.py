@@ -1,0 +1,96 @@
+"""A plan as it is saved for approval, and the checks that only a saved plan needs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..._model.cluster import Cluster
+from ..._model.errors import InputError
+from ..._model.phrases import duration, listing
+from .moves import Move, Plan
+from .review import StalePlan
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    cluster: str | None
+    made: int
+    nodes: Sequence[str]  # those that were online
+    target: float
+    moves: Sequence[Move]
+    names: Mapping[str, str | None]  # by sid: shows an id that now means another guest
+
+    def moves_left(self, cluster: Cluster, max_age: int) -> Sequence[Move]:
+        """Without those that an earlier run has made."""
+        if self.cluster != cluster.name:
+            raise StalePlan(f"it is for cluster {self.cluster}, and this is {cluster.name}")
+        for sid, name in self.names.items():
+            if sid not in cluster.guests or cluster.guests[sid].name != name:
+                raise StalePlan(f"{sid} is no longer the guest that it was")
+        left = self.moves[self._made_already(cluster) :]
+        online = {name for name, node in cluster.nodes.items() if node.online}
+        if left and (changed := online.symmetric_difference(self.nodes)):
+            raise StalePlan(f"{listing(sorted(changed))} joined or left the online nodes")
+        if left and (age := (cluster.time or 0) - self.made) > max_age:
+            raise StalePlan(f"it is {duration(age)} old, and plan_max_age is {duration(max_age)}")
+        return left
+
+    def _made_already(self, cluster: Cluster) -> int:
+        places = {sid: move.source for move in reversed(self.moves) for sid in move.sids}
+        for number, move in enumerate(self.moves, 1):
+            places.update(dict.fromkeys(move.sids, move.target))
+            if all(cluster.guests[sid].node == node for sid, node in places.items()):
+                return number
+        return 0
+
+
+def dump_plan(plan: Plan) -> dict[str, Any]:
+    cluster = plan.start.cluster
+    document = {
+        "format": FORMAT,
+        "cluster": cluster.name,
+        "made": cluster.time,
+        "nodes": list(plan.start.loads),
+        "names": {sid: cluster.guests[sid].name for move in plan.moves for sid in move.sids},
+        **plan.as_dict(),
+    }
+    ways = [(move.sids, move.source, move.target) for move in plan.moves]
+    digest = hashlib.sha256(json.dumps([cluster.name, ways]).encode()).hexdigest()
+    return {"id": digest[:8], **document}
+
+
+def parse_plan(data: object, label: str | None) -> SavedPlan:
+    """From a plan or its JSON text; or from plans by cluster `label`, as a run publishes them."""
+    try:
+        document: Any = json.loads(data) if isinstance(data, str | bytes) else data
+        if "moves" not in document:
+            document = document[label]
+        if document["format"] != FORMAT:
+            raise ValueError
+        moves = [_parse_move(row) for row in document["moves"]]
+        return SavedPlan(
+            document["cluster"],
+            int(document["made"]),
+            list(document["nodes"]),
+            float(document["target"]),
+            moves,
+            {sid: document["names"][sid] for move in moves for sid in move.sids},
+        )
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            f"This is not a saved plan for cluster {label}. Run the rebalance playbook at the level"
+            " `recommend`, and give the file that it names or the variable that it publishes."
+        ) from None
+
+
+def _parse_move(row: Mapping[str, Any]) -> Move:
+    sids = tuple(map(str, [row["sid"], *row["with"]]))
+    spread = None if row["spread"] is None else str(row["spread"])
+    way = str(row["source"]), str(row["target"])
+    return Move(sids, *way, str(row["reason"]), spread, float(row["gain"]))

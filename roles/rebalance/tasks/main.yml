@@ -1,0 +1,28 @@
+---
+- name: Plan the moves, and make them unless the level is recommend
+  evenkeel.pve.rebalance:
+    level: "{{ rebalance_level | default('recommend', true) }}"
+    policy: "{{ lookup('evenkeel.pve.policy') }}"
+    plan: "{{ rebalance_plan }}"
+    plan_file: "{{ rebalance_plan_file }}"
+    plan_max_age: "{{ rebalance_plan_max_age }}"
+    target: "{{ rebalance_target }}"
+    max_moves: "{{ rebalance_max_moves }}"
+    max_memory: "{{ rebalance_max_memory }}"
+    min_gain: "{{ rebalance_min_gain }}"
+    protect_failover: "{{ rebalance_protect_failover }}"
+    include_unmanaged: "{{ rebalance_include_unmanaged }}"
+    protected: "{{ rebalance_protected }}"
+    quiet_period: "{{ rebalance_quiet_period }}"
+    probe_limit: "{{ rebalance_probe_limit }}"
+    settle: "{{ rebalance_settle }}"
+    timeout: "{{ rebalance_timeout }}"
+  delegate_to: localhost
+  connection: local
+  register: rebalance_result
+
+- name: Publish the plan for a later job, which has no files
+  ansible.builtin.set_stats:
+    data:
+      rebalance_plan: "{{ {rebalance_result.cluster: rebalance_result.plan} }}"
+  when: rebalance_result.plan is defined
