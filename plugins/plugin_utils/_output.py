@@ -1,22 +1,34 @@
-"""Defaults for `output_dir` and `cluster_label` that only the controller knows."""
+"""What only the controller knows about a module's files: where paths start, and the label."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from ..module_utils._operations.output import DEFAULT_OUTPUT_DIR
+
+FLEET = "evenkeel_clusters"
+
+
+def in_fleet(variables: Mapping[str, Any]) -> bool:
+    return FLEET in variables.get("group_names", ())
 
 
 def with_output_defaults(
     arguments: Mapping[str, Any], variables: Mapping[str, Any], template: Callable[[Any], Any]
 ) -> dict[str, Any]:
     given = arguments.get("output_dir") or template(variables.get("evenkeel_output_dir", ""))
-    # A module runs in the playbook's directory, which for ours is inside the collection.
-    directory = Path(str(given or "").strip() or DEFAULT_OUTPUT_DIR).expanduser().absolute()
-    filled = {**arguments, "output_dir": str(directory)}
+    filled = {**arguments, "output_dir": _absolute(given) or _absolute(DEFAULT_OUTPUT_DIR)}
+    for key in arguments.keys() & {"snapshot_file", "plan_file"}:
+        filled[key] = _absolute(arguments[key])
     # Two clusters of a fleet may bear the same name; their inventory hosts cannot.
-    if "evenkeel_clusters" in variables.get("group_names", ()):
+    if in_fleet(variables):
         filled["cluster_label"] = arguments.get("cluster_label") or variables["inventory_hostname"]
     return filled
+
+
+def _absolute(path: object) -> str | None:
+    """A module runs in the playbook's directory, which for ours is inside the collection."""
+    text = str(path or "").strip()
+    return os.path.abspath(os.path.expanduser(os.path.expandvars(text))) if text else None

@@ -75,6 +75,10 @@ class Indicators:
         return [move for move in self.balancer_moves if move.ok is False]
 
     @property
+    def under_way(self) -> list[Migration]:
+        return [move for move in self.balancer_moves if move.ok is None]
+
+    @property
     def bounces(self) -> list[Migration]:
         return bounces(self.migrations)
 
@@ -197,7 +201,9 @@ class Indicators:
         }
 
     def _durations(self) -> list[int]:
-        return [move.seconds for move in self.balancer_moves if move.ok and move.seconds is not None]
+        return [
+            move.seconds for move in self.balancer_moves if move.ok and move.seconds is not None
+        ]
 
     def _moves_line(self) -> str:
         period = duration(self.until - self.since)
@@ -207,7 +213,7 @@ class Indicators:
         if not moves:
             return f"In {period} the balancer made no migration, so its moves are unproven."
         facts = [f"{len(self.failed)} failed", f"{len(self.bounces)} bounced back"]
-        if open_ended := sum(move.ok is None for move in moves):
+        if open_ended := len(self.under_way):
             facts.append(f"{open_ended} not seen to end")
         if seconds := self._durations():
             facts.append(f"{duration(fmean(seconds))} on average, {duration(max(seconds))} at most")

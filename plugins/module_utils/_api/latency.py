@@ -14,6 +14,8 @@ def read_disk_counters(client: Client, vm: Guest) -> DiskCounters | None:
         return None
 
     def total(counter: str) -> int:
-        return sum(int(drive.get(f"{way}_{counter}", 0)) for drive in drives for way in ("rd", "wr"))
+        return sum(
+            int(drive.get(f"{way}_{counter}", 0)) for drive in drives for way in ("rd", "wr")
+        )
 
     return DiskCounters(total("operations"), total("total_time_ns"))

@@ -23,7 +23,7 @@ from .._model.phrases import duration
 from .._model.rules import effective_rules
 from .._policy.document import Policy
 from .narrator import Narrator
-from .probes import run_probes
+from .probes import run_probes, tolerating_deletions
 from .read import cluster_time, read_cluster
 from .session import Session
 from .waiting import WaitTimeout
@@ -31,6 +31,7 @@ from .waiting import WaitTimeout
 LOOK_EVERY = 30  # seconds on the cluster's clock
 SHORTEST_SLEEP = 0.5  # on ours
 SPARE_SECONDS = 600  # beyond the period, before we give up on a clock that does not get there
+GRACE_SECONDS = 300  # beyond the period, for a move that is still under way
 UNREADABLE_LOOKS = 3  # a journal that is unreadable for fewer is a node's hiccup
 LATENCY_SAMPLE = 20
 CHART_POINTS = 180
@@ -64,10 +65,10 @@ def watch(
     counters = _disk_counters(session, first, _busiest_vms(first))
     narrator = Narrator(session.say, since, until)
     seen = _with_probes(Indicators(since, since), earlier_probes)
-    now, unreadable = started, 0
+    cluster, now, unreadable = first, started, 0
     while True:
         try:
-            now = cluster_time(session)
+            earlier, now = now, cluster_time(session)
             cluster = replace(read_cluster(session), time=now, utc_offset=first.utc_offset)
         except (ApiError, UnreachableError) as error:
             if isinstance(error, ApiError) and error.status in (401, 403):
@@ -76,23 +77,34 @@ def watch(
             narrator.trouble(state)
         else:
             seen = _look(session, cluster, policy, seen, until, now)
+            policy = policy and tolerating_deletions(policy)
             narrator.tell(seen)
             unreadable = 0 if seen.journal_complete else unreadable + 1
             conclusive = unreadable == 0 or unreadable >= UNREADABLE_LOOKS
-            if conclusive and (now >= until or (stop_when and stop_when(seen))):
+            # A move that is under way at the end may yet fail, and that belongs to the period.
+            grace = earlier < now < until + GRACE_SECONDS
+            over = now >= until and not (grace and seen.under_way)
+            if conclusive and (over or (stop_when and stop_when(seen))):
                 break
             state = f"{duration(max(0, until - now))} to go on the cluster's clock"
         waited = time.monotonic() - began
         if waited > timeout:
+            if seen.until >= until:
+                break
             raise WaitTimeout("the observation to end", state, timeout)
-        time.sleep(_sleep_seconds(now - started, waited, until - now))
+        time.sleep(_sleep_seconds(now - started, waited, abs(until - now)))
 
     latency = _latency(session, first, cluster, counters)
     return replace(_with_load(session, cluster, seen, now), latency=latency)
 
 
 def _look(
-    session: Session, cluster: Cluster, policy: Policy | None, seen: Indicators, until: int, now: int
+    session: Session,
+    cluster: Cluster,
+    policy: Policy | None,
+    seen: Indicators,
+    until: int,
+    now: int,
 ) -> Indicators:
     fresh = _activity(session, cluster, seen.since, until, now)
     fresh = replace(fresh, probes_run=seen.probes_run, probe_failures=seen.probe_failures)

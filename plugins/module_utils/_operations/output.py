@@ -46,3 +46,12 @@ def save_text(path: Path, text: str) -> None:
 
 def save_json(path: Path, document: object) -> None:
     save_text(path, json.dumps(document, indent=1) + "\n")
+
+
+def load_json(path: Path) -> dict[str, Any]:
+    """Empty when it is missing or damaged. Only for files that the next run makes again."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return document if isinstance(document, dict) else {}

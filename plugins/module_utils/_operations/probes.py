@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from queue import Empty, SimpleQueue
@@ -29,13 +30,21 @@ def run_probes(
 ) -> list[ProbeResult]:
     """Probe each selected guest once. One that is stopped on purpose is skipped."""
     jobs = [
-        (probe, guest)
+        (probe, cluster.guests[sid])
         for probe in (policy.probes if policy else ())
-        for guest in select(cluster, probe.selection)
-        if _should_answer(cluster, guest) and (sids is None or guest.sid in sids)
+        for sid in select(cluster, probe.selection)
+        if _should_answer(cluster, cluster.guests[sid]) and (sids is None or sid in sids)
     ]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         return list(pool.map(lambda job: _run(*job, cluster.time), jobs))
+
+
+def tolerating_deletions(policy: Policy) -> Policy:
+    """Once its selectors have matched, a guest that is deleted or renamed is no mistake in it."""
+    probes = (
+        replace(one, selection=replace(one.selection, optional=True)) for one in policy.probes
+    )
+    return replace(policy, probes=tuple(probes))
 
 
 def _should_answer(cluster: Cluster, guest: Guest) -> bool:

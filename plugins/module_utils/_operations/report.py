@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._analysis.standing import standing_of
 from .._model.cluster import Cluster
-from .output import cluster_folder, save_json
-
-if TYPE_CHECKING:
-    from .session import Session
+from .output import cluster_folder, load_json, save_json
+from .session import Session
 
 FORMAT = 1
 REPORT_FILE = "report.json"
+PAGE_FILE = "report.html"
 OWN_KEYS = ("format", "cluster", "times", "check_mode")  # every other key is a section
 
 
@@ -32,15 +30,8 @@ def save_status(session: Session, cluster: Cluster) -> None:
 
 def load_report(folder: Path) -> dict[str, Any]:
     """Empty when there is none that we can add to: unlike the state, it can be made again."""
-    try:
-        report = json.loads((folder / REPORT_FILE).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    usable = (
-        isinstance(report, dict)
-        and report.get("format") == FORMAT
-        and all(isinstance(report.get(key), dict) for key in OWN_KEYS[1:])
-    )
+    report = load_json(folder / REPORT_FILE)
+    usable = report.get("format") == FORMAT and all(key in report for key in OWN_KEYS)
     return report if usable else {}
 
 

@@ -13,7 +13,12 @@ from ...module_utils._analysis.rollout.progress import STEP_NAMES
 from ...module_utils._model.phrases import duration, gibibytes
 
 UNKNOWN = "unknown"
-_VERDICT_TONES = {"blocked": "bad", "unknown": "unsure", "warnings": "warn", "ready": "good"}
+_VERDICTS = {
+    "blocked": ("not ready", "bad"),
+    "unknown": ("incomplete", "unsure"),
+    "warnings": ("ready, with warnings", "warn"),
+    "ready": ("ready", "good"),
+}
 # Controls, marks that reverse the text around them, and halves of characters that UTF-8 refuses.
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -69,5 +74,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "moment": _of_number(_moment),
     "zone": _zone,
     "rollout": _rollout,
-    "verdict_tone": lambda verdict: _VERDICT_TONES[verdict["kind"]],
+    "verdict_word": lambda verdict: _VERDICTS[verdict["kind"]][0],
+    "verdict_tone": lambda verdict: _VERDICTS[verdict["kind"]][1],
 }

@@ -1,0 +1,123 @@
+"""Node loads now and as forecast, and the moves in between."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from .._model.cluster import Cluster
+from .._model.config import AUTO_REBALANCE, MODE, Crs
+from .._model.forecast import Forecast
+from .._model.load import cluster_imbalance, node_loads
+from .._model.phrases import count
+from .._policy.document import Policy
+from .audit import Audit
+from .survey import Survey
+from .tuning import Tuning
+
+_ENDINGS = {
+    "below_threshold": "That is within the threshold.",
+    "oscillates": "It would never stop: it moves guests back and forth.",
+    "max_moves": "The forecast stops there; the balancer would go on.",
+    "unknown": "A node lacks the figures that it needs.",
+    "disabled": "With a threshold and a margin of 0 it does not run.",
+}
+_STALLED = (
+    "That is above the threshold, but it finds no move that it may make and that gains enough."
+)
+
+
+def outlook(audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, Any]:
+    """A balancer that stays off is supposed on: what it would do is why one audits."""
+    cluster, ahead = audit.cluster, audit.forecast
+    supposed = not cluster.crs.balancing
+    if supposed:
+        cluster = replace(cluster, crs=_switched_on(cluster.crs, policy, tuning))
+        ahead = Survey(cluster, cluster, policy).balancing
+    after = ahead.after if ahead else None
+    now, then = _figures(cluster), _figures(after) if after else {}
+    before, final = cluster_imbalance(cluster), cluster_imbalance(after) if after else None
+    return {
+        "loads": [
+            {"node": name, "status": node.status, "now": now[name], "forecast": then.get(name, {})}
+            for name, node in sorted(cluster.nodes.items())
+        ],
+        "forecast": {
+            "supposed": supposed,
+            "mode": cluster.crs.mode,
+            "threshold": cluster.crs.threshold,
+            "margin": cluster.crs.margin,
+            "imbalance": before,
+            "final_imbalance": final,
+            "reason": ahead and ahead.reason,
+            "summary": _summary(cluster.crs, supposed, ahead, before, final),
+            "moves": _move_rows(cluster, ahead) if ahead else [],
+        },
+    }
+
+
+def _switched_on(crs: Crs, policy: Policy, tuning: Tuning | None) -> Crs:
+    tuned = tuning.crs if tuning and tuning.verdict == "balance" else {}
+    mode = "static" if policy.crs.get(MODE) == "static" else "dynamic"
+    return crs.updated({**tuned, **policy.crs, MODE: mode, AUTO_REBALANCE: True})
+
+
+def _figures(cluster: Cluster) -> dict[str, dict[str, Any]]:
+    loads = node_loads(cluster)
+    running = Counter(guest.node for guest in cluster.guests.values() if guest.running)
+    return {
+        name: {
+            "load": _percent(loads.get(name)),
+            "cpu": _percent(node.cpu),
+            "memory": _percent(node.mem / node.maxmem if node.mem and node.maxmem else None),
+            "guests": running[name],
+        }
+        for name, node in cluster.nodes.items()
+    }
+
+
+def _percent(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)
+
+
+def _summary(
+    crs: Crs, supposed: bool, ahead: Forecast | None, before: float | None, final: float | None
+) -> str:
+    if ahead is None or before is None or final is None:
+        return "There is no forecast: the load of a node or of a guest is unknown."
+    settings = f"{crs.mode} mode with threshold {crs.threshold:g}% and margin {crs.margin:g}%"
+    opening = (
+        f"The balancer does not run. Switched on in {settings}," if supposed else f"In {settings},"
+    )
+    moves = count(len(ahead.migrations), "move") if ahead.migrations else "no move"
+    others = sum(not row["by_balancer"] for row in _decided(ahead))
+    rules = f" and HA's rules {count(others, 'move')}" if others else ""
+    result = f"go from {before:.1f}% to {final:.1f}%" if ahead.moves else f"stay at {final:.1f}%"
+    return (
+        f"{opening} {'it' if supposed else 'the balancer'} would make {moves}{rules}."
+        f" The imbalance would {result}. {_ENDINGS.get(ahead.reason, _STALLED)}"
+    )
+
+
+def _move_rows(cluster: Cluster, ahead: Forecast) -> list[dict[str, Any]]:
+    return [{**row, "name": cluster.guests[row["sid"]].name} for row in _decided(ahead)]
+
+
+def _decided(ahead: Forecast) -> list[dict[str, Any]]:
+    """Each of HA's moves, matched in order with the balancer's decision that caused it, if any."""
+    decisions: dict[tuple[str, str], list[float]] = {}
+    for migration in reversed(ahead.migrations):
+        for sid in {migration.sid, *migration.partners}:
+            decisions.setdefault((sid, migration.target), []).append(migration.imbalance)
+    rows = []
+    for move in ahead.moves:
+        waiting = decisions.get((move.sid, move.target))
+        rows.append(
+            {
+                **{key: getattr(move, key) for key in ("sid", "source", "target", "how")},
+                "by_balancer": bool(waiting),
+                "imbalance": round(waiting.pop(), 2) if waiting else None,
+            }
+        )
+    return rows

@@ -1,0 +1,20 @@
+---
+- name: Read the cluster, judge it and write the report
+  evenkeel.pve.cluster_audit:
+    policy: "{{ lookup('evenkeel.pve.policy') }}"
+    snapshot_file: "{{ audit_snapshot_file }}"
+    save_snapshot: "{{ audit_save_snapshot }}"
+    tune: "{{ evenkeel_tune | default('auto') }}"
+    fail_on: "{{ audit_fail_on }}"
+  delegate_to: localhost
+  connection: local
+  register: audit_result
+
+- name: Publish the verdict
+  ansible.builtin.set_stats:
+    data:
+      evenkeel_audit:
+        ready: "{{ audit_result.ready }}"
+        verdict: "{{ audit_result.verdict }}"
+    aggregate: false
+    per_host: "{{ 'evenkeel_clusters' in group_names }}"
