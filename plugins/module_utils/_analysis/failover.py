@@ -57,6 +57,7 @@ def failover(
     cluster: Cluster, settings: FailoverSettings | None = None, mobilities: Mobilities | None = None
 ) -> dict[str, Loss]:
     """By node, for each one that is not down already."""
+    cluster = at_rest(cluster)
     judge = _Judge(cluster, settings, mobilities)
     outcomes = {} if judge.unmeasured_nodes else lose_each(cluster)
     return {
@@ -70,9 +71,16 @@ def loss_of(
     cluster: Cluster, nodes: Collection[str], settings: FailoverSettings | None = None
 ) -> Loss:
     """Of several nodes at once."""
+    cluster = at_rest(cluster)
     judge, lost = _Judge(cluster, settings, None), sorted(nodes)
     outcome = None if judge.unmeasured_nodes else forecast(cluster, lose=lost, balancer=False)
     return judge.loss(", ".join(lost), lost, outcome)
+
+
+def at_rest(cluster: Cluster) -> Cluster:
+    """With the moves made that HA owes its rules already: they are not the loss's doing."""
+    enforcement = forecast(cluster, balancer=False)
+    return enforcement.after if enforcement.moves else cluster
 
 
 class _Judge:
@@ -94,7 +102,7 @@ class _Judge:
         """Judge the forecast of losing `nodes` together; None if there is none to be had."""
         cluster = self._cluster
         residents = [guest for node in nodes for guest in self._residents[node]]
-        protected = {guest.sid for guest in residents if is_managed(cluster, guest.sid)}
+        protected = {guest.sid for guest in residents if _is_managed(cluster, guest.sid)}
         moves = {} if outcome is None else {move.sid: move.target for move in outcome.moves}
         arrivals = {
             sid: target
@@ -103,8 +111,9 @@ class _Judge:
         }
         recovered = {sid: node for sid, node in arrivals.items() if sid in protected}
         memory, unmeasured = self._budget.after(arrivals, restarted=protected)
-        if outcome is None and protected:
-            unmeasured = self.unmeasured_nodes or list(nodes)
+        if protected:
+            guessed = outcome.unknown if outcome else self.unmeasured_nodes
+            unmeasured = sorted({*unmeasured, *guessed})
         return Loss(
             name,
             quorum=keeps_quorum(cluster, nodes),
@@ -121,7 +130,7 @@ class _Judge:
         )
 
 
-def is_managed(cluster: Cluster, sid: str) -> bool:
+def _is_managed(cluster: Cluster, sid: str) -> bool:
     resource = cluster.resources.get(sid)
     return resource is not None and resource.managed
 

@@ -1,4 +1,4 @@
-"""What each line of a guest's configuration means for moving it. Proxmox's scheduler checks none."""
+"""What each line of a guest's configuration means for moving it. Proxmox checks none of it."""
 
 from __future__ import annotations
 

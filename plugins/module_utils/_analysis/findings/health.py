@@ -138,7 +138,7 @@ def _stack(cluster: Cluster) -> Iterator[Finding]:
             "blocker",
             tuple(sorted(cluster.nodes)),
             f"HA is {manager.armed_state} (resource mode {manager.resource_mode}): it recovers"
-            f" and balances none of its {count(len(managed), 'resource')}, and stays so until armed.",
+            f" and balances none of its {count(len(managed), 'resource')} until it is armed.",
             f"When the work that needed it is done, run `{ARM}`.",
             {"state": manager.armed_state, "resource_mode": manager.resource_mode},
         )
@@ -190,7 +190,9 @@ def _stale_manager(cluster: Cluster, manager: Manager, resources: int) -> Iterat
 
 
 def _clocks(cluster: Cluster) -> Iterator[Finding]:
-    skews = {n: one.clock_skew for n, one in sorted(cluster.nodes.items()) if one.status != "offline"}
+    skews = {
+        n: one.clock_skew for n, one in sorted(cluster.nodes.items()) if one.status != "offline"
+    }
     off = {name: skew for name, skew in skews.items() if skew and abs(skew) > SKEW_WARNING_SECONDS}
     if off:
         gaps = (f"{name} by {duration(abs(skew))}" for name, skew in off.items())

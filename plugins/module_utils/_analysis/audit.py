@@ -1,0 +1,122 @@
+"""The audit: a verdict and findings for a cluster, with a policy applied in thought."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from .._model.cluster import Cluster
+from .._model.forecast import Forecast
+from .._policy.desired import desired_state
+from .._policy.document import Policy
+from .evacuation import evacuation_basis
+from .failover import Loss
+from .finding import QUESTION_OF, SEVERITIES, Finding
+from .findings.balancer import balancer_findings
+from .findings.corosync import corosync_findings
+from .findings.fencing import fencing_findings
+from .findings.guests import guest_findings
+from .findings.health import health_findings
+from .findings.imbalance import imbalance_findings
+from .findings.losses import loss_findings
+from .findings.pairs import pair_findings
+from .findings.placement import placement_findings
+from .findings.reach import reach_findings
+from .findings.rules import rule_findings
+from .findings.zones import zone_findings
+from .memory import memory_basis
+from .mobility import Mobilities
+from .survey import Survey
+from .waivers import waived
+
+__all__ = ["Audit", "audit", "waived"]
+
+_CHECKS = (
+    fencing_findings,
+    guest_findings,
+    loss_findings,
+    imbalance_findings,
+    rule_findings,
+    placement_findings,
+    pair_findings,
+    balancer_findings,
+    reach_findings,
+)
+_POSITION = {name: position for position, name in enumerate(QUESTION_OF)}
+
+
+@dataclass(frozen=True)
+class Audit:
+    cluster: Cluster  # with the policy applied
+    findings: Sequence[Finding]  # gravest first
+    failover: Mapping[str, Loss]
+    forecast: Forecast | None  # what the balancer does next; None when a load is unknown
+    mobility: Mobilities
+    basis: str  # what the failover figures assume
+
+    @property
+    def blockers(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.blocks]
+
+    @property
+    def ready(self) -> bool:
+        return not self.blockers
+
+    @property
+    def verdict(self) -> Literal["ready", "incomplete", "not-ready"]:
+        if not self.ready:
+            return "not-ready"
+        return "incomplete" if any(one.weight == "unknown" for one in self.findings) else "ready"
+
+    def as_dict(self) -> dict[str, Any]:
+        counts = Counter(finding.weight for finding in self.findings)
+        return {
+            "ready": self.ready,
+            "verdict": self.verdict,
+            "counts": {severity: counts[severity] for severity in SEVERITIES},
+            "findings": [finding.as_dict() for finding in self.findings],
+            "failover": {node: loss.as_dict() for node, loss in self.failover.items()},
+            "basis": self.basis,
+            "unread": dict(self.cluster.unread),
+        }
+
+
+def audit(
+    cluster: Cluster,
+    policy: Policy | None = None,
+    *,
+    applied: bool = False,
+    before: Cluster | None = None,
+) -> Audit:
+    """With `applied`, the cluster holds the policy already, and `before` is the one without."""
+    wanted = cluster if applied or policy is None else desired_state(cluster, policy)
+    policy = policy or Policy()
+    survey = Survey(before or (_as_managed(cluster) if applied else cluster), wanted, policy)
+    findings = [
+        *health_findings(survey.before),
+        *corosync_findings(wanted),
+        *(finding for check in _CHECKS for finding in check(survey)),
+        *zone_findings(wanted, policy),
+    ]
+    return Audit(
+        wanted,
+        _gravest_first(waived(findings, policy, wanted)),
+        survey.losses,
+        survey.balancing,
+        survey.mobility,
+        f"{memory_basis(policy.failover)} {evacuation_basis(wanted)}",
+    )
+
+
+def _as_managed(cluster: Cluster) -> Cluster:
+    """Without the resources that exist only in thought: the manager cannot have seen them."""
+    if cluster.manager is None:
+        return cluster
+    seen = cluster.manager.services
+    return replace(cluster, resources={s: one for s, one in cluster.resources.items() if s in seen})
+
+
+def _gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda one: (SEVERITIES.index(one.weight), _POSITION[one.id]))
