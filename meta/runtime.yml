@@ -17,6 +17,7 @@ action_groups:
     - ha_wait
     - maintenance_node
     - maintenance_recover
+    - maintenance_upgrade
     - maintenance_window
     - policy_apply
     - policy_export
@@ -51,13 +52,15 @@ plugin_routing:
     ha_wait:
       action_plugin: evenkeel.pve.api
     maintenance_node:
-      action_plugin: evenkeel.pve.api_with_output
-    maintenance_recover:
-      action_plugin: evenkeel.pve.api_with_output
-    maintenance_window:
-      action_plugin: evenkeel.pve.api_with_output
-    policy_apply:
       action_plugin: evenkeel.pve.api
+    maintenance_recover:
+      action_plugin: evenkeel.pve.api
+    maintenance_upgrade:
+      action_plugin: evenkeel.pve.api
+    maintenance_window:
+      action_plugin: evenkeel.pve.api
+    policy_apply:
+      action_plugin: evenkeel.pve.api_with_output
     policy_export:
       action_plugin: evenkeel.pve.api_with_output
     rebalance:

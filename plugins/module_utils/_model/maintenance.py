@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from .notes import Entry
@@ -15,7 +15,7 @@ ARM = "ansible-playbook evenkeel.pve.arm"
 class Claim(Entry):
     owner: str = ""  # the role or playbook
     run: str = ""  # empty: meant to outlast the run that made it
-    since: int = 0  # the run's last sign of life
+    since: int = 0
     ended: bool = False  # the run gave up and said so
 
 
@@ -35,12 +35,16 @@ class NodeWork(Claim):
     KEY = "node-work"
     node: str = ""
     residents: str = ""  # the guests that ran there, as id ranges
+    shut_down: str = ""  # by us, so we start them again
+    migrated: str = ""  # by us, so HA will not bring them back
     maintenance: bool = False  # we asked HA for maintenance mode
     noout: bool = False  # it was not set, and we set it
-    shut_down: Mapping[str, str | None] = field(default_factory=dict)  # sid: its stored HA state
-    migrated: Sequence[str] = ()  # by us, so HA will not bring them back
-    new_boot_after: int = 0  # a boot later than this is a new one
-    rebooting: bool = False
+    emptied: int = 0  # on the node's clock; from then on the work may have changed the node
+    reboot_ordered: int = 0  # likewise; 0 again once the new boot is seen
+    returning: bool = False  # its return to service has begun
+
+    def released(self) -> NodeWork:
+        return NodeWork(self.owner, self.run, self.since, self.ended)
 
 
 def maintenance_command(action: str, node: str) -> str:

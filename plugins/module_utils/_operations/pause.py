@@ -8,21 +8,21 @@ from .._model.cluster import Cluster
 from .._model.config import AUTO_REBALANCE
 from .._model.maintenance import NodeWork
 from .._model.notes import Pause, Stop
-from .converge import converge
+from .claims import write_options
 from .read import cluster_time
-from .runs import is_alive
+from .runs import is_alive, is_over
 from .session import Session
 
 
 def pause_balancer(session: Session, owner: str, run: str) -> bool:
-    """Return whether anything changed. `run` is `this_run()`, or "" for a pause that outlasts it."""
+    """Return whether anything changed. `run` is `this_run()`, or "" to outlast the run."""
     pause = Pause(owner, run, cluster_time(session))
-    return converge(session, lambda cluster: paused(cluster, pause)).changed
+    return write_options(session, lambda cluster: paused(cluster, pause)).changed
 
 
 def resume_balancer(session: Session, owner: str, run: str | None = None) -> bool:
     """End that owner's pause (any run's, if none is given). Return whether anything changed."""
-    return converge(session, lambda cluster: resumed(cluster, owner, run)).changed
+    return write_options(session, lambda cluster: resumed(cluster, owner, run)).changed
 
 
 def paused(cluster: Cluster, pause: Pause) -> Cluster:
@@ -42,7 +42,7 @@ def resumed(cluster: Cluster, owner: str, run: str | None = None) -> Cluster:
     if notes.get(Stop):
         return replace(cluster, notes=notes)
     work = notes.get(NodeWork)
-    if work and not work.ended and work.run != pause.run:
+    if work and not is_over(work) and work.run != pause.run:
         # That run found the balancer paused and counts on it, so it inherits the pause.
         return replace(cluster, notes=notes.put(Pause(work.owner, work.run, work.since)))
     return replace(cluster, crs=cluster.crs.updated({AUTO_REBALANCE: True}), notes=notes)

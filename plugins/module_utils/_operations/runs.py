@@ -9,6 +9,8 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
+from .._model.maintenance import RECOVER, Claim
+
 RUN_VARIABLE = "EVENKEEL_RUN"
 _RUN = re.compile(r"(?P<machine>[0-9a-f]{12})-(?P<pid>\d{1,9})-(?P<started>\d+)")
 
@@ -37,6 +39,20 @@ def is_alive(run: str) -> bool | None:
         pass
     started = _started(pid)
     return started is None or started == name["started"]
+
+
+def is_over(claim: Claim) -> bool:
+    return claim.ended or is_alive(claim.run) is False
+
+
+def describe(owner: str, run: str) -> str:
+    """Say who holds a claim that is not over, and what to do about it."""
+    if is_alive(run):
+        return f"{owner}, which is still running (process {run.split('-')[1]})"
+    return (
+        f"{owner}, run from another machine or container, where it may still be going (if it is"
+        f" not, run `{RECOVER} -e recover_run={run}`)"
+    )
 
 
 def _machine() -> str:

@@ -1,0 +1,24 @@
+---
+# Variables: maintenance_window_absent_nodes, maintenance_window_timeout.
+- name: Close any window
+  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
+  serial: "{{ evenkeel_serial | default(0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  tasks:
+    - name: Arm HA once every node has been back for three rounds
+      evenkeel.pve.maintenance_window:
+        state: closed
+        across_runs: true
+        absent_nodes: "{{ maintenance_window_absent_nodes | default(omit) }}"
+        timeout: "{{ maintenance_window_timeout | default(omit) }}"
+      delegate_to: localhost
+      connection: local
+      register: maintenance_window_result
+
+    - name: Publish how long the cluster was unprotected
+      ansible.builtin.set_stats:
+        data:
+          evenkeel_unprotected_seconds: "{{ maintenance_window_result.unprotected_seconds }}"
+        aggregate: false

@@ -1,0 +1,17 @@
+---
+# Variables: maintenance_window_resource_mode (freeze or ignore), maintenance_window_timeout.
+- name: Open a window that stays open
+  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
+  serial: "{{ evenkeel_serial | default(0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  tasks:
+    - name: Disarm HA and wait until every watchdog is released
+      evenkeel.pve.maintenance_window:
+        state: open
+        across_runs: true
+        resource_mode: "{{ maintenance_window_resource_mode | default('') }}"
+        timeout: "{{ maintenance_window_timeout | default(omit) }}"
+      delegate_to: localhost
+      connection: local

@@ -1,0 +1,28 @@
+---
+# Variables: recover_run, recover_timeout.
+- name: Undo what a cancelled or crashed run left
+  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
+  serial: "{{ evenkeel_serial | default(0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  tasks:
+    - name: Resume the balancer and arm HA where a run of ours could not
+      evenkeel.pve.maintenance_recover:
+        run: "{{ recover_run | default('') }}"
+        timeout: "{{ recover_timeout | default(omit) }}"
+      delegate_to: localhost
+      connection: local
+      register: recover_result
+
+    - name: Bring back the node that it left out of service
+      ansible.builtin.include_role:
+        name: evenkeel.pve.rolling_maintenance
+        tasks_from: recover.yml
+      when: recover_result.node is truthy
+      vars:
+        rolling_maintenance_node: "{{ recover_result.node }}"
+        rolling_maintenance_nodes: "{{ recover_result.node }}"
+        rolling_maintenance_tasks: ""
+        rolling_maintenance_timeout: "{{ recover_timeout | default('') }}"
+        __rolling_maintenance_release: "{{ recover_result.commands }}"

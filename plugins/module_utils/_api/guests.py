@@ -1,0 +1,53 @@
+"""Actions on one guest. Each returns before the action has happened."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .._model.cluster import Guest
+from .client import Client
+
+
+@dataclass(frozen=True)
+class Task:
+    node: str
+    upid: str
+
+
+def request_ha_move(client: Client, sid: str, node: str) -> list[str]:
+    """Return the resources that block it, by Proxmox's own account."""
+    # Never `relocate`: that would also restart every VM that is kept together with the guest.
+    answer = client.post("cluster", "ha", "resources", sid, "migrate", node=node) or {}
+    return [f"{row['sid']} ({row['cause']})" for row in answer.get("blocking-resources") or ()]
+
+
+def start_migration(client: Client, guest: Guest, node: str) -> Task:
+    how = {"restart": 1} if guest.is_container else {"online": 1, "with-local-disks": 1}
+    upid = client.post(*_path(guest), "migrate", target=node, **(how if guest.running else {}))
+    return Task(guest.node, upid)
+
+
+def switch(client: Client, guest: Guest, action: Literal["start", "shutdown"], grace: int) -> Task:
+    """For an HA resource Proxmox turns this into a change of its requested state."""
+    how = {"timeout": grace} if action == "shutdown" else {}
+    return Task(guest.node, client.post(*_path(guest), "status", action, **how))
+
+
+def read_outcome(client: Client, task: Task) -> str | None:
+    """None while it runs, empty when it succeeded, else the error."""
+    row = client.get("nodes", task.node, "tasks", task.upid, "status")
+    if row["status"] == "running":
+        return None
+    status = str(row.get("exitstatus"))
+    return "" if status == "OK" or status.startswith("WARNINGS") else status
+
+
+def read_live_state(client: Client, guest: Guest) -> tuple[bool, str | None]:
+    """Whether it runs, and its lock. The cluster's guest list lags by up to ten seconds."""
+    row = client.get(*_path(guest), "status", "current")
+    return row["status"] != "stopped", row.get("lock") or None
+
+
+def _path(guest: Guest) -> tuple[str, ...]:
+    return "nodes", guest.node, guest.type, str(guest.vmid)

@@ -1,0 +1,143 @@
+"""A node's way back into service: after its work, after a drain that failed, or in `recover`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from .._analysis.node_answers import Answers
+from .._api import ceph, details, nodes
+from .._model.cluster import Cluster
+from .._model.errors import EvenkeelError, RefusedError
+from .._model.maintenance import RECOVER, NodeWork, maintenance_command
+from .._model.notes import unpack_ids
+from .._model.phrases import listing
+from .claims import forget, held_work, note, reach, unpacked, wait_until_steady
+from .migrate import migrate_guest
+from .power import switch_guests
+from .read import read_cluster
+from .session import Session
+from .waiting import wait_for, wait_until_settled
+
+# A node that is still up this long after the order to reboot has not taken it.
+SHUTDOWN_SECONDS = 300
+RECOVERY = "recover"
+
+
+def release(session: Session) -> list[str]:
+    """The commands that end maintenance mode. Noted first, as a rerun could not drain again."""
+    work = held_work(read_cluster(session))
+    note(session, replace(work, returning=True, reboot_ordered=0))
+    return [maintenance_command("disable", work.node)] if work.maintenance else []
+
+
+def bring_back(session: Session, results: list[Any], timeout: float) -> dict[str, Any]:
+    """Undo the rest of what was noted, once maintenance mode has been told to end."""
+    work = held_work(reach(session, timeout))
+    try:
+        _leave_maintenance(session, work, results, timeout)
+        if work.noout:
+            ceph.write_noout(session.client, False)
+        cluster = read_cluster(session)
+        switch_guests(session, unpacked(cluster, work.shut_down), "start", timeout)
+        # Done with: a later `recover` must not start what somebody has stopped since.
+        if work.shut_down or work.noout or work.migrated:
+            note(session, replace(work, shut_down="", noout=False, migrated=""))
+        refusals = _migrate_back(session, work, unpacked(cluster, work.migrated), timeout)
+        cluster = wait_until_settled(session, timeout)
+    except EvenkeelError as error:
+        raise EvenkeelError(
+            f"{work.node} is not fully back in service. {error}\nWhen that is cured, run"
+            f" `{RECOVER}`.",
+            **error.details,
+        ) from error
+    if work.ended or work.owner == RECOVERY:
+        forget(session, NodeWork)
+    else:
+        note(session, work.released())
+    return {"node": work.node, "not_returned": _report(session, cluster, work, refusals)}
+
+
+def wait_out_reboot(session: Session, work: NodeWork, timeout: float) -> None:
+    """A run may die just after its order to reboot. Guests must not return before that lands."""
+    if not work.reboot_ordered:
+        return
+
+    def look() -> str | None:
+        waited = nodes.read_time(session.client, work.node) - work.reboot_ordered
+        booted = nodes.read_boot_time(session.client, work.node) > work.reboot_ordered
+        return None if booted or waited > SHUTDOWN_SECONDS else "it has not gone down yet"
+
+    wait_for(session, f"the reboot of {work.node} that was ordered", look, timeout)
+    wait_until_steady(session, timeout)
+
+
+def wait_for_ceph(session: Session, timeout: float) -> None:
+    def look() -> str | None:
+        if not ceph.has_ceph(session.client, read_cluster(session).nodes):
+            return None
+        return listing(ceph.read_troubles(session.client)) or None
+
+    wait_for(session, "Ceph to be healthy, with clean placement groups", look, timeout)
+
+
+def _leave_maintenance(
+    session: Session, work: NodeWork, results: list[Any], timeout: float
+) -> None:
+    try:
+        Answers(results).check()
+    except EvenkeelError:
+        # No matter, if the command that was to begin maintenance never arrived either.
+        if in_maintenance(read_cluster(session), work.node):
+            raise
+
+    def unfinished(cluster: Cluster) -> list[str]:
+        return in_maintenance(cluster, work.node) or _shutdowns(session, work)
+
+    wait_until_steady(session, timeout, also=unfinished)
+
+
+def _shutdowns(session: Session, work: NodeWork) -> list[str]:
+    """A guest that is still on its way down would pass for one that runs."""
+    vmids = set(map(str, unpack_ids(work.shut_down)))
+    return [
+        f"guest {task['id']} is still shutting down"
+        for task in (details.read_running_tasks(session.client) if vmids else ())
+        if task.get("type") in ("qmshutdown", "vzshutdown") and str(task.get("id")) in vmids
+    ]
+
+
+def in_maintenance(cluster: Cluster, node: str) -> list[str]:
+    agent = cluster.manager.agents.get(node) if cluster.manager else None
+    asked = agent is not None and agent.mode == "maintenance"
+    resting = asked or cluster.nodes[node].status == "maintenance"
+    return [f"{node} is still in maintenance"] if resting else []
+
+
+def _migrate_back(
+    session: Session, work: NodeWork, sids: list[str], timeout: float
+) -> dict[str, str]:
+    refusals = {}
+    for sid in sids:
+        try:
+            migrate_guest(session, sid, work.node, timeout)
+        except RefusedError as error:
+            refusals[sid] = str(error)
+    return refusals
+
+
+def _report(
+    session: Session, cluster: Cluster, work: NodeWork, refusals: dict[str, str]
+) -> list[str]:
+    expected = [cluster.guests[sid] for sid in unpacked(cluster, work.residents)]
+    strays = [guest for guest in expected if guest.node != work.node]
+    session.say(
+        f"{work.node} is back in service, with {len(expected) - len(strays)} of its"
+        f" {len(expected)} guests."
+    )
+    for guest in strays:
+        why = refusals.get(guest.sid, "")
+        session.warn(
+            f"{guest.label} did not return to {work.node}; it is on {guest.node}. {why}".strip()
+        )
+    return [guest.sid for guest in strays]

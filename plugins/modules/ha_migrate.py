@@ -1,0 +1,130 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: ha_migrate
+short_description: Migrate a guest, and wait until it runs on the target
+author: The evenkeel.pve maintainers
+description:
+  - Names the rule, device or lock that blocks the move before it asks for one.
+  - Ends only when the guest is on the target, unlocked, and running if it ran before. How the
+    migration task ended does not count.
+  - Guests that HA keeps together with it move too, and are waited for.
+  - A guest outside HA is migrated directly. A container is restarted, as Proxmox has no other way.
+  - Needs Sys.Console on C(/) for an HA resource, and VM.Migrate for any other guest.
+extends_documentation_fragment:
+  - evenkeel.pve.api
+  - evenkeel.pve.attributes
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+  idempotent:
+    support: full
+options:
+  guest:
+    description: The guest's id (V(100), V(vm:100)) or name, or any selector that matches only it.
+    type: raw
+    required: true
+  node:
+    description: The target.
+    type: str
+    required: true
+  timeout:
+    description: How long to wait, in seconds or with a unit. The migration goes on afterwards.
+    type: raw
+    default: 1800
+"""
+
+EXAMPLES = r"""
+- name: Move web-1 to pve3
+  evenkeel.pve.ha_migrate:
+    guest: web-1
+    node: pve3
+    timeout: 10m
+"""
+
+RETURN = r"""
+sid:
+  description: The guest.
+  returned: once the guest was found
+  type: str
+  sample: vm:100
+source:
+  description: The node that it was on.
+  returned: once the guest was found
+  type: str
+node:
+  description: The target.
+  returned: once the guest was found
+  type: str
+comigrated:
+  description: The guests that HA moved along with it.
+  returned: success
+  type: list
+  elements: str
+blocked_by:
+  description: What stands in the way.
+  returned: when the move is refused
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ..module_utils._model.cluster import Cluster
+from ..module_utils._model.errors import InputError
+from ..module_utils._model.phrases import listing
+from ..module_utils._operations.claims import read_timeout
+from ..module_utils._operations.migrate import migrate_guest, travelling_with
+from ..module_utils._operations.read import read_cluster
+from ..module_utils._operations.runner import Params, run_module
+from ..module_utils._operations.session import Session
+from ..module_utils._policy.document import Selection
+from ..module_utils._policy.parse_selectors import read_selectors
+from ..module_utils._policy.section import Mistakes
+from ..module_utils._policy.selectors import select
+from ..module_utils._policy.values import read_node
+
+TIMEOUT = 1800
+SPEC: dict[str, dict[str, Any]] = {
+    "guest": {"type": "raw", "required": True},
+    "node": {"type": "str", "required": True},
+    "timeout": {"type": "raw", "default": TIMEOUT},
+}
+
+
+def run(session: Session, params: Params) -> dict[str, Any]:
+    timeout = read_timeout(params["timeout"], TIMEOUT)
+    cluster = read_cluster(session)
+    sid, node = one_guest(cluster, params["guest"]), read_node(params["node"], "node", cluster)
+    source = cluster.guests[sid].node
+    session.keep(sid=sid, source=source, node=node)
+    if not migrate_guest(session, sid, node, timeout):
+        return {"comigrated": []}
+    party = travelling_with(cluster, sid)
+    before = {one: cluster.guests[one].node for one in party}
+    diff = {"before": before, "after": dict.fromkeys(party, node)}
+    return {"comigrated": party[1:], "diff": diff}
+
+
+def one_guest(cluster: Cluster, selector: object) -> str:
+    mistakes = Mistakes()
+    selectors = read_selectors(selector, "guest", mistakes)
+    mistakes.raise_any()
+    sids = select(cluster, Selection(selectors, place="guest"))
+    if len(sids) != 1:
+        found = listing(map(cluster.label, sids)) or "none"
+        raise InputError(f"guest: name exactly one guest. This matches {found}.")
+    return sids[0]
+
+
+def main() -> None:
+    run_module(run, SPEC)
+
+
+if __name__ == "__main__":
+    main()

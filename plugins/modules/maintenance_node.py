@@ -1,0 +1,175 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: maintenance_node
+short_description: One step of rolling maintenance
+author: The evenkeel.pve maintainers
+description:
+  - The API's part of the role C(evenkeel.pve.rolling_maintenance), which runs the steps in order,
+    with the commands that they return in between. Use the role.
+  - Each step notes on the cluster what it will change, before it does.
+extends_documentation_fragment:
+  - evenkeel.pve.api
+  - evenkeel.pve.attributes
+attributes:
+  check_mode:
+    support: full
+    details: V(begin) prints the order and the forecasts. The other steps do nothing.
+  diff_mode:
+    support: partial
+    details: Shows the notes and the balancer's switch.
+  idempotent:
+    support: none
+options:
+  step:
+    description:
+      - V(begin) forecasts every drain and pauses the balancer. V(finish) resumes it.
+      - V(prepare), V(drain), V(verify) and V(return) take one node out of service and back.
+    type: str
+    required: true
+    choices: [begin, prepare, drain, verify, return, finish]
+  node:
+    description: The node to V(prepare).
+    type: str
+  answers:
+    description: The results of the commands that were run on the nodes for this step.
+    type: list
+    elements: dict
+    default: []
+  receipt:
+    description: What the step before returned as RV(receipt).
+    type: str
+    default: ""
+  remaining_guests:
+    description: V(stop), V(migrate), V(shutdown) or V(migrate_or_shutdown); see the role.
+    type: raw
+  reboot:
+    description: V(never), V(always), V(if_needed) or V(by_tasks); see the role.
+    type: raw
+  policy:
+    description: The policy whose C(failover) section says how memory is counted.
+    type: raw
+  timeout:
+    description: The deadline of each wait, in seconds or with a unit.
+    type: raw
+    default: 1800
+"""
+
+EXAMPLES = r"""
+- name: End this run's pause of the balancer, if it has one
+  evenkeel.pve.maintenance_node:
+    step: finish
+"""
+
+RETURN = r"""
+order:
+  description: The nodes, in the order in which they are worked on.
+  returned: by V(begin)
+  type: list
+  elements: str
+drains:
+  description: For each node, the C(moves) that HA will make and the C(holdouts) that it will not.
+  returned: by V(begin)
+  type: list
+  elements: dict
+checks:
+  description: The commands that tell whether a node needs a reboot, if that is to be found out.
+  returned: by V(drain)
+  type: list
+  elements: str
+commands:
+  description: What to run on the node before the next step.
+  returned: by V(prepare), V(verify) and V(finish)
+  type: list
+  elements: str
+receipt:
+  description: To be handed to the next step.
+  returned: by V(prepare) and V(drain)
+  type: str
+moved:
+  description: Where each of the node's guests went.
+  returned: by V(drain)
+  type: dict
+rebooted:
+  description: Whether the node is on a new boot.
+  returned: by V(verify)
+  type: bool
+not_returned:
+  description: The guests that ran on the node before and are now elsewhere.
+  returned: by V(return)
+  type: list
+  elements: str
+node:
+  description: The node that was brought back, or from V(finish) one that is to be.
+  returned: by V(return) and V(finish)
+  type: str
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..module_utils._analysis.drain import CHOICES
+from ..module_utils._analysis.node_answers import Answers
+from ..module_utils._operations import node_return, node_work, rolling
+from ..module_utils._operations.claims import read_timeout
+from ..module_utils._operations.runner import Params, run_module
+from ..module_utils._operations.session import Session
+from ..module_utils._policy.parse import parse_policy
+from ..module_utils._policy.values import is_blank, read_choice
+
+TIMEOUT = 1800
+STEPS = ["begin", "prepare", "drain", "verify", "return", "finish"]
+SPEC: dict[str, dict[str, Any]] = {
+    "step": {"type": "str", "required": True, "choices": STEPS},
+    "node": {"type": "str"},
+    "answers": {"type": "list", "elements": "dict", "default": []},
+    "receipt": {"type": "str", "default": ""},
+    "remaining_guests": {"type": "raw"},
+    "reboot": {"type": "raw"},
+    "policy": {"type": "raw"},
+    "timeout": {"type": "raw", "default": TIMEOUT},
+}
+REBOOTS = {
+    **{choice: choice for choice in ("never", "always", "if_needed", "by_tasks")},
+    "false": "never",
+    "no": "never",
+    "true": "always",
+    "yes": "always",
+}
+
+
+def run(session: Session, params: Params) -> dict[str, Any]:
+    terms, results, receipt = read_terms(params), params["answers"], params["receipt"]
+    if session.check_mode and params["step"] != "begin":
+        return {"node": "", "commands": []}
+    steps: dict[str, Callable[[], dict[str, Any]]] = {
+        "begin": lambda: rolling.begin(session, Answers(results), terms),
+        "prepare": lambda: node_work.prepare(session, params["node"], terms),
+        "drain": lambda: node_work.drain(session, Answers(results), int(receipt), terms),
+        "verify": lambda: node_work.verify(session, receipt, Answers(results), terms),
+        "return": lambda: node_return.bring_back(session, results, terms.timeout),
+        "finish": lambda: rolling.finish(session, terms.timeout),
+    }
+    return steps[params["step"]]()
+
+
+def read_terms(params: Params) -> rolling.Terms:
+    given = {key: value for key, value in params.items() if not is_blank(value)}
+    return rolling.Terms(
+        read_timeout(params["timeout"], TIMEOUT),
+        read_choice(given.get("remaining_guests", "stop"), "remaining_guests", CHOICES),
+        read_choice(given.get("reboot", "never"), "reboot", REBOOTS),
+        parse_policy(given.get("policy")).failover,
+    )
+
+
+def main() -> None:
+    needs = [("step", "prepare", ["node"])]
+    run_module(run, SPEC, required_if=needs)
+
+
+if __name__ == "__main__":
+    main()

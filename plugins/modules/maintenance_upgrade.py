@@ -1,0 +1,97 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: maintenance_upgrade
+short_description: Judge the nodes before and after a package upgrade
+author: The evenkeel.pve maintainers
+description:
+  - The decisions of the role C(evenkeel.pve.upgrade). It changes nothing. Use the role.
+extends_documentation_fragment:
+  - evenkeel.pve.api
+  - evenkeel.pve.attributes
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: N/A
+  idempotent:
+    support: full
+options:
+  step:
+    description:
+      - V(identify) proves that each host is the node that it should be, and refuses 8.x.
+      - V(choose) names the nodes that have packages to install or a reboot pending. It refuses an
+        upgrade that would remove Proxmox VE, or end on anything but 9.2 or a later 9.x.
+      - V(confirm) fails unless each node runs 9.2 or later.
+    type: str
+    required: true
+    choices: [identify, choose, confirm]
+  answers:
+    description: The results of the commands that the role ran on the nodes.
+    type: list
+    elements: dict
+    default: []
+  nodes:
+    description: The nodes to V(confirm).
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = r"""
+- name: Refuse a cluster that still runs Proxmox VE 8
+  evenkeel.pve.maintenance_upgrade:
+    step: identify
+"""
+
+RETURN = r"""
+commands:
+  description: What to run on each node for V(choose).
+  returned: by V(identify)
+  type: list
+  elements: str
+nodes:
+  description: The nodes that need work.
+  returned: by V(choose)
+  type: list
+  elements: str
+versions:
+  description: The version of each node.
+  returned: by V(confirm)
+  type: dict
+"""
+
+from typing import Any
+
+from ..module_utils._analysis.node_answers import Answers
+from ..module_utils._operations.identity import identify
+from ..module_utils._operations.runner import Params, run_module
+from ..module_utils._operations.session import Session
+from ..module_utils._operations.upgrade import choose_nodes, confirm_versions, survey
+
+SPEC: dict[str, dict[str, Any]] = {
+    "step": {"type": "str", "required": True, "choices": ["identify", "choose", "confirm"]},
+    "answers": {"type": "list", "elements": "dict", "default": []},
+    "nodes": {"type": "list", "elements": "str", "default": []},
+}
+
+
+def run(session: Session, params: Params) -> dict[str, Any]:
+    answers = Answers(params["answers"])
+    if params["step"] == "identify":
+        identify(session, answers)
+        return {"commands": survey(session)}
+    if params["step"] == "choose":
+        return choose_nodes(session, answers)
+    return confirm_versions(session, params["nodes"])
+
+
+def main() -> None:
+    run_module(run, SPEC)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+---
+- name: Open the window
+  run_once: "{{ __maintenance_window_once }}"  # noqa: run-once[task]
+  block:
+    - name: Check the play and the task file
+      evenkeel.pve.maintenance_hosts:
+        work: window
+        tasks: "{{ maintenance_window_tasks }}"
+        group: "{{ evenkeel_nodes | default('evenkeel_nodes', true) }}"
+      register: __maintenance_window_hosts
+
+    - name: Ask each node which cluster it is in
+      ansible.builtin.raw: "{{ __maintenance_window_ask.1 }}"
+      loop: "{{ __maintenance_window_hosts.members | product(['cat /etc/pve/.members']) }}"
+      loop_control:
+        loop_var: __maintenance_window_ask
+        label: "{{ __maintenance_window_ask.0.node }}"
+      delegate_to: "{{ __maintenance_window_ask.0.host | default('localhost') }}"
+      check_mode: false
+      changed_when: false
+      failed_when: false
+      ignore_unreachable: true
+      register: __maintenance_window_answers
+
+    - name: Disarm HA and wait until every watchdog is released
+      evenkeel.pve.maintenance_window:
+        state: open
+        resource_mode: "{{ maintenance_window_resource_mode }}"
+        absent_nodes: "{{ maintenance_window_absent_nodes }}"
+        answers: "{{ __maintenance_window_answers.results }}"
+        timeout: "{{ maintenance_window_timeout }}"
+      delegate_to: localhost
+      connection: local
+      become: false
+      register: __maintenance_window_opening
+
+- name: Work while HA is disarmed
+  when: not __maintenance_window_hosts.check_mode
+  block:
+    - name: Run the tasks
+      ansible.builtin.include_tasks: "{{ __maintenance_window_hosts.tasks }}"
+      when: inventory_hostname in __maintenance_window_hosts.workers
+
+    - name: Run their handlers inside the window too
+      ansible.builtin.meta: flush_handlers
+  always:
+    - name: Close the window
+      when: __maintenance_window_opening.opened
+      run_once: "{{ __maintenance_window_once }}"  # noqa: run-once[task]
+      block:
+        - name: Arm HA once every node has been back for three rounds
+          evenkeel.pve.maintenance_window:
+            state: closed
+            absent_nodes: "{{ maintenance_window_absent_nodes }}"
+            timeout: "{{ maintenance_window_timeout }}"
+          delegate_to: localhost
+          connection: local
+          become: false
+          register: maintenance_window_result
+
+        - name: Publish how long the cluster was unprotected
+          ansible.builtin.set_stats:
+            data:
+              evenkeel_unprotected_seconds: "{{ maintenance_window_result.unprotected_seconds }}"
+            aggregate: false

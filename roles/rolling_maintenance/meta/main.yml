@@ -1,0 +1,8 @@
+---
+galaxy_info:
+  author: The evenkeel.pve maintainers
+  description: Run tasks on one drained Proxmox VE node at a time.
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.18"
+dependencies: []
+allow_duplicates: true

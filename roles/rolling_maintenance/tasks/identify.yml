@@ -1,0 +1,15 @@
+---
+- name: Check the play, the inventory and the task file
+  evenkeel.pve.maintenance_hosts:
+    work: rolling
+    tasks: "{{ rolling_maintenance_tasks }}"
+    nodes: "{{ rolling_maintenance_nodes }}"
+    group: "{{ evenkeel_nodes | default('evenkeel_nodes', true) }}"
+  run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
+  register: __rolling_maintenance_hosts
+
+- name: Ask each host which node it is
+  ansible.builtin.import_tasks: shell.yml
+  vars:
+    __rolling_maintenance_on: "{{ __rolling_maintenance_hosts.members }}"
+    __rolling_maintenance_commands: [cat /etc/pve/.members]

@@ -1,0 +1,52 @@
+---
+- name: Find the nodes
+  ansible.builtin.import_tasks: identify.yml
+
+- name: Plan the run
+  run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
+  block:
+    - name: Forecast each drain and pause the balancer
+      evenkeel.pve.maintenance_node:
+        step: begin
+        answers: "{{ __rolling_maintenance_answers.results }}"
+        remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
+        reboot: "{{ rolling_maintenance_reboot }}"
+        policy: "{{ lookup('evenkeel.pve.policy') }}"
+        timeout: "{{ rolling_maintenance_timeout }}"
+      delegate_to: localhost
+      connection: local
+      become: false
+      register: __rolling_maintenance_plan
+
+    - name: Record the plan
+      ansible.builtin.set_fact:
+        rolling_maintenance_result:
+          order: "{{ __rolling_maintenance_plan.order }}"
+          drains: "{{ __rolling_maintenance_plan.drains }}"
+          nodes: {}
+
+- name: Work on the nodes
+  when: not __rolling_maintenance_hosts.check_mode
+  block:
+    - name: Take one node at a time
+      ansible.builtin.include_tasks: node.yml
+      loop: "{{ __rolling_maintenance_plan.order }}"
+      loop_control:
+        loop_var: rolling_maintenance_node
+  always:
+    - name: Resume the balancer
+      evenkeel.pve.maintenance_node:
+        step: finish
+        timeout: "{{ rolling_maintenance_timeout }}"
+      delegate_to: localhost
+      connection: local
+      become: false
+      run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
+      register: __rolling_maintenance_finish
+
+    - name: Undo a drain that failed before the work began
+      ansible.builtin.include_tasks: return.yml
+      when: __rolling_maintenance_finish.node is truthy
+      vars:
+        rolling_maintenance_node: "{{ __rolling_maintenance_finish.node }}"
+        __rolling_maintenance_release: "{{ __rolling_maintenance_finish.commands }}"

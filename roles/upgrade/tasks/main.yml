@@ -1,0 +1,61 @@
+---
+- name: Find the nodes
+  ansible.builtin.import_role:
+    name: evenkeel.pve.rolling_maintenance
+    tasks_from: identify.yml
+    public: false
+  vars:
+    rolling_maintenance_nodes: "{{ upgrade_nodes }}"
+    rolling_maintenance_tasks: ""
+
+- name: Prove that each host is the node that it should be, and runs 9.x
+  evenkeel.pve.maintenance_upgrade:
+    step: identify
+    answers: "{{ __rolling_maintenance_answers.results }}"
+  delegate_to: localhost
+  connection: local
+  become: false
+  run_once: "{{ __upgrade_once }}"  # noqa: run-once[task]
+  register: __upgrade_proof
+
+- name: Ask each node what an upgrade would do
+  ansible.builtin.import_role:
+    name: evenkeel.pve.rolling_maintenance
+    tasks_from: shell.yml
+    public: false
+  vars:
+    __rolling_maintenance_on: "{{ __rolling_maintenance_hosts.members }}"  # noqa: var-naming[no-role-prefix]
+    __rolling_maintenance_commands: "{{ __upgrade_proof.commands }}"
+
+- name: Choose the nodes that need work
+  evenkeel.pve.maintenance_upgrade:
+    step: choose
+    answers: "{{ __rolling_maintenance_answers.results }}"
+  delegate_to: localhost
+  connection: local
+  become: false
+  run_once: "{{ __upgrade_once }}"  # noqa: run-once[task]
+  register: __upgrade_due
+
+- name: Upgrade them
+  when: __upgrade_due.nodes is truthy
+  block:
+    - name: Take one node at a time
+      ansible.builtin.include_role:
+        name: evenkeel.pve.rolling_maintenance
+      vars:
+        rolling_maintenance_tasks: "{{ __upgrade_work }}"
+        rolling_maintenance_nodes: "{{ __upgrade_due.nodes }}"
+        rolling_maintenance_remaining_guests: "{{ upgrade_remaining_guests }}"
+        rolling_maintenance_reboot: "{{ upgrade_reboot | string | default('if_needed', true) }}"
+        rolling_maintenance_timeout: "{{ upgrade_timeout }}"
+
+    - name: Confirm the versions
+      evenkeel.pve.maintenance_upgrade:
+        step: confirm
+        nodes: "{{ __upgrade_due.nodes }}"
+      when: not __rolling_maintenance_hosts.check_mode
+      delegate_to: localhost
+      connection: local
+      become: false
+      run_once: "{{ __upgrade_once }}"  # noqa: run-once[task]
