@@ -20,6 +20,7 @@ __all__ = ["Forecast", "Migration", "Move", "forecast", "lose_each"]
 FENCE_ROUNDS = 60 // ROUND_SECONDS
 # A balancer may wander for very long without ever repeating itself.
 MOST_MOVES = 1000
+_MOST_TOPSIS_SCORES = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class Forecast:
     @cached_property
     def nodes(self) -> Mapping[str, Node]:
         """The nodes of `after`, without the cost of its guests."""
-        return {name: _node_after(node, self._end) for name, node in self._end.cluster.nodes.items()}
+        return {
+            name: _node_after(node, self._end) for name, node in self._end.cluster.nodes.items()
+        }
 
     @cached_property
     def after(self) -> Cluster:
@@ -97,7 +100,8 @@ def forecast(
 
     Events happen together, once the rules are obeyed and before the balancer has had a turn.
     """
-    _check_event(cluster, lose, [*maintenance, *maintenance_cycle], online, start)
+    _check_nodes(cluster, [lose, online], drained=[maintenance, maintenance_cycle])
+    _check_start(cluster, start)
     play = _Play(Rounds(cluster), max_moves if balancer else 0)
     changes: dict[str, NodeStatus] = {
         **dict.fromkeys(online, "online"),
@@ -132,7 +136,7 @@ class _Play:
     def __init__(self, rounds: Rounds, max_moves: int | None) -> None:
         self.rounds = rounds
         self.imbalance = _known_imbalance(rounds.scheduler)
-        self._max_moves = MOST_MOVES if max_moves is None else max_moves
+        self._max_moves = _affordable_moves(rounds.scheduler) if max_moves is None else max_moves
         self._balancer = Balancer()
         self._decision = Decision("disabled", 0.0)
         self._migrations: list[Migration] = []
@@ -214,6 +218,14 @@ class _Play:
         return len(seen) == known
 
 
+def _affordable_moves(scheduler: Scheduler) -> int:
+    """Topsis scores every candidate at every move, which adds up on a large cluster."""
+    if scheduler.crs.method != "topsis":
+        return MOST_MOVES
+    candidates = len(scheduler.services) * len(scheduler.status)
+    return min(MOST_MOVES, 1 + _MOST_TOPSIS_SCORES // (candidates + 1))
+
+
 def _known_imbalance(scheduler: Scheduler) -> float | None:
     if scheduler.unknown and scheduler.mode != "dynamic":
         return None
@@ -241,30 +253,28 @@ def _guest_after(guest: Guest, end: Scheduler) -> Guest:
     return guest if same else replace(guest, node=node, status=status)
 
 
-def _check_event(
-    cluster: Cluster,
-    lose: Collection[str],
-    drain: Collection[str],
-    online: Collection[str],
-    start: Collection[str],
+def _check_nodes(
+    cluster: Cluster, changed: list[Collection[str]], drained: list[Collection[str]]
 ) -> None:
     problems = []
-    for node, events in Counter([*set(lose), *set(drain), *set(online)]).items():
+    named = Counter(node for event in changed + drained for node in sorted(set(event)))
+    for node, events in named.items():
         if node not in cluster.nodes:
-            known = listing(sorted(cluster.nodes), 32)
+            known = listing(sorted(cluster.nodes))
             problems.append(f"There is no node {node!r}. The cluster has {known}.")
         elif events > 1:
             problems.append(f"Node {node} is named in two events. Ask about one at a time.")
-        elif node in drain and cluster.nodes[node].status == "offline":
-            problems.append(
-                f"Node {node} is offline, and only a node that is up enters maintenance."
-            )
-    for sid in start:
-        resource = cluster.resources.get(sid)
-        if sid not in cluster.guests or resource is None or not resource.managed:
-            problems.append(
-                f"HA does not manage {cluster.label(sid)}, so it starts where it is."
-                " Enrol it in the policy to ask where HA would start it."
-            )
+        elif cluster.nodes[node].status == "offline" and any(node in event for event in drained):
+            problems.append(f"Node {node} is offline. Only a node that is up enters maintenance.")
     if problems:
-        raise InputError(sorted(problems))
+        raise InputError(problems)
+
+
+def _check_start(cluster: Cluster, sids: Collection[str]) -> None:
+    resources = cluster.resources
+    managed = {sid for sid in sids if sid in resources and resources[sid].managed}
+    if outside := sorted(set(sids) - (managed & cluster.guests.keys())):
+        raise InputError(
+            f"HA does not manage {listing(map(cluster.label, outside))}, and chooses a node only"
+            " for its own resources. Enrol them in the policy, or leave them out of `start`."
+        )

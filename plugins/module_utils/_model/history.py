@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from .errors import InputError
+
+LARGEST = 2**64  # no figure from Proxmox reaches this
+
 Sample = float | None  # None where Proxmox has no sample
 
 
@@ -23,7 +27,12 @@ class Series:
     def column(self, key: str) -> list[Sample]:
         """The samples under `key`; empty when it was not recorded."""
         text = self.columns.get(key)
-        return [float(item) if item else None for item in text.split(",")] if text else []
+        try:
+            return [float(item) if item else None for item in text.split(",")] if text else []
+        except ValueError as error:
+            raise InputError(
+                f"The snapshot's history of {key} is damaged: {error}. Take the snapshot again."
+            ) from None
 
 
 History = Mapping[str, Series]  # by timeframe: day, week

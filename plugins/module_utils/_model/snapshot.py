@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 from .cluster import Agent, Cluster, Guest, Manager, Node, Row, Service, Version
 from .config import MARGIN, THRESHOLD, Crs, Resource, Rule, crs_text, is_true
 from .errors import InputError
-from .history import History, Series
+from .history import LARGEST, History, Series
 from .notes import Notes
 
 FORMAT = 1
@@ -282,8 +281,8 @@ def _amount(value: Any) -> float | None:
     if value is None or value == "":
         return None
     number = value if type(value) is int else float(value)
-    if not 0 <= number < math.inf:
-        raise ValueError(f"{value!r} is not a number from zero up")
+    if not 0 <= number < LARGEST:
+        raise ValueError(f"{value!r} is out of range")
     return number
 
 

@@ -12,7 +12,7 @@ NOTHING: Amount = (0.0, 0.0)
 
 
 class Usage:
-    """A figure that the snapshot lacks counts as nothing here; `Scheduler` says where it matters."""
+    """A missing figure counts as nothing here; `Scheduler.unknown` says where that matters."""
 
     def __init__(self, cluster: Cluster) -> None:
         nodes, guests = cluster.nodes.items(), cluster.guests.items()
@@ -49,6 +49,10 @@ class Usage:
         if target in self.measured:
             used = self.measured[target]
             self.measured[target] = used[0] + cores, used[1] + memory
+
+    def measure(self, nodes: Mapping[str, Amount], guests: Mapping[str, Amount]) -> None:
+        """Take new measurements."""
+        self.measured, self.demands = dict(nodes), guests
 
     def used(self, mode: str) -> Mapping[str, Amount]:
         return self.claimed if mode == "static" else self.measured

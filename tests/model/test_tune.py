@@ -1,0 +1,173 @@
+import math
+import random
+
+import pytest
+from ansible.errors import AnsibleFilterError
+
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis import tuning, tuning_replay
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning_load import (
+    recorded_load,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.balancer import Balancer
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.history import pack_column
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.rounds import Rounds
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
+from support.clusters import GIB, enrolled, snapshot, vm
+from support.filters import load_filter
+
+tune, forecast = load_filter("tune"), load_filter("forecast")
+HOUR, DAY = 3600, 86400
+NOW = 100 * DAY
+SHORT = {"day": (60, 8 * HOUR)}  # step and length
+WEEK = {"day": (600, DAY), "week": (1800, 7 * DAY)}
+
+
+def recorded(guest, cpu=None, frames=SHORT):
+    """`cpu` gives the guest's load at a time; without it the load is steady."""
+    history = {}
+    for frame, (step, length) in frames.items():
+        times = range(NOW - length, NOW, step)
+        columns = {
+            "cpu": pack_column(cpu(time) if cpu else guest["cpu"] for time in times),
+            "mem": pack_column(guest["mem"] for _time in times),
+        }
+        history[frame] = {"start": times.start, "step": step, "columns": columns}
+    return {**guest, "history": history}
+
+
+def cluster_of(counts, cpu=lambda guest: None, frames=SHORT, **keys):
+    homes = [f"pve{number}" for number, many in enumerate(counts, 1) for _guest in range(many)]
+    guests = [vm(100 + n, home, maxcpu=4, mem=3 * GIB + n) for n, home in enumerate(homes)]
+    guests = [recorded(guest, cpu(guest), frames) for guest in guests]
+    return snapshot(guests, **{"resources": enrolled(guests), **keys})
+
+
+def test_a_lopsided_cluster_gets_the_moves_that_the_forecast_makes():
+    cluster = cluster_of((18, 0, 0))
+    answer = tune(cluster)
+    assert answer["verdict"] == "balance"
+    assert answer["recommended"]["margin"] < 10, "the default margin stalls here"
+    outcome = forecast(cluster, policy={"crs": answer["recommended"]})
+    assert len(outcome["migrations"]) == answer["expected"]["migrations"] > 0
+    assert outcome["final_imbalance"] <= answer["target"]
+    assert [one["exact"] for one in answer["candidates"] if one["recommended"]] == [True]
+    assert {one["method"] for one in answer["candidates"]} == {"bruteforce", "topsis"}
+    assert "averages over 1 min" in answer["limits"][0]
+
+
+def test_no_calmer_candidate_does_as_well():
+    answer = tune(cluster_of((12, 3, 0)))
+    expected = answer["expected"]
+    calmer = [one for one in answer["candidates"] if one["migrations"] < expected["migrations"]]
+    assert calmer
+    assert all(one["out_of_balance"] > expected["out_of_balance"] + 5 for one in calmer)
+
+
+def test_an_even_cluster_is_left_alone():
+    answer = tune(cluster_of((4, 4, 4)))
+    assert (answer["verdict"], answer["recommended"]) == ("leave_off", {"auto_rebalance": False})
+    assert "nothing for the balancer to do" in answer["reason"]
+
+
+def test_an_idle_cluster_is_left_alone_however_uneven():
+    guests = [recorded(vm(100 + n, "pve1", cpu=0.05, mem=GIB)) for n in range(3)]
+    answer = tune(snapshot(guests, resources=enrolled(guests)))
+    assert answer["without_balancer"]["mean_imbalance"] > answer["target"]
+    assert answer["verdict"] == "leave_off"
+
+
+def test_a_hog_that_no_move_cures():
+    guests = [recorded(vm(100, "pve1", maxcpu=16, cpu=0.9, mem=48 * GIB))]
+    answer = tune(snapshot(guests, resources=enrolled(guests)))
+    assert answer["verdict"] == "leave_off"
+    assert "no setting improves" in answer["reason"]
+
+
+def test_load_that_swaps_sides_is_not_chased():
+    def seesaw(guest):
+        return lambda time: float(time // 1200 % 3 == int(guest["node"][-1]) - 1)
+
+    guests = [vm(100 + n, f"pve{n // 2 + 1}", maxcpu=8) for n in range(6)]
+    guests = [recorded(guest, seesaw(guest)) for guest in guests]
+    crs = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-margin": 0}
+    answer = tune(snapshot(guests, resources=enrolled(guests), crs=crs))
+    assert answer["present"]["bounces"] > 0
+    assert answer["verdict"] == "leave_off" or answer["expected"]["bounces"] == 0
+
+
+def test_an_imbalance_of_the_last_hours_counts():
+    def lately(guest):
+        return lambda time: 1.0 if guest["node"] == "pve1" and time > NOW - 5 * HOUR else 0.25
+
+    answer = tune(cluster_of((4, 4, 4), lately, WEEK))
+    assert answer["without_balancer"]["out_of_balance"] < 5
+    assert (answer["verdict"], answer["days"]) == ("balance", 7)
+
+
+def test_only_what_the_policy_enrols_can_move():
+    cluster = cluster_of((9, 0, 0), resources=[])
+    assert "nothing that it may move" in tune(cluster)["reason"]
+    assert tune(cluster, policy={"resources": [{"guests": ["all"]}]})["verdict"] == "balance"
+
+
+@pytest.mark.parametrize(
+    ("frames", "message"), [({}, "no history for 6 of 6"), ({"day": (60, HOUR)}, "covers only 1 h")]
+)
+def test_too_little_history_is_unknown(frames, message):
+    answer = tune(cluster_of((6, 0, 0), frames=frames))
+    assert (answer["verdict"], answer["recommended"]) == ("unknown", {})
+    assert message in answer["reason"]
+
+
+def test_gaps_are_not_idleness():
+    def patchy(time):
+        return None if time // 60 % 3 else 0.5
+
+    guests = [recorded(vm(100, "pve1"), patchy), recorded(vm(101, "pve1")), vm(102, "pve2")]
+    load = recorded_load(parse_snapshot(snapshot(guests)))
+    assert [set(column) for column in load.cores] == [{1.0}, {0.5}, {0.5}]
+    assert load.unrecorded == ["vm:102"]
+
+
+def test_the_target_can_be_set():
+    cluster = cluster_of((6, 3, 3))
+    assert [tune(cluster, target=t)["verdict"] for t in ("", "40%")] == ["balance", "leave_off"]
+    with pytest.raises(AnsibleFilterError, match="this is a percentage"):
+        tune(cluster, target=0.2)
+
+
+def test_api_keys():
+    crs = tuning.tune(parse_snapshot(cluster_of((6, 0, 0)))).crs
+    assert (crs["ha"], crs["ha-auto-rebalance-hold-duration"]) == ("dynamic", 12)
+
+
+@pytest.mark.parametrize("hold", [1, 3, 7, 30])
+def test_stretches_of_rounds_are_the_rounds_one_by_one(hold):
+    rng = random.Random(hold)
+
+    def restless(guest):
+        return lambda time: abs(math.sin(time / 900 + guest["vmid"])) * rng.uniform(0.5, 1)
+
+    settings = {"threshold": 8, "margin": 10, "hold-duration": hold}
+    crs = {f"ha-auto-rebalance-{key}": value for key, value in settings.items()}
+    crs |= {"ha": "dynamic", "ha-auto-rebalance": 1}
+    cluster = parse_snapshot(cluster_of((6, 2, 1), restless, {"day": (60, 3 * HOUR)}, crs=crs))
+    load = recorded_load(cluster)
+
+    rounds, balancer, moves = Rounds(cluster), Balancer(), 0
+    for sample in load.samples():
+        demands = dict(zip(load.sids, zip(sample.cores, sample.memory, strict=True), strict=True))
+        for _round in range(6):
+            measured = dict.fromkeys(cluster.nodes, (0.2, GIB))
+            for sid, service in rounds.scheduler.services.items():
+                cores, memory = measured[service.node]
+                measured[service.node] = cores + demands[sid][0], memory + demands[sid][1]
+            rounds.scheduler.usage.measure(measured, demands)
+            if (decision := balancer.run(rounds.scheduler)).reason is None:
+                rounds.command(decision.pick)
+                moves += 1
+            rounds.play()
+
+    setting = tuning_replay.Setting(8, 10, hold, "bruteforce")
+    [candidate] = tuning_replay.replay(cluster, load, [setting], 10, exact=True)
+    assert candidate.migrations == moves > 5
