@@ -27,8 +27,8 @@ def comment_fault(comment: str, *, of_rule: bool) -> str | None:
     wide = next((letter for letter in comment if ord(letter) > 0xFF), None)
     if wide and not of_rule:
         return (
-            f"Proxmox would garble {shown(wide)} in a resource's comment, and with it the accents in"
-            " all the others. Use Latin-1 characters here; a rule's comment takes any language."
+            f"Proxmox would garble {shown(wide)} in a resource's comment, and with it the accents"
+            " in all the others. Use Latin-1 here; a rule's comment takes any language."
         )
     return None
 

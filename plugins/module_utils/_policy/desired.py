@@ -18,9 +18,8 @@ from .parse_crs import API_KEYS
 from .plan import check_feasible
 from .section import Mistakes
 from .selectors import Finder
-from .spread import with_spreads
+from .spread import with_spreads, zone_nodes
 from .versions import BALANCER, BALANCER_KEYS, RULES, older_nodes
-from .zones import resolve_zones
 
 _DEFAULTS: Mapping[str, object] = {
     "failback": True,
@@ -47,7 +46,7 @@ def desired_state(cluster: Cluster, policy: Policy, *, prune: bool = False) -> C
     want = replace(cluster, crs=desired_crs(cluster, policy), resources=resources)
     rules = desired_rules(cluster, want, policy, finder, mistakes, declared.absent, prune)
     with mistakes.noted():
-        policy = resolve_zones(cluster, policy)
+        zone_nodes(cluster, policy)
     others = [one.selection for one in (*policy.spread, *policy.probes)]
     for selection in filter(None, [*others, policy.rollout.pilot]):
         with mistakes.noted():

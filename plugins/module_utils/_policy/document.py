@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .._model.capacity import FailoverSettings
 from .._model.config import Affinity, RuleType
 
 FORMAT = 1
@@ -108,6 +109,7 @@ class Policy:
     probes: tuple[Probe, ...] = ()
     quiet_hours: tuple[QuietPeriod, ...] = ()
     rollout: RolloutSettings = field(default_factory=RolloutSettings)
+    failover: FailoverSettings = field(default_factory=FailoverSettings)
     accept: tuple[Acceptance, ...] = ()
     resets_crs: bool = False  # every stored key goes before `crs` is applied
     sections: frozenset[str] = frozenset()  # those given: no other is ever pruned

@@ -9,7 +9,14 @@ from .._model.errors import InputError
 from .document import FORMAT, Policy, QuietPeriod
 from .limits import MOST_RESOURCES, MOST_RULES, check_size
 from .parse_crs import API_KEYS, read_crs
-from .parse_extras import read_acceptance, read_probe, read_rollout, read_spread, read_zones
+from .parse_extras import (
+    read_acceptance,
+    read_failover,
+    read_probe,
+    read_rollout,
+    read_spread,
+    read_zones,
+)
 from .parse_ha import read_resource, read_rule
 from .quiet_hours import parse_period
 from .section import Keys, Mistakes, Section
@@ -18,7 +25,7 @@ from .values import is_blank, read_count, read_items, shown
 T = TypeVar("T")
 
 _KEYS = Keys(
-    "crs resources rules zones spread probes quiet_hours rollout accept format",
+    "crs resources rules zones spread probes quiet_hours rollout failover accept format",
     advice={
         **dict.fromkeys(API_KEYS, "It belongs under `crs`."),
         "guests": "It belongs in an entry of `resources`.",
@@ -69,6 +76,7 @@ def draft_policy(data: object, *, bare: bool = False) -> Policy:
         probes=entries("probes", read_probe),
         quiet_hours=tuple(_periods(top.values.get("quiet_hours"), mistakes)),
         rollout=read_rollout(top.values.get("rollout"), mistakes),
+        failover=read_failover(top.values.get("failover"), mistakes),
         accept=entries("accept", read_acceptance),
         resets_crs=resets_crs,
         sections=frozenset(key for key, value in top.values.items() if _is_given(value)),

@@ -1,14 +1,15 @@
-"""The sections that Proxmox knows nothing of: zones, spread, probes, rollout and accept."""
+"""The sections that Proxmox knows nothing of: zones, spread, probes and the rest."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, get_args
 
+from .._model.capacity import FailoverSettings, MemoryBasis
 from .._model.errors import InputError
-from .document import Acceptance, Probe, RolloutSettings, Selection, Spread
+from .document import QDEVICE, Acceptance, Probe, RolloutSettings, Selection, Spread
 from .parse_selectors import read_selection
 from .section import Keys, Mistakes, Section
 from .values import (
@@ -20,6 +21,7 @@ from .values import (
     read_duration,
     read_list,
     read_number,
+    read_size,
     read_text,
     shown,
     tidied,
@@ -28,6 +30,7 @@ from .values import (
 _SPREAD_KEYS = Keys("name guests exclude optional across strict", {"resources": "guests"})
 _PROBE_KEYS = Keys("guests exclude optional url port host tcp timeout", {"http": "url"})
 _ROLLOUT_KEYS = Keys("pilot exclude optional observe pilot_observe max_migrations_per_hour")
+_FAILOVER_KEYS = Keys("memory_basis host_reserve")
 _ACCEPT_KEYS = Keys("finding reason subjects", {"id": "finding", "subject": "subjects"})
 _ACROSS: Mapping[str, Literal["zones", "nodes"]] = {
     **dict.fromkeys(("zones", "zone"), "zones"),
@@ -47,7 +50,10 @@ def read_zones(value: object, mistakes: Mistakes) -> dict[str, tuple[str, ...]]:
             name = read_text(typed, "zones")
             if name in zones:
                 raise InputError(f"zones.{name}: given twice. Keep one.")
-            zones[name] = tuple(read_list(nodes, f"zones.{name}"))
+            zones[name] = tuple(
+                QDEVICE if node.lower() == QDEVICE else node
+                for node in read_list(nodes, f"zones.{name}")
+            )
             if not zones[name]:
                 raise InputError(f"zones.{name}: the list is empty. Name its nodes.")
     return zones
@@ -88,6 +94,13 @@ def read_rollout(value: object, mistakes: Mistakes) -> RolloutSettings:
         section.read("pilot_observe", read_duration, None),
         section.read("max_migrations_per_hour", read_number),
     )
+
+
+def read_failover(value: object, mistakes: Mistakes) -> FailoverSettings:
+    section = Section(value, "failover", _FAILOVER_KEYS, mistakes)
+    settings = FailoverSettings(host_reserve=section.read("host_reserve", read_size))
+    basis = section.read("memory_basis", read_choice, get_args(MemoryBasis))
+    return replace(settings, memory_basis=basis) if basis else settings
 
 
 def read_acceptance(data: object, place: str, mistakes: Mistakes) -> Acceptance:

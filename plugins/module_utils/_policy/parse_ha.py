@@ -31,9 +31,7 @@ _RESOURCE_KEYS = Keys(
         "hastate": "ha_state",
         "nofailback": "nofailback",
     },
-    {
-        "group": "Rules replaced HA groups in Proxmox VE 9: list these guests in a node-affinity rule."
-    },
+    {"group": "Rules replaced HA groups in Proxmox VE 9: list the guests in a node rule."},
 )
 _RULE_KEYS = Keys(
     "name type affinity resources exclude optional members nodes strict enabled comment state",

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from .._model.cluster import Cluster
 from .._model.config import Resource
 from .._model.errors import RefusedError
-from .._model.forecast import Move, forecast
+from .._model.forecast import forecast
 from .._model.notes import Notes, Pins, pack_ids, unpack_ids
 from .._model.phrases import count, listing
+from .._model.rounds import Move
 from .infeasible import infeasible_rules
 from .rule_order import order_rule_writes
 from .selectors import vmid_of
@@ -73,9 +74,7 @@ def check_moves(
             f" {described(moves)}. Change less at a time, or set evenkeel_max_moves={moved}."
         )
     if problems:
-        listed = [
-            {key: getattr(m, key) for key in ("sid", "source", "target", "how")} for m in moves
-        ]
+        listed = [asdict(move) for move in moves]
         raise RefusedError("\n".join(problems), problems=problems, expected_moves=listed)
 
 

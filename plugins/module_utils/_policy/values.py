@@ -135,6 +135,16 @@ def read_duration(value: object, place: str, bare: int | None = 1) -> int:
     return round(sum(float(number) * _SECONDS[unit] for number, unit in parts))
 
 
+def read_size(value: object, place: str) -> int:
+    """Bytes, from `4G`, `4 GiB` or `512M`. As in Proxmox, a G is 1024 M."""
+    size = re.fullmatch(rf"({_NUMBER}) ?([kmgt])(?:i?b)?|0", tidied(value).lower())
+    if size is None:
+        raise InputError(
+            f"{place}: expected a size with its unit, such as 4G or 512M; got {shown(value)}."
+        )
+    return round(float(size[1]) * 2 ** (10 * " kmgt".index(size[2]))) if size[1] else 0
+
+
 def read_items(value: object) -> list[object]:
     """A list, flattened and without its blanks; a single item is a list of one."""
     if isinstance(value, list | tuple):

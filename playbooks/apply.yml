@@ -1,0 +1,18 @@
+---
+- name: Apply the policy
+  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
+  serial: "{{ evenkeel_serial | default(0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  tasks:
+    - name: Bring the cluster in line with the policy
+      evenkeel.pve.policy_apply:
+        policy: "{{ lookup('evenkeel.pve.policy', required=true) }}"
+        prune: "{{ evenkeel_prune | default(omit) }}"
+        allow_restarts: "{{ evenkeel_allow_restarts | default(omit) }}"
+        max_moves: "{{ evenkeel_max_moves | default(omit) }}"
+        balancer_on: "{{ evenkeel_balancer_on | default(omit) }}"
+        fail_on_drift: "{{ evenkeel_fail_on_drift | default(omit) }}"
+      delegate_to: localhost
+      connection: local

@@ -1,0 +1,14 @@
+---
+- name: Export the policy
+  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
+  serial: "{{ evenkeel_serial | default(0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  tasks:
+    - name: Write the cluster's HA settings to a policy file
+      evenkeel.pve.policy_export:
+        # The clusters of a fleet may share one policy file, so each exports to its own folder.
+        dest: "{{ omit if 'evenkeel_clusters' in group_names else evenkeel_policy_file | default(omit) }}"
+      delegate_to: localhost
+      connection: local
