@@ -147,7 +147,8 @@ def _add_history(rng: random.Random, nodes: Sequence[Row], guests: Sequence[Row]
                 cores = [sum_ + own * guest["maxcpu"] for sum_, own in zip(cores, cpu, strict=True)]
                 _record(guest, frame, start, cpu=cpu, mem=[guest["mem"]] * samples)
             cpu = [used / node["maxcpu"] for used in cores]
-            _record(node, frame, start, cpu=cpu, memused=[node["mem"]] * samples)
+            used, total = [node["mem"]] * samples, [node["maxmem"]] * samples
+            _record(node, frame, start, cpu=cpu, memused=used, memtotal=total)
 
 
 def _record(row: Row, frame: str, start: int, **columns: Sequence[float]) -> None:

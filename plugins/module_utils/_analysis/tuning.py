@@ -112,7 +112,7 @@ def tune(cluster: Cluster, target: float | None = None) -> Tuning:
         candidates=list(results.values()),
         expected=best,
         off=off,
-        present=present and results[present],
+        present=results[present] if present else None,
         limits=_limits(load, with_topsis),
     )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from statistics import median_low
 
 from .._model.cluster import Cluster, Guest
@@ -118,8 +117,8 @@ def _track(guest: Guest, series: Series) -> _Track | None:
     known = [position for position, sample in enumerate(samples) if sample]
     if not known or series.step <= 0:
         return None
-    filled = accumulate(samples[known[0] : known[-1] + 1], lambda last, sample: sample or last)
-    cores, used = zip(*filled, strict=True)
-    return _Track(
-        series.start + known[0] * series.step, series.step, array("d", cores), array("d", used)
-    )
+    cores, used = array("d"), array("d")
+    for sample in samples[known[0] : known[-1] + 1]:
+        cores.append(sample[0] if sample else cores[-1])
+        used.append(sample[1] if sample else used[-1])
+    return _Track(series.start + known[0] * series.step, series.step, cores, used)

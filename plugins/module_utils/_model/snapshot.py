@@ -2,22 +2,45 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from .cluster import Agent, Cluster, Guest, Manager, Node, Row, Service, Version
-from .config import MARGIN, THRESHOLD, Crs, Resource, Rule, crs_text, is_true
+from .cluster import Agent, Cluster, Guest, Manager, Node, Row, Service
+from .config import is_true
 from .errors import InputError
-from .history import LARGEST, History, Series
+from .history import History, Series
 from .notes import Notes
+from .snapshot_config import dump_resource, dump_rule, parse_crs, parse_resource, parse_rule
+from .snapshot_fields import (
+    as_amount,
+    as_flag,
+    as_rows,
+    as_text,
+    as_whole,
+    known_keys,
+    one_of,
+    parse_version,
+    split_list,
+)
+
+__all__ = [
+    "FORMAT",
+    "dump_resource",
+    "dump_rule",
+    "dump_snapshot",
+    "parse_crs",
+    "parse_resource",
+    "parse_rule",
+    "parse_snapshot",
+    "parse_version",
+    "split_list",
+]
 
 FORMAT = 1
 
 _T = TypeVar("_T")
 _Reader = Callable[[Any], Any]
-_LIST_ITEM = re.compile(r"[^,;\s]+")
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 _CURE = "Take a snapshot with the cluster_info module."
 
@@ -55,13 +78,13 @@ def parse_snapshot(data: object) -> Cluster:
 
 def dump_snapshot(cluster: Cluster) -> dict[str, Any]:
     plain = {key: getattr(cluster, key) for key in _CLUSTER_KEYS}
-    return _known(
+    return known_keys(
         {
             "format": FORMAT,
             **plain,
             "crs": dict(cluster.crs.stored),
             "notes": dict(cluster.notes.entries),
-            "manager": cluster.manager and asdict(cluster.manager, dict_factory=_known),
+            "manager": cluster.manager and asdict(cluster.manager, dict_factory=known_keys),
             "nodes": [_dump_node(node) for node in cluster.nodes.values()],
             "guests": [_dump_guest(guest) for guest in cluster.guests.values()],
             "resources": [dump_resource(resource) for resource in cluster.resources.values()],
@@ -70,99 +93,11 @@ def dump_snapshot(cluster: Cluster) -> dict[str, Any]:
     )
 
 
-def parse_crs(value: Row | str | None) -> Crs:
-    """Read the object that the API returns, or the `k=v,k=v` text that it takes."""
-    if isinstance(value, str):
-        value = dict(item.strip().split("=", 1) for item in value.split(",") if item.strip())
-    crs = Crs({key: crs_text(item) for key, item in (value or {}).items() if item is not None})
-    _one_of(crs.mode, "basic", "static", "dynamic")
-    _one_of(crs.method, "bruteforce", "topsis")
-    for figure in (crs.stored.get(THRESHOLD), crs.stored.get(MARGIN), crs.hold_duration):
-        _amount(figure)
-    return crs
-
-
-def parse_resource(row: Row) -> Resource:
-    get = row.get
-    return Resource(
-        str(row["sid"]),
-        _one_of(get("state"), None, "started", "stopped", "enabled", "disabled", "ignored"),
-        _flag(get("failback")),
-        _flag(get("auto-rebalance")),
-        _whole(get("max_restart")),
-        _whole(get("max_relocate")),
-        _text(get("comment")),
-        _text(get("group")),
-    )
-
-
-def dump_resource(resource: Resource) -> dict[str, Any]:
-    return _known(
-        {
-            "sid": resource.sid,
-            "state": resource.state,
-            "failback": _whole(resource.failback),
-            "auto-rebalance": _whole(resource.auto_rebalance),
-            "max_restart": resource.max_restart,
-            "max_relocate": resource.max_relocate,
-            "comment": resource.comment,
-            "group": resource.group,
-        }
-    )
-
-
-def parse_rule(row: Row) -> Rule:
-    nodes = row.get("nodes")
-    if not isinstance(nodes, Mapping):
-        nodes = dict(item.partition(":")[::2] for item in split_list(nodes))
-    return Rule(
-        name=str(row["rule"]),
-        type=_one_of(row["type"], "node-affinity", "resource-affinity"),
-        resources=frozenset(split_list(row.get("resources"))),
-        affinity=_one_of(row.get("affinity", "positive"), "positive", "negative"),
-        nodes={str(node): int(priority or 0) for node, priority in nodes.items()},
-        strict=_flag(row.get("strict")),
-        enabled=not is_true(row.get("disable")),
-        comment=_text(row.get("comment")),
-    )
-
-
-def dump_rule(rule: Rule) -> dict[str, Any]:
-    nodes = sorted(f"{node}:{rank}" if rank else node for node, rank in rule.nodes.items())
-    return _known(
-        {
-            "rule": rule.name,
-            "type": rule.type,
-            "affinity": rule.affinity,
-            "resources": ",".join(sorted(rule.resources)),
-            "nodes": ",".join(nodes) or None,
-            "strict": _whole(rule.strict),
-            "disable": None if rule.enabled else 1,
-            "comment": rule.comment,
-        }
-    )
-
-
-def split_list(value: Any) -> list[str]:
-    """The items of a list, or of text that separates them by commas, semicolons or blanks."""
-    if isinstance(value, list | tuple | set | frozenset):
-        value = ",".join(map(str, value))
-    return [] if value is None else _LIST_ITEM.findall(str(value))
-
-
-def parse_version(text: object) -> Version:
-    """Read "9.2.6", or "9.2.6-1", as (9, 2, 6)."""
-    match = re.search(r"\d+(\.\d+)*", str(text))
-    if match is None:
-        raise ValueError(f"{text!r} is not a version")
-    return tuple(map(int, match[0].split(".")))
-
-
 def _parse_node(row: Row) -> Node:
     status = row.get("status", "online")
     return Node(
         name=str(row["node"]),
-        status=_one_of(
+        status=one_of(
             "offline" if status == "unknown" else status, "online", "offline", "maintenance"
         ),
         **{key: read(row[key]) for key, read in _NODE_KEYS.items() if row.get(key) is not None},
@@ -170,7 +105,7 @@ def _parse_node(row: Row) -> Node:
 
 
 def _dump_node(node: Node) -> dict[str, Any]:
-    return _known(
+    return known_keys(
         {
             "node": node.name,
             "status": node.status,
@@ -183,7 +118,7 @@ def _dump_node(node: Node) -> dict[str, Any]:
 
 def _parse_guest(row: Row) -> Guest:
     get = row.get
-    vmid, kind, tags = int(row["vmid"]), _one_of(row["type"], "qemu", "lxc"), get("tags")
+    vmid, kind, tags = int(row["vmid"]), one_of(row["type"], "qemu", "lxc"), get("tags")
     config, history = get("config"), get("history")
     return Guest(
         f"ct:{vmid}" if kind == "lxc" else f"vm:{vmid}",
@@ -191,14 +126,14 @@ def _parse_guest(row: Row) -> Guest:
         kind,
         str(row["node"]),
         str(get("status") or "unknown"),
-        _amount(get("maxcpu")),
-        _whole(get("maxmem")),
-        _amount(get("cpu")),
-        _whole(get("mem")),
-        _text(get("name")),
+        as_amount(get("maxcpu")),
+        as_whole(get("maxmem")),
+        as_amount(get("cpu")),
+        as_whole(get("mem")),
+        as_text(get("name")),
         tuple(split_list(tags)) if tags else (),
-        _text(get("pool")),
-        bool(_flag(get("template"))),
+        as_text(get("pool")),
+        bool(as_flag(get("template"))),
         get("lock") or None,
         None if config is None else dict(config),
         None if history is None else _parse_history(history),
@@ -207,7 +142,7 @@ def _parse_guest(row: Row) -> Guest:
 
 def _dump_guest(guest: Guest) -> dict[str, Any]:
     keys = "vmid type node status maxcpu maxmem cpu mem name pool lock config"
-    return _known(
+    return known_keys(
         {
             **{key: getattr(guest, key) for key in keys.split()},
             "tags": ";".join(guest.tags) or None,
@@ -267,60 +202,24 @@ def _malformed(place: str, error: Exception) -> InputError:
     return InputError(f"Cannot read the snapshot's {place}: {cause}. {_CURE}")
 
 
-def _known(items: Any) -> dict[str, Any]:
-    return {key: value for key, value in dict(items).items() if value is not None}
-
-
-def _one_of(value: Any, *choices: str | None) -> Any:
-    if value not in choices:
-        raise ValueError(f"{value!r} is not one of {', '.join(filter(None, choices))}")
-    return value
-
-
-def _amount(value: Any) -> float | None:
-    if value is None or value == "":
-        return None
-    number = value if type(value) is int else float(value)
-    if not 0 <= number < LARGEST:
-        raise ValueError(f"{value!r} is out of range")
-    return number
-
-
-def _whole(value: Any) -> int | None:
-    number = _amount(value)
-    return None if number is None else int(number)
-
-
-def _flag(value: Any) -> bool | None:
-    return None if value is None else is_true(value)
-
-
-def _text(value: Any) -> str | None:
-    return None if value is None else str(value)
-
-
-def _rows(rows: Any) -> list[Row]:
-    return [dict(row) for row in rows]
-
-
 _NODE_KEYS: Mapping[str, _Reader] = {
-    "maxcpu": _amount,
-    "maxmem": _whole,
-    "cpu": _amount,
-    "mem": _whole,
+    "maxcpu": as_amount,
+    "maxmem": as_whole,
+    "cpu": as_amount,
+    "mem": as_whole,
     "version": parse_version,
-    "uptime": _whole,
+    "uptime": as_whole,
     "ip": str,
     "clock_skew": float,
     "cpuinfo": dict,
-    "network": _rows,
+    "network": as_rows,
     "bridges": split_list,
     "corosync": dict,
     "history": _parse_history,
 }
 _CLUSTER_KEYS: Mapping[str, _Reader] = {
     "name": str,
-    "time": _whole,
+    "time": as_whole,
     "utc_offset": int,
     "timezone": str,
     "quorate": is_true,
@@ -329,10 +228,10 @@ _CLUSTER_KEYS: Mapping[str, _Reader] = {
     "manager": _parse_manager,
     "options": dict,
     "qdevice": dict,
-    "storage": _rows,
-    "mappings": lambda kinds: {kind: _rows(rows) for kind, rows in kinds.items()},
-    "replication": _rows,
-    "backup_jobs": _rows,
-    "running_tasks": _rows,
+    "storage": as_rows,
+    "mappings": lambda kinds: {kind: as_rows(rows) for kind, rows in kinds.items()},
+    "replication": as_rows,
+    "backup_jobs": as_rows,
+    "running_tasks": as_rows,
     "unread": dict,
 }
