@@ -6,6 +6,7 @@ so that a rollback can restore the configuration exactly.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -62,7 +63,7 @@ class Crs:
 
     @property
     def hold_duration(self) -> int:
-        return int(float(self.stored.get(HOLD_DURATION, 3)))
+        return math.ceil(float(self.stored.get(HOLD_DURATION, 3)))
 
     @property
     def method(self) -> str:

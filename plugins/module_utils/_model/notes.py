@@ -21,6 +21,10 @@ _BLOCK = re.compile(rf"^{re.escape(BEGIN)}[ \r]*$(.*?)^{re.escape(END)}[ \r]*$\n
 _LINE = re.compile(r"- ([a-z_-]+): `(\{.*\})`")
 
 
+class DamagedNotesError(RefusedError):
+    """Somebody has edited the block, so who owns the balancer cannot be told."""
+
+
 @dataclass(frozen=True)
 class Entry:
     """One line of the block. Fields are JSON values; times are on the cluster's clock."""
@@ -59,6 +63,7 @@ class Rollout(Entry):
     observing_since: int | None = None
     id: str = ""  # ties the cluster to the state that holds its baseline
     balancer_on: bool = False  # as we left it, so that somebody else's "off" shows
+    pilot: str = ""  # guest id ranges
     stays_off: str = ""  # why this rollout will end with the balancer off
     crs: Mapping[str, str | None] = field(default_factory=dict)  # the keys that we wrote
 
@@ -127,8 +132,8 @@ def write_notes(description: str, notes: Notes) -> str:
     return description + block if description.endswith("\n") else block + description
 
 
-def _damaged(cause: str) -> RefusedError:
-    return RefusedError(
+def _damaged(cause: str) -> DamagedNotesError:
+    return DamagedNotesError(
         f"The evenkeel.pve block in Datacenter > Notes is damaged: {cause}. Repair it, or delete"
         " the block with both marker lines; that forgets any pause, window, pins or emergency stop."
     )

@@ -1,0 +1,112 @@
+"""A live drill's outcome, held against its forecast."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._model.cluster import Cluster
+from ..._model.forecast import Forecast, forecast
+from ..._model.phrases import count, duration, listing
+from ..indicators import Indicators
+from .account import Account, guest_list, percent
+from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, Exercise
+
+_BUSY = ("fence", "migrate", "relocate", "request_start", "request_start_balance", "request_stop")
+
+
+def recovery_pending(cluster: Cluster, exercise: Exercise) -> str | None:
+    """What is still under way after the power cut; None once HA has done all that it will."""
+    manager, node = cluster.manager, exercise.node
+    if manager is None or manager.node_status.get(node) == "online":
+        return f"HA still takes {node} for online"
+    waiting = []
+    for sid in [*exercise.recovered, *exercise.stranded]:
+        service = manager.services.get(sid)
+        if service is None or service.state == "error":
+            continue
+        starting = service.state == "started" and (service.node == node or not service.running)
+        overdue = service.state == "recovery" and sid not in exercise.stranded
+        if starting or overdue or service.state in _BUSY:
+            waiting.append(f"{sid} is {service.state} on {service.node}")
+    return listing(waiting, 3) or None
+
+
+def loss_account(cluster: Cluster, exercise: Exercise, seconds: int) -> Account:
+    services = cluster.manager.services if cluster.manager else {}
+    landed = {
+        sid: service.node
+        for sid in [*exercise.recovered, *exercise.stranded]
+        if (service := services.get(sid)) and service.state == "started"
+    }
+    account = _compared(NODE_LOSS, cluster, exercise.recovered, landed)
+    if account.status == "done":
+        account.summary = (
+            f"{exercise.node} lost its power. HA recovered {count(len(landed), 'guest')} in"
+            f" {duration(seconds)}, {_agreement(exercise.recovered, landed)}."
+        )
+    if exercise.stranded:
+        account.notes.append(f"Stranded, as accepted: {guest_list(cluster, exercise.stranded)}.")
+    return account
+
+
+def drain_account(cluster: Cluster, node: str, result: Mapping[str, Any]) -> Account:
+    """From what the rolling_maintenance role reports."""
+    foretold, outcome = result["drains"][0]["moves"], result["nodes"][node]
+    account = _compared(MAINTENANCE, cluster, foretold, outcome["moved"])
+    if account.status == "done":
+        away = outcome["not_returned"]
+        account.summary = (
+            f"{node} was drained of {count(len(outcome['moved']), 'guest')},"
+            f" {_agreement(foretold, outcome['moved'])}. "
+            + (f"{guest_list(cluster, away)} did not return." if away else "All returned.")
+        )
+    return account
+
+
+def balancing_pending(cluster: Cluster) -> str | None:
+    services = cluster.manager.services if cluster.manager else {}
+    if moving := [sid for sid, service in services.items() if service.state in _BUSY]:
+        return f"{guest_list(cluster, moving)} is moving"
+    ahead = forecast(cluster, max_moves=1)
+    return f"the imbalance is {percent(ahead.imbalance)}" if ahead.migrations else None
+
+
+def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) -> Account:
+    account = Account(BALANCE, indicators=seen.as_dict())
+    account.summary = (
+        f"The balancer came to rest at {percent(imbalance)}, from {percent(ahead.imbalance)},"
+        f" after {count(len(seen.balancer_moves), 'migration')}. The forecast was"
+        f" {percent(ahead.final_imbalance)} after"
+        f" {sum(1 + len(move.partners) for move in ahead.migrations)}."
+    )
+    if found := seen.breaches():
+        account.status, account.summary = "failed", " ".join(found)
+    return account
+
+
+def _compared(
+    name: str, cluster: Cluster, foretold: Mapping[str, str], landed: Mapping[str, str]
+) -> Account:
+    """Who gets away must be as forecast. Where to hangs on the load of that very minute."""
+    account = Account(name)
+    account.table(
+        "Forecast and outcome",
+        ["Guest", "Forecast", "Outcome"],
+        [
+            (cluster.label(sid), foretold.get(sid, "no node"), landed.get(sid, "no node"))
+            for sid in sorted({*foretold, *landed})
+        ],
+    )
+    if differing := foretold.keys() ^ landed.keys():
+        account.status = "failed"
+        account.summary = (
+            f"{guest_list(cluster, differing)} did not end as forecast. Look at the HA status and"
+            " at the task log of each."
+        )
+    return account
+
+
+def _agreement(foretold: Mapping[str, str], landed: Mapping[str, str]) -> str:
+    same = sum(landed[sid] == node for sid, node in foretold.items())
+    return f"{'each' if same == len(foretold) else same} on the node that was forecast"

@@ -1,0 +1,95 @@
+"""What must hold before the rollout goes on. Each refusal says what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from ..._model.cluster import Cluster
+from ..._model.errors import RefusedError
+from ..._model.maintenance import RECOVER, NodeWork, Window
+from ..._model.notes import Pause, Rollout
+from ..._policy.document import Policy
+from ..finding import Finding
+from ..findings.health import health_findings
+from ..indicators import Indicators
+from ..waivers import waived
+from .account import guest_list
+from .pins import unpinned
+
+DEFAULT_MIGRATIONS_PER_HOUR = 30
+TOO_OLD = "version-too-old"
+_NEVER_WAIVED = (TOO_OLD, "no-quorum")  # no step could work
+
+
+def health_faults(cluster: Cluster, policy: Policy) -> list[Finding]:
+    """What could not be read stops the rollout too: it is not a pass."""
+    return [
+        finding
+        for finding in waived(health_findings(cluster), policy, cluster)
+        if finding.severity in ("blocker", "unknown")
+        and (finding.accepted is None or finding.id in _NEVER_WAIVED)
+    ]
+
+
+def check_health(cluster: Cluster, policy: Policy) -> None:
+    _refuse("HA is not healthy.", health_faults(cluster, policy))
+
+
+def check_audit(findings: Iterable[Finding]) -> None:
+    _refuse(
+        "The audit has blockers. Cure each, or waive it under `accept` in the policy.",
+        [finding for finding in findings if finding.blocks],
+    )
+
+
+def check_rules_hold(findings: Iterable[Finding]) -> None:
+    _refuse(
+        "Not every rule is in force and obeyed.",
+        [
+            finding
+            for finding in findings
+            if finding.id in ("rule-ignored", "rule-violated")
+            and finding.severity != "info"
+            and finding.accepted is None
+        ],
+    )
+
+
+def check_nobody_else_at_work(cluster: Cluster) -> None:
+    """The end of a pause switches the balancer on, which is safe only once we have done so."""
+    note = cluster.notes.get(Rollout)
+    pause = None if note and note.balancer_on else cluster.notes.get(Pause)
+    if other := cluster.notes.get(Window) or cluster.notes.get(NodeWork) or pause:
+        raise RefusedError(
+            f"The cluster's notes say that {other.owner} is at work. Run again when it has ended;"
+            f" if it was cut off, run `{RECOVER}` first."
+        )
+
+
+def check_only_in_scope(cluster: Cluster, scope: Collection[str]) -> None:
+    if loose := unpinned(cluster).difference(scope):
+        raise RefusedError(
+            f"Somebody has just enrolled or unpinned {guest_list(cluster, loose)}, outside the"
+            " rollout's scope. Run the rollout again; it will pin them."
+        )
+
+
+def breaches(
+    cluster: Cluster, seen: Indicators, policy: Policy, pilot: Collection[str] | None
+) -> list[str]:
+    """What is known to have gone wrong. An unread journal is judged apart."""
+    limit = policy.rollout.max_migrations_per_hour
+    found = seen.breaches(DEFAULT_MIGRATIONS_PER_HOUR if limit is None else limit)
+    found = found[:-1] if seen.unread else found
+    moved = {move.sid for move in seen.balancer_moves}
+    if pilot is not None and (strays := moved.difference(pilot)):
+        found.append(f"The balancer moved {guest_list(cluster, strays)}, outside the pilot.")
+    return found
+
+
+def _refuse(headline: str, findings: Collection[Finding]) -> None:
+    if findings:
+        lines = [f"- {f.id}: {f.message} {f.as_dict()['remedy']}" for f in findings]
+        raise RefusedError(
+            "\n".join([headline, *lines]), findings=[finding.as_dict() for finding in findings]
+        )

@@ -1,0 +1,143 @@
+"""state.json: the baseline, our writes and each step's result."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..._model.cluster import Cluster
+from ..._model.errors import InputError, RefusedError
+from ..._model.snapshot import dump_resource, dump_rule
+from .ledger import Change, Ledger
+from .progress import standing
+
+FORMAT = 1
+# Published state comes back as extra variables, in which Ansible would run a comment's "{{ }}".
+_BRACE, _INERT_BRACE = "{", "{\u2060"
+
+
+@dataclass(frozen=True)
+class State:
+    id: str
+    cluster: str | None
+    revision: int = 0
+    baseline: Mapping[str, Any] | None = None
+    baseline_lost: bool = False
+    ledger: Ledger = field(default_factory=Ledger)
+    tuning: Mapping[str, Any] | None = None
+    steps: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+
+    def with_baseline(self, cluster: Cluster) -> State:
+        if self.baseline or self.baseline_lost:
+            return self
+        baseline = {
+            "time": cluster.time,
+            "crs": dict(cluster.crs.stored),
+            "resources": [dump_resource(item) for _sid, item in sorted(cluster.resources.items())],
+            "rules": [dump_rule(item) for _name, item in sorted(cluster.rules.items())],
+        }
+        return replace(self, baseline=baseline)
+
+
+def state_for(cluster: Cluster, known: list[State], new_id: str) -> State:
+    """Choose among the saved states, the given one first, and bring it up to date."""
+    note = standing(cluster)
+    for state in known:
+        if state.cluster != cluster.name:
+            raise RefusedError(
+                f"The saved state is of the cluster {state.cluster!r}, and this is"
+                f" {cluster.name!r}. Give the right evenkeel_state, or none."
+            )
+    fitting = [state for state in known if note is None or state.id == note.id]
+    if note and known and not fitting:
+        raise RefusedError(
+            f"The saved state is of rollout {known[0].id}, and this cluster's notes are of rollout"
+            f" {note.id}. Give that rollout's state, or go on without a baseline by leaving out"
+            " evenkeel_state and using another evenkeel_output_dir."
+        )
+    if not fitting:
+        return State(note.id if note else new_id, cluster.name, baseline_lost=note is not None)
+    best = max(fitting, key=lambda state: (state.baseline is not None, state.revision))
+    if note is None:
+        ledger = best.ledger.still_standing(cluster)
+        return replace(best, ledger=ledger, baseline_lost=False)
+    steps = {step: row for state in [*fitting, best] for step, row in state.steps.items()}
+    return replace(best, ledger=best.ledger.caught_up(cluster), steps=steps)
+
+
+def dump_state(state: State) -> dict[str, Any]:
+    writes = [
+        {"kind": kind, "name": name, **vars(change)}
+        for (kind, name), change in sorted(state.ledger.changes.items())
+    ]
+    document = {
+        "format": FORMAT,
+        **{name: value for name, value in vars(state).items() if name != "ledger"},
+        "steps": [row for _step, row in sorted(state.steps.items())],
+        "writes": writes,
+        "guest_names": state.ledger.names,
+    }
+    return dict(_replaced(document, _BRACE, _INERT_BRACE))
+
+
+def decode_state(data: object, origin: str) -> Mapping[str, Any]:
+    """From the bytes of a file, the text of a survey answer, or a variable."""
+    try:
+        text = data.lstrip("\ufeff") if isinstance(data, str) else data
+        document = json.loads(text) if isinstance(text, str | bytes) else text
+    except ValueError as error:
+        raise _damaged(origin, str(error)) from error
+    if not isinstance(document, Mapping):
+        raise _damaged(origin, "it is not a mapping")
+    return document
+
+
+def parse_state(document: Mapping[str, Any], origin: str) -> State:
+    try:
+        return _parsed(_replaced(document, _INERT_BRACE, _BRACE), origin)
+    except KeyError as error:
+        raise _damaged(origin, f"it lacks {error}") from error
+    except (AttributeError, TypeError, ValueError) as error:
+        raise _damaged(origin, str(error)) from error
+
+
+def _damaged(origin: str, cause: str) -> InputError:
+    return InputError(
+        f"{origin} is not a rollout's state, or is damaged: {cause}. Restore state.json from a"
+        " copy. Without it a rollout still goes on and evenkeel_rollback=balancer still works:"
+        " move the file away."
+    )
+
+
+def _parsed(document: Mapping[str, Any], origin: str) -> State:
+    if int(document["format"]) > FORMAT:
+        raise InputError(
+            f"{origin} has format {document['format']}, and this release reads up to {FORMAT}."
+            " Upgrade the collection."
+        )
+    changes = {
+        (row["kind"], row["name"]): Change(row["before"], row["ours"], tuple(row["pending"]))
+        for row in document["writes"]
+    }
+    return State(
+        id=str(document["id"]),
+        cluster=document["cluster"],
+        revision=int(document["revision"]),
+        baseline=document["baseline"],
+        baseline_lost=document["baseline_lost"],
+        ledger=Ledger(changes, document["guest_names"]),
+        tuning=document["tuning"],
+        steps={int(row["number"]): row for row in document["steps"]},
+    )
+
+
+def _replaced(value: Any, old: str, new: str) -> Any:
+    if isinstance(value, str):
+        return value.replace(old, new)
+    if isinstance(value, Mapping):
+        return {key: _replaced(item, old, new) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_replaced(item, old, new) for item in value]
+    return value

@@ -1,0 +1,107 @@
+"""The gate of steps 5 and 7: do the indicators hold?"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NoReturn
+
+from ..._analysis.indicators import Indicators
+from ..._analysis.rollout.account import guest_list, percent
+from ..._analysis.rollout.gates import breaches
+from ..._analysis.rollout.pins import made_lasting, pinned
+from ..._analysis.rollout.progress import check_allowed_to_go_on, local_time, note_of, noted
+from ..._analysis.rollout.stages import halted
+from ..._model.cluster import Cluster
+from ..._model.errors import RefusedError
+from ..._model.forecast import forecast
+from ..._model.phrases import count, duration, listing
+from ..observe import observe, watch
+from ..probes import run_probes
+from ..read import cluster_time, read_cluster
+from .step import Step
+
+MOST_MOVES_FORETOLD = 50
+
+
+def check_probes(step: Step, cluster: Cluster) -> None:
+    """One that fails already would be blamed on the balancer."""
+    results = [] if step.session.check_mode else run_probes(cluster, step.policy)
+    if failed := [result for result in results if not result.ok]:
+        probes = (f"{cluster.label(one.sid)} at {one.target} ({one.detail})" for one in failed)
+        raise RefusedError(
+            f"Probes fail before the balancer's scope has grown: {listing(probes, 4)}."
+            " Mend the application or the probe, and run again."
+        )
+
+
+def conclude_observation(step: Step, number: int, pilot: Collection[str] | None) -> None:
+    """Go on to the next step, leave this one observing, or switch off and fail."""
+    recorder = step.recorder
+    since = note_of(recorder.cluster).observing_since or 0
+    until = since + step.settings.observation(number)
+    if step.session.check_mode:
+        _foretell(step, until - since)
+    else:
+        seen = _look(step, since, until, pilot)
+        step.account.indicators = seen.as_dict()
+        if found := breaches(recorder.cluster, seen, step.policy, pilot):
+            _halt(step, seen, found)
+        if seen.until < until:
+            _leave_observing(step, seen, until)
+            return
+        if seen.unread:
+            raise RefusedError(f"{seen.breaches()[-1]} Run again then; nothing was changed.")
+        check_allowed_to_go_on(read_cluster(step.session))
+        for line in seen.summary():
+            step.session.say(line)
+        step.conclude("The indicators hold.")
+    recorder.write(lambda c: noted(c, step=number + 1, observing_since=None))
+
+
+def _look(step: Step, since: int, until: int, pilot: Collection[str] | None) -> Indicators:
+    session, cluster = step.session, step.recorder.cluster
+    now = cluster_time(session)
+    if now >= until or not step.settings.wait:
+        # A run that comes late judges up to now: what went wrong since counts as well.
+        return observe(session, since, max(until, now), policy=step.policy)
+
+    def breached(seen: Indicators) -> bool:
+        # An observation that went on after an emergency stop would pass on nothing.
+        check_allowed_to_go_on(read_cluster(session))
+        return bool(breaches(cluster, seen, step.policy, pilot))
+
+    return watch(session, since, until, policy=step.policy, stop_when=breached)
+
+
+def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
+    step.account.status = "observing"
+    step.conclude(
+        f"Observing, with {count(len(seen.balancer_moves), 'migration')} so far. This step is not"
+        f" done: run again after {local_time(step.recorder.cluster, until)}, in"
+        f" {duration(until - seen.until)}."
+    )
+
+
+def _halt(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
+    culprits = {move.sid for move in [*seen.failed, *seen.bounces]}
+    step.recorder.write(lambda c: made_lasting(halted(c), culprits))
+    cluster = step.recorder.write(lambda c: pinned(c, culprits))
+    cure = "Deal with the cause, then run the rollout again to start this observation anew."
+    if culprits:
+        cure = f"Pinned for good: {guest_list(cluster, culprits)}. {cure}"
+    headline = "The indicators do not hold, so the balancer is now off."
+    raise RefusedError("\n".join([headline, *(f"- {line}" for line in found), cure]))
+
+
+def _foretell(step: Step, seconds: int) -> None:
+    recorder = step.recorder
+    ahead = forecast(recorder.cluster, max_moves=MOST_MOVES_FORETOLD)
+    for move in ahead.migrations:
+        label = recorder.cluster.label(move.sid)
+        step.tell(f"The balancer would move {label} from {move.source} to {move.target}.")
+    recorder.cluster = replace(ahead.after, notes=recorder.cluster.notes)
+    step.conclude(
+        f"Would observe for {duration(seconds)}. At today's load the imbalance would go from"
+        f" {percent(ahead.imbalance)} to {percent(ahead.final_imbalance)}."
+    )

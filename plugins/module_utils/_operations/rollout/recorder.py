@@ -1,0 +1,101 @@
+"""Writes to the cluster, each entered in the rollout's state before it is made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..._analysis.rollout.state import State
+from ..._model.cluster import Cluster
+from ..._model.forecast import forecast
+from ..._policy.plan import expected_moves, plan_writes
+from ..._policy.writes import OptionsWrite
+from ..converge import converge
+from ..read import read_cluster
+from ..session import Session
+from ..waiting import wait_until_settled
+from .state_file import load_state, save_state
+
+Change = Callable[[Cluster], Cluster]
+
+
+class Recorder:
+    """In check mode the changes add up on an imagined cluster, so later steps can build on them."""
+
+    def __init__(self, session: Session, cluster: Cluster) -> None:
+        self.session = session
+        self.cluster = cluster  # as last seen
+        self.state = load_state(session, cluster)
+        self.imagined = False
+
+    def read(self, *gather: str) -> Cluster:
+        if not self.imagined:
+            self.cluster = read_cluster(self.session, *gather)
+        return self.cluster
+
+    def save(self, state: State) -> None:
+        self.state = save_state(self.session, state)
+
+    def write(
+        self, change: Change, allow_restarts: bool = False, max_moves: int | None = None
+    ) -> Cluster:
+        if self.session.check_mode:
+            return self._imagine(change)
+        outcome = converge(
+            self.session,
+            lambda fresh: change(_refreshed(self.cluster, fresh)),
+            allow_restarts=allow_restarts,
+            max_moves=max_moves,
+            before_writes=self._intend,
+        )
+        self.cluster = _refreshed(self.cluster, outcome.after)
+        if outcome.changed:
+            self.save(replace(self.state, ledger=self.state.ledger.confirmed(self.cluster)))
+        return self.cluster
+
+    def settle(self, timeout: float) -> Cluster:
+        if not self.session.check_mode:
+            self.cluster = _refreshed(self.cluster, wait_until_settled(self.session, timeout))
+        return self.cluster
+
+    def _intend(self, have: Cluster, want: Cluster) -> None:
+        self.save(replace(self.state, ledger=self.state.ledger.intending(have, want)))
+
+    def _imagine(self, change: Change) -> Cluster:
+        if not self.imagined and any(g.config is None for g in self.cluster.guests.values()):
+            self.read("details")
+        have = self.cluster
+        want = change(have)
+        for write in plan_writes(have, want):
+            self.session.changed = True
+            if not isinstance(write, OptionsWrite) or write.crs != write.crs_before:
+                self.session.say(f"Would {write}")
+        moves = expected_moves(have, want)
+        self.cluster = forecast(want, balancer=False).after if moves else want
+        self.imagined = True
+        return self.cluster
+
+
+def _refreshed(known: Cluster, fresh: Cluster) -> Cluster:
+    """A plain reading, with the details that were read earlier and do not change by the minute."""
+    guests = {
+        sid: replace(guest, config=known.guests[sid].config, history=known.guests[sid].history)
+        if sid in known.guests
+        else guest
+        for sid, guest in fresh.guests.items()
+    }
+    nodes = {
+        name: replace(known.nodes.get(name, node), status=node.status, cpu=node.cpu, mem=node.mem)
+        for name, node in fresh.nodes.items()
+    }
+    return replace(
+        known,
+        nodes=nodes,
+        guests=guests,
+        crs=fresh.crs,
+        resources=fresh.resources,
+        rules=fresh.rules,
+        notes=fresh.notes,
+        manager=fresh.manager,
+        quorate=fresh.quorate,
+    )

@@ -1,0 +1,66 @@
+"""Finds a rollout's state, in the output directory or as it was handed in, and keeps it."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..._analysis.rollout.state import State, decode_state, dump_state, parse_state, state_for
+from ..._model.cluster import Cluster
+from ..._model.errors import InputError
+from ..._policy.values import is_blank
+from ..output import cluster_folder, save_json
+from ..session import Session
+
+STATE_FILE = "state.json"
+
+
+def load_state(session: Session, cluster: Cluster) -> State:
+    path = _path(session, cluster.name)
+    known = [_given(session.params), _read(path) if path.exists() else None]
+    return state_for(cluster, [state for state in known if state], secrets.token_hex(4))
+
+
+def save_state(session: Session, state: State) -> State:
+    saved = replace(state, revision=state.revision + 1)
+    if not session.check_mode:
+        save_json(_path(session, state.cluster), dump_state(saved))
+        publish(session, evenkeel_state=dump_state(saved))
+    return saved
+
+
+def publish(session: Session, **values: object) -> None:
+    """For `set_stats`. A fleet's clusters share one set of stats, so each files its own apart."""
+    label = session.params.get("cluster_label")
+    keyed = {name: {label: value} if label else value for name, value in values.items()}
+    session.keep(published={**session.kept.get("published", {}), **keyed})
+
+
+def _path(session: Session, cluster_name: str | None) -> Path:
+    return cluster_folder(session.params, cluster_name) / STATE_FILE
+
+
+def _given(params: Mapping[str, Any]) -> State | None:
+    given = params.get("state")
+    if is_blank(given):
+        return None
+    if isinstance(given, str) and not given.lstrip("\ufeff \t\r\n").startswith("{"):
+        return _read(Path(given.strip()).expanduser())
+    document = decode_state(given, "evenkeel_state")
+    label = params.get("cluster_label")
+    if label and "format" not in document:
+        document = document.get(label) or {}
+    return parse_state(document, "evenkeel_state") if document else None
+
+
+def _read(path: Path) -> State:
+    try:
+        return parse_state(decode_state(path.read_bytes(), str(path)), str(path))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the rollout's state from {path}: {error.strerror}. evenkeel_state takes"
+            " the state itself, or the absolute path of a state.json."
+        ) from error

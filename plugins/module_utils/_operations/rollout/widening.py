@@ -1,0 +1,170 @@
+"""Steps 5 to 7: the balancer's scope grows from a pilot to every guest that can move."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ..._analysis.rollout.account import guest_list
+from ..._analysis.rollout.gates import check_only_in_scope
+from ..._analysis.rollout.pins import (
+    claimed,
+    made_lasting,
+    pinned,
+    released,
+    rollout_pins,
+    tidied,
+    unpinned,
+)
+from ..._analysis.rollout.progress import DRILLS, EXCLUSIONS, FULL_SCOPE, PILOT, note_of, noted
+from ..._analysis.rollout.scope import Scope
+from ..._analysis.rollout.stages import (
+    describe_crs,
+    final_crs,
+    pilot_crs,
+    policy_sets_thresholds,
+    reason_to_stay_off,
+    switched_on,
+    with_crs,
+)
+from ..._model.cluster import Cluster
+from ..._model.errors import RefusedError
+from ..._model.notes import pack_ids
+from ..._model.phrases import count
+from ..._policy.selectors import vmid_of
+from ..read import cluster_time
+from .observation import check_probes, conclude_observation
+from .step import Step
+
+
+def pilot(step: Step) -> None:
+    recorder = step.recorder
+    if note_of(recorder.cluster).observing_since is None:
+        cluster = step.healthy_cluster("details")
+        scope = step.scope(cluster)
+        if why := reason_to_stay_off(step.policy, scope, recorder.state.tuning):
+            recorder.write(lambda c: noted(c, step=EXCLUSIONS, stays_off=why))
+            step.conclude(f"There is no pilot, and the balancer stays off: {why}.")
+            return
+        check_probes(step, cluster)
+        _start_pilot(step, scope)
+    else:
+        scope = step.scope(recorder.read("details"))
+        # Whoever has been enrolled by hand since the last run is free to move until now.
+        _pin_all_but(step, scope.pilot)
+    conclude_observation(step, PILOT, scope.pilot)
+
+
+def exclusions(step: Step) -> None:
+    cluster = step.healthy_cluster("details")
+    scope = step.scope(cluster)
+    _exclude(step, scope)
+    step.recorder.write(lambda c: noted(c, step=FULL_SCOPE))
+    reasons = [(cluster.label(sid), why) for sid, why in sorted(scope.excluded.items())]
+    step.account.table("Pinned for good", ["Guest", "Why"], reasons)
+    step.conclude(
+        f"{count(len(reasons), 'guest')} pinned for good: {guest_list(cluster, scope.excluded)}."
+        if reasons
+        else "No guest needs a lasting pin."
+    )
+
+
+def full_scope(step: Step) -> None:
+    recorder = step.recorder
+    note = note_of(recorder.cluster)
+    if note.observing_since is None:
+        retune = step.tunes() and not note.stays_off and not policy_sets_thresholds(step.policy)
+        cluster = step.healthy_cluster("details", *(["history"] if retune else []))
+        # The pilot may have evened the load; that is no reason to go back on it.
+        if retune and (tuning := step.tune(cluster)).verdict == "balance":
+            step.keep_tuning(tuning)
+        scope = step.scope(cluster)
+        why = note.stays_off or reason_to_stay_off(step.policy, scope, None)
+        if why:
+            _end_switched_off(step, scope, why)
+            return
+        check_probes(step, cluster)
+        _start_full_scope(step, scope)
+    elif rollout_pins(recorder.cluster):
+        scope = step.scope(recorder.read("details"))
+        _exclude(step, scope)
+        _release(step, scope, scope.movable)
+    conclude_observation(step, FULL_SCOPE, None)
+
+
+def _start_pilot(step: Step, scope: Scope) -> None:
+    recorder = step.recorder
+    _pin_all_but(step, scope.pilot)
+    _release(step, scope, scope.pilot)
+    now = cluster_time(step.session)
+
+    def switch_on(cluster: Cluster) -> Cluster:
+        check_only_in_scope(cluster, scope.pilot)
+        on = switched_on(cluster, pilot_crs(cluster.crs, step.policy, recorder.state.tuning))
+        return noted(on, observing_since=now, pilot=pack_ids(map(vmid_of, scope.pilot)))
+
+    cluster = recorder.write(switch_on)
+    whom = f"the pilot alone: {guest_list(cluster, scope.pilot)}"
+    if not scope.pilot:
+        whom = "nobody, since every guest of the pilot is excluded; this pilot can prove nothing"
+    step.tell(f"The balancer is on ({describe_crs(cluster.crs)}) for {whom}.")
+
+
+def _start_full_scope(step: Step, scope: Scope) -> None:
+    recorder = step.recorder
+    _exclude(step, scope)
+    now = cluster_time(step.session)
+
+    def switch_on(cluster: Cluster) -> Cluster:
+        check_only_in_scope(cluster, scope.movable)
+        crs = final_crs(cluster.crs, step.policy, recorder.state.tuning, stays_off=False)
+        return switched_on(cluster, crs)
+
+    recorder.write(switch_on)
+    _release(step, scope, scope.movable)
+    cluster = recorder.write(lambda c: noted(c, observing_since=now))
+    step.tell(
+        f"The balancer is on ({describe_crs(cluster.crs)}) for"
+        f" {count(len(unpinned(cluster)), 'guest')}."
+    )
+
+
+def _end_switched_off(step: Step, scope: Scope, why: str) -> None:
+    recorder = step.recorder
+    _exclude(step, scope)
+    recorder.write(lambda c: with_crs(c, final_crs(c.crs, step.policy, None, stays_off=True)))
+    _release(step, scope, scope.movable)
+    recorder.write(lambda c: noted(c, step=DRILLS, stays_off=why, balancer_on=False))
+    step.conclude(f"The temporary pins are lifted, and the balancer stays off: {why}.")
+
+
+def _pin_all_but(step: Step, free: Collection[str]) -> None:
+    loose = unpinned(step.recorder.cluster).difference(free)
+    if loose:
+        step.recorder.write(lambda c: claimed(c, loose))
+        step.recorder.write(lambda c: pinned(c, loose))
+
+
+def _exclude(step: Step, scope: Scope) -> None:
+    # A pin that the policy declares is the policy's to lift, so it is not noted as ours.
+    declared = {sid for sid, movable in scope.declared.items() if not movable}
+    step.recorder.write(lambda c: made_lasting(c, scope.excluded.keys() - declared))
+    cluster = step.recorder.write(lambda c: tidied(pinned(c, scope.excluded), declared))
+    if loose := unpinned(cluster).intersection(scope.excluded):
+        raise RefusedError(
+            f"{guest_list(cluster, loose)} should be pinned and is not: somebody else is editing"
+            " HA resources. Run the rollout again when they are done."
+        )
+
+
+def _release(step: Step, scope: Scope, sids: Collection[str]) -> None:
+    recorder = step.recorder
+    ours = rollout_pins(recorder.cluster).intersection(sids)
+    strangers = {sid for sid in ours if not recorder.state.ledger.knows(recorder.cluster, sid)}
+    if strangers:
+        step.tell(
+            f"{guest_list(recorder.cluster, strangers)} had another name when the rollout pinned"
+            " it, so the pin may not be ours, and it stays."
+        )
+    if ours:
+        recorder.write(lambda c: released(c, ours - strangers, scope.declared))
+        recorder.write(lambda c: tidied(c, strangers))

@@ -1,0 +1,147 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: rollout_step
+short_description: Take a gated step of the load balancer's rollout
+author: The evenkeel.pve maintainers
+description:
+  - Takes one of the eight steps if it is due, and says why not if it is not. The role
+    C(evenkeel.pve.rollout) calls it for each, and runs the live drills.
+  - Keeps C(state.json) and the report in the output directory.
+extends_documentation_fragment:
+  - evenkeel.pve.api
+  - evenkeel.pve.attributes
+  - evenkeel.pve.output
+  - evenkeel.pve.drills
+attributes:
+  check_mode:
+    support: full
+    details: Without O(step), it prints the writes and the moves of all steps. It saves no file.
+  diff_mode:
+    support: full
+  idempotent:
+    support: full
+options:
+  step:
+    description: The step. Without it, every step that is due, with the drills simulated.
+    type: int
+    choices: [1, 2, 3, 4, 5, 6, 7, 8]
+  steps:
+    description: The steps that this run may take, such as V(1-3). By default all.
+    type: raw
+  state:
+    description: The state that an earlier run published, as a mapping, as JSON, or as a path.
+    type: raw
+  wait:
+    description: Whether to wait for an observation to end, instead of saying when to run again.
+    type: raw
+  require_done:
+    description: Whether to fail when a step is left observing.
+    type: raw
+  balancer_on:
+    description: Whether to go on after an emergency stop, or after somebody else's "off".
+    type: raw
+  allow_restarts:
+    description:
+      - Whether a rule may relocate a running container, and whether a container that the policy
+        gives C(auto_rebalance=true) is released.
+    type: raw
+  max_moves:
+    description: The most guests that the policy's rules may move. By default 10.
+    type: raw
+  tune:
+    description: Whether to replay guests' history to choose settings. By default up to 500 guests.
+    type: raw
+  upgrade:
+    description: Whether a node older than 9.2 makes step 1 return RV(upgrade_due), and not fail.
+    type: raw
+"""
+
+EXAMPLES = r"""
+- name: Check the cluster, enrol the guests pinned and write the rules
+  evenkeel.pve.rollout_step:
+    policy: "{{ lookup('evenkeel.pve.policy', 'policy.yml') }}"
+    steps: 1-3
+"""
+
+RETURN = r"""
+rollout:
+  description: Where the rollout stands.
+  returned: outside check mode
+  type: dict
+  contains:
+    step:
+      description: The first step that is not done; 8 when all are.
+      type: int
+    done:
+      description: Whether every step in O(steps) is done.
+      type: bool
+    finished:
+      description: Whether all eight are done.
+      type: bool
+    observing:
+      description: Whether an observation is under way.
+      type: bool
+    run_again_at:
+      description: When that observation ends, in seconds since 1970 on the cluster's clock.
+      type: int
+published:
+  description: C(evenkeel_state) and C(evenkeel_rollout), for M(ansible.builtin.set_stats).
+  returned: outside check mode
+  type: dict
+writes:
+  description: The writes that were made, or in check mode would be.
+  returned: when there are any
+  type: list
+  elements: dict
+findings:
+  description: The findings that closed a gate.
+  returned: when a gate failed on findings
+  type: list
+  elements: dict
+upgrade_due:
+  description: Whether the nodes must be upgraded before step 1 can pass.
+  returned: success
+  type: bool
+live_drills_due:
+  description: Whether step 8 is next, and drills are named to run live.
+  returned: success
+  type: bool
+report:
+  description: The path of C(report.html).
+  returned: outside check mode
+  type: str
+"""
+
+from typing import Any
+
+from ..module_utils._operations.output import OUTPUT_SPEC
+from ..module_utils._operations.rollout.options import DRILLS_SPEC
+from ..module_utils._operations.rollout.runner import run_steps
+from ..module_utils._operations.runner import run_module
+
+SPEC: dict[str, dict[str, Any]] = {
+    "step": {"type": "int", "choices": [1, 2, 3, 4, 5, 6, 7, 8]},
+    "steps": {"type": "raw"},
+    "state": {"type": "raw"},
+    "wait": {"type": "raw"},
+    "require_done": {"type": "raw"},
+    "balancer_on": {"type": "raw"},
+    "allow_restarts": {"type": "raw"},
+    "max_moves": {"type": "raw"},
+    "tune": {"type": "raw"},
+    "upgrade": {"type": "raw"},
+    **DRILLS_SPEC,
+    **OUTPUT_SPEC,
+}
+
+
+def main() -> None:
+    run_module(run_steps, SPEC)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+---
+- name: "Drill: drain a node and bring it back"
+  ansible.builtin.include_role:
+    name: evenkeel.pve.rolling_maintenance
+  vars:
+    rolling_maintenance_nodes: ["{{ drill_result.exercise.node }}"]
+    rolling_maintenance_tasks: ""
+    rolling_maintenance_reboot: never
+    rolling_maintenance_remaining_guests: leave
+
+- name: "Drill: compare the drain with its forecast"
+  evenkeel.pve.drill_step:
+    phase: drained
+    drain: "{{ rolling_maintenance_result }}"
+  delegate_to: localhost
+  connection: local
+  register: drill_result

@@ -1,0 +1,13 @@
+---
+__drill_options:
+  policy: "{{ lookup('evenkeel.pve.policy') }}"
+  state: "{{ evenkeel_state | default('') }}"
+  timeout: "{{ evenkeel_timeout | default('') }}"
+  exercise: "{{ drill_result.exercise | default({}) }}"
+  drills:
+    live: "{{ drill_live }}"
+    node: "{{ drill_node }}"
+    accept_outage: "{{ drill_accept_outage }}"
+    power_off: "{{ drill_power_off_tasks }}"
+    power_on: "{{ drill_power_on_tasks }}"
+    hosts: "{{ groups[evenkeel_nodes | default('evenkeel_nodes')] | default([]) }}"

@@ -1,0 +1,2 @@
+---
+rollback_to: "{{ evenkeel_rollback | default('baseline') }}"

@@ -1,0 +1,11 @@
+---
+- name: Upgrade the nodes, one at a time
+  ansible.builtin.include_role:
+    name: evenkeel.pve.upgrade
+
+- name: "Step 1: check the upgraded cluster's health"
+  evenkeel.pve.rollout_step:
+    step: 1
+  delegate_to: localhost
+  connection: local
+  register: rollout_result
