@@ -9,18 +9,18 @@ from ansible_collections.evenkeel.pve.plugins.filter.audit import audit
 from .clusters import big_snapshot
 from .timing import RECOVERY_ROUND, faster_than_proxmox
 
-BALANCERS: dict[str, dict[str, object]] = {
-    "off": {"ha-auto-rebalance": 0},
-    "stalled": {"ha-auto-rebalance-margin": 10},
-    "moving, bruteforce": {},
-    "moving, topsis": {"ha-auto-rebalance-method": "topsis"},
+POLICIES: dict[str, dict[str, object]] = {
+    "off": {"crs": {"auto_rebalance": False}},
+    "stalled": {"crs": {"margin": 10}},
+    "moving, bruteforce": {"resources": [{"guests": ["all"]}]},
+    "moving, topsis": {"crs": {"method": "topsis"}},
 }
 
 
 def run() -> bool:
-    met = []
-    for label, crs in BALANCERS.items():
-        work = partial(audit, big_snapshot(crs=crs))
+    met, snapshot = [], big_snapshot()
+    for label, policy in POLICIES.items():
+        work = partial(audit, snapshot, policy)
         losses = work()["failover"].values()
         if len(losses) != 32 or not all(loss["recovered"] for loss in losses):
             raise RuntimeError("Every node's guests must be recovered, or there is less to time.")

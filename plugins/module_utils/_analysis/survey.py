@@ -8,7 +8,7 @@ from functools import cached_property
 
 from .._model.cluster import Cluster
 from .._model.config import Rule
-from .._model.forecast import Forecast, forecast
+from .._model.forecast import MOST_MOVES, Forecast, forecast
 from .._model.load import cluster_imbalance
 from .._model.rules import EffectiveRules, effective_rules
 from .._policy.document import Policy
@@ -16,8 +16,8 @@ from .failover import Loss, at_rest, failover
 from .mobility import Mobilities, mobility
 
 # The balancer is followed for as many moves as this many looks at a resource pay for.
-_LOOKS = 100_000
-_FEWEST_MOVES, _MOST_MOVES = 10, 1000
+_LOOKS = {"bruteforce": 100_000, "topsis": 15_000}
+_FEWEST_MOVES = 3
 
 
 @dataclass
@@ -76,7 +76,8 @@ class Survey:
 
     @property
     def most_moves(self) -> int:
-        return min(_MOST_MOVES, max(_FEWEST_MOVES, _LOOKS // max(1, len(self.started))))
+        affordable = _LOOKS[self.cluster.crs.method] // max(1, len(self.started))
+        return min(MOST_MOVES, max(_FEWEST_MOVES, affordable))
 
     def with_partners(self, sids: Iterable[str]) -> set[str]:
         return {member for sid in sids for member in self.rules.together.get(sid, (sid,))}

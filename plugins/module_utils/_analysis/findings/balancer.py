@@ -46,7 +46,8 @@ def balancer_findings(survey: Survey) -> Iterator[Finding]:
             "unknown",
             (),
             f"The balancer is still at work after {count(len(course.migrations), 'move')}, where"
-            " the audit stops following it at this size.",
+            " the audit stops following it at this size. Whether it ends, and what later moves do"
+            " to failover, is unknown.",
             "The `forecast` filter follows it to the end.",
         )
     if course.migrations:
