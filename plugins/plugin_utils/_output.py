@@ -20,7 +20,7 @@ def with_output_defaults(
 ) -> dict[str, Any]:
     given = arguments.get("output_dir") or template(variables.get("evenkeel_output_dir", ""))
     filled = {**arguments, "output_dir": _absolute(given) or _absolute(DEFAULT_OUTPUT_DIR)}
-    for key in arguments.keys() & {"snapshot_file", "plan_file"}:
+    for key in arguments.keys() & {"dest", "snapshot_file", "plan_file"}:
         filled[key] = _absolute(arguments[key])
     # Two clusters of a fleet may bear the same name; their inventory hosts cannot.
     if in_fleet(variables):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._model.cluster import Cluster
-from .._model.config import AUTO_REBALANCE, MODE, Crs
+from .._model.config import AUTO_REBALANCE, MARGIN, MODE, THRESHOLD
 from .._model.forecast import Forecast
 from .._model.load import cluster_imbalance, node_loads
 from .._model.phrases import count
@@ -17,24 +17,28 @@ from .survey import Survey
 from .tuning import Tuning
 
 _ENDINGS = {
-    "below_threshold": "That is within the threshold.",
-    "oscillates": "It would never stop: it moves guests back and forth.",
-    "max_moves": "The forecast stops there; the balancer would go on.",
-    "unknown": "A node lacks the figures that it needs.",
-    "disabled": "With a threshold and a margin of 0 it does not run.",
+    "below_threshold": ", which is within the threshold.",
+    "oscillates": ". It would never stop: it moves guests back and forth.",
+    "max_moves": ". The forecast stops there; the balancer would go on.",
+    "unknown": ". A node lacks the figures that the balancer needs.",
+    "disabled": ". With a threshold and a margin of 0, the balancer never acts.",
 }
-_STALLED = (
-    "That is above the threshold, but it finds no move that it may make and that gains enough."
-)
+_STALLED = ". That is above the threshold, but no move that it may make gains enough."
+_IDLE = ". It may move nothing: no running HA guest is unpinned and has a second node to go to."
 
 
 def outlook(audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, Any]:
     """A balancer that stays off is supposed on: what it would do is why one audits."""
-    cluster, ahead = audit.cluster, audit.forecast
+    cluster = audit.cluster
     supposed = not cluster.crs.balancing
+    tuned = tuning.crs if tuning and tuning.verdict == "balance" else {}
     if supposed:
-        cluster = replace(cluster, crs=_switched_on(cluster.crs, policy, tuning))
-        ahead = Survey(cluster, cluster, policy).balancing
+        mode = "static" if policy.crs.get(MODE) == "static" else "dynamic"
+        switched_on = {**tuned, **policy.crs, MODE: mode, AUTO_REBALANCE: True}
+        cluster = replace(cluster, crs=cluster.crs.updated(switched_on))
+    survey = Survey(cluster, cluster, policy)
+    ahead = survey.balancing if supposed else audit.forecast
+    as_tuned = bool(tuned) and not policy.crs.keys() & {THRESHOLD, MARGIN}
     after = ahead.after if ahead else None
     now, then = _figures(cluster), _figures(after) if after else {}
     before, final = cluster_imbalance(cluster), cluster_imbalance(after) if after else None
@@ -51,16 +55,10 @@ def outlook(audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, An
             "imbalance": before,
             "final_imbalance": final,
             "reason": ahead and ahead.reason,
-            "summary": _summary(cluster.crs, supposed, ahead, before, final),
+            "summary": _summary(survey, ahead, supposed, as_tuned),
             "moves": _move_rows(cluster, ahead) if ahead else [],
         },
     }
-
-
-def _switched_on(crs: Crs, policy: Policy, tuning: Tuning | None) -> Crs:
-    tuned = tuning.crs if tuning and tuning.verdict == "balance" else {}
-    mode = "static" if policy.crs.get(MODE) == "static" else "dynamic"
-    return crs.updated({**tuned, **policy.crs, MODE: mode, AUTO_REBALANCE: True})
 
 
 def _figures(cluster: Cluster) -> dict[str, dict[str, Any]]:
@@ -81,30 +79,26 @@ def _percent(share: float | None) -> float | None:
     return None if share is None else round(100 * share, 1)
 
 
-def _summary(
-    crs: Crs, supposed: bool, ahead: Forecast | None, before: float | None, final: float | None
-) -> str:
+def _summary(survey: Survey, ahead: Forecast | None, supposed: bool, tuned: bool) -> str:
+    crs, before = survey.cluster.crs, cluster_imbalance(survey.cluster)
+    final = cluster_imbalance(ahead.after) if ahead else None
     if ahead is None or before is None or final is None:
         return "There is no forecast: the load of a node or of a guest is unknown."
-    settings = f"{crs.mode} mode with threshold {crs.threshold:g}% and margin {crs.margin:g}%"
-    opening = (
-        f"The balancer does not run. Switched on in {settings}," if supposed else f"In {settings},"
-    )
+    settings = f"{crs.mode} mode with threshold {crs.threshold:g} % and margin {crs.margin:g} %"
+    opening = f"In {settings}, the balancer"
+    if supposed:
+        opening = f"The balancer does not run. In {settings}{', as tuned' if tuned else ''}, it"
     moves = count(len(ahead.migrations), "move") if ahead.migrations else "no move"
-    others = sum(not row["by_balancer"] for row in _decided(ahead))
-    rules = f" and HA's rules {count(others, 'move')}" if others else ""
-    result = f"go from {before:.1f}% to {final:.1f}%" if ahead.moves else f"stay at {final:.1f}%"
+    others = sum(not row["by_balancer"] for row in _move_rows(survey.cluster, ahead))
+    rules = f", and HA's rules {count(others, 'move')}" if others else ""
+    result = f"go from {before:.1f} % to" if ahead.moves else "stay at"
+    ending = _ENDINGS.get(ahead.reason, _STALLED) if survey.balanced else _IDLE
     return (
-        f"{opening} {'it' if supposed else 'the balancer'} would make {moves}{rules}."
-        f" The imbalance would {result}. {_ENDINGS.get(ahead.reason, _STALLED)}"
+        f"{opening} would make {moves}{rules}. The imbalance would {result} {final:.1f} %{ending}"
     )
 
 
 def _move_rows(cluster: Cluster, ahead: Forecast) -> list[dict[str, Any]]:
-    return [{**row, "name": cluster.guests[row["sid"]].name} for row in _decided(ahead)]
-
-
-def _decided(ahead: Forecast) -> list[dict[str, Any]]:
     """Each of HA's moves, matched in order with the balancer's decision that caused it, if any."""
     decisions: dict[tuple[str, str], list[float]] = {}
     for migration in reversed(ahead.migrations):
@@ -116,6 +110,7 @@ def _decided(ahead: Forecast) -> list[dict[str, Any]]:
         rows.append(
             {
                 **{key: getattr(move, key) for key in ("sid", "source", "target", "how")},
+                "name": cluster.guests[move.sid].name,
                 "by_balancer": bool(waiting),
                 "imbalance": round(waiting.pop(), 2) if waiting else None,
             }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from .._analysis.assessment import assessment
@@ -26,6 +27,7 @@ from .session import Params, Session
 from .snapshot_file import load_snapshot
 
 MOST_FINDINGS_TOLD = 12
+LONGEST_CURE_TOLD = 600  # characters
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,9 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
     save_section(session, cluster, "assessment", section)
     _tell(session, section)
     session.say(f"Tuning: {tuning.reason if tuning else untuned}")
+    if tuning and tuning.expected:
+        settings = (f"{key}: {str(value).lower()}" for key, value in tuning.recommended.items())
+        session.say(f"  crs: {{{', '.join(settings)}}}")
     session.say(f"Report: {folder / PAGE_FILE}")
 
     result = {key: section[key] for key in ("ready", "verdict", "findings")}
@@ -112,7 +117,9 @@ def _tell(session: Session, section: Mapping[str, Any]) -> None:
     for one in grave[:MOST_FINDINGS_TOLD]:
         session.say(f"  {one['severity']} {one['id']}: {one['message']}")
         if one["severity"] == "blocker":
-            session.say(f"    {one['advice']}")
+            short = len(one["policy_lines"]) <= LONGEST_CURE_TOLD
+            remedy = one["remedy"] if short else f"{one['advice']} (see the report)"
+            session.say(indent(remedy, "    "))
     if left_out := len(grave[MOST_FINDINGS_TOLD:]):
         session.say(f"  The report has {left_out} more, and the remedies.")
     session.say(section["forecast"]["summary"])

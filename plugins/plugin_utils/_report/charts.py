@@ -42,11 +42,11 @@ class Chart:
 
 
 def time_chart(
-    points: Sequence[Pair], threshold: float | None, utc_offset: int | None, width: int, height: int
+    points: Sequence[Pair], at_least: float, utc_offset: int, width: int, height: int
 ) -> Chart:
-    """Percent over time. The line breaks where samples are missing."""
-    x = _time_axis(points[0][0], points[-1][0], utc_offset or 0, width)
-    highest = max(threshold or 0, *(value for _time, value in points))
+    """Percent over time, on a scale that reaches `at_least`. The line breaks where samples are missing."""
+    x = _time_axis(points[0][0], points[-1][0], utc_offset, width)
+    highest = max(at_least, *(value for _time, value in points))
     y = _round_axis(min(100, 1.1 * highest), height - 26, _TOP, "%")
     line, area = [], []
     for run in _unbroken(points):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from ...module_utils._analysis.rollout.progress import STEP_NAMES
 from ...module_utils._model.phrases import duration, gibibytes
@@ -29,6 +29,11 @@ def printable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return _UNPRINTABLE.sub("\ufffd", value)
     return value
+
+
+def _with_code(text: str) -> Markup:
+    """Our own remedies mark keys and commands with backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
 def local(time: float, utc_offset: int | None) -> datetime:
@@ -72,6 +77,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "size": _of_number(gibibytes),
     "rate": _of_number(_rate),
     "moment": _of_number(_moment),
+    "with_code": _with_code,
+    "picked_from": lambda indexes, items: [items[index] for index in indexes],
     "zone": _zone,
     "rollout": _rollout,
     "verdict_word": lambda verdict: _VERDICTS[verdict["kind"]][0],
