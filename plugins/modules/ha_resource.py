@@ -25,8 +25,8 @@ attributes:
 options:
   guests:
     description:
-      - Required. An id, a range, a name or glob, C(tag:T), C(pool:P), V(all) or a JMESPath C(query); or a
-        list of them.
+      - Required. An id, a range, a name or glob, C(tag:T), C(pool:P), V(all) or a JMESPath
+        C(query); or a list of them.
     type: raw
   exclude:
     description:

@@ -18,7 +18,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._operations.session i
 def run_module(name, lab, *, check=False, diff=False, fails=False, env=None, **params):
     """Return the result; `progress` holds what was said and `warnings` is a list of texts.
 
-    `lab` may be None. One module runs at a time: this is not for threads.
+    `lab` may be None, and `fails=None` accepts either outcome. This is not for threads.
     """
     module = importlib.import_module(f"ansible_collections.evenkeel.pve.plugins.modules.{name}")
     arguments = {**(lab.options if lab else {}), **params}
@@ -37,7 +37,7 @@ def run_module(name, lab, *, check=False, diff=False, fails=False, env=None, **p
     ):
         module.main()
     result = json.loads(output.getvalue())
-    assert bool(result.get("failed")) == fails, result
+    assert fails in (None, bool(result.get("failed"))), result
     warned = [w if isinstance(w, str) else w["event"]["msg"] for w in result.get("warnings", [])]
     return {"progress": [], **result, "warnings": warned}
 

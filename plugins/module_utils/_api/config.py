@@ -42,7 +42,7 @@ def write_options(client: Client, present: Options, crs: Crs, notes: Notes) -> N
     """Proxmox replaces each option whole, so only those that differ are sent."""
     values = {}
     if crs != present.crs:
-        values["crs"] = ",".join(f"{key}={value}" for key, value in sorted(crs.stored.items()))
+        values["crs"] = _crs_line(crs)
     if notes != present.notes:
         values["description"] = write_notes(present.description, notes)
         if len(values["description"]) > DESCRIPTION_LIMIT:
@@ -53,6 +53,18 @@ def write_options(client: Client, present: Options, crs: Crs, notes: Notes) -> N
     # An empty crs crashed the HA manager of early releases.
     cleared = [key for key, value in values.items() if not value]
     client.put(*_OPTIONS, **{k: v for k, v in values.items() if v}, delete=cleared or None)
+
+
+def read_crs(client: Client) -> Crs:
+    return parse_crs(client.get(*_OPTIONS).get("crs"))
+
+
+def write_crs(client: Client, crs: Crs) -> None:
+    client.put(*_OPTIONS, crs=_crs_line(crs))
+
+
+def _crs_line(crs: Crs) -> str:
+    return ",".join(f"{key}={value}" for key, value in sorted(crs.stored.items()))
 
 
 def read_resource_rows(client: Client) -> list[Row]:

@@ -25,9 +25,10 @@ NEEDS: Mapping[str, tuple[tuple[str, str], ...]] = {
     "write_options": (("Sys.Modify", "/"),),
     "write_ha": (("Sys.Console", "/"),),
     "migrate": (("VM.Migrate", "/vms"),),
+    "reboot": (("Sys.PowerMgmt", "/nodes"),),
     "power": (("VM.PowerMgmt", "/vms"),),
 }
-WRITING = frozenset({"write_options", "write_ha", "migrate", "power"})
+WRITING = frozenset({"write_options", "write_ha", "migrate", "reboot", "power"})
 
 
 class Privileges:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .._analysis.findings.health import MANAGER_STALE_SECONDS
 from .._model.cluster import Cluster, Manager, Service
 from .._model.config import Resource
 from .._model.phrases import listing
 
-STALE_SECONDS = 30
 _MOVING = ("migrate", "relocate")
 _AT_REST = ("stopped", "error")
 
@@ -40,7 +40,7 @@ def _unfinished(cluster: Cluster) -> Iterator[str]:
     managed = managed_resources(cluster)
     if managed and manager.timestamp is None:
         yield "the HA manager has not run yet"
-    elif managed and (cluster.time or 0) - (manager.timestamp or 0) > STALE_SECONDS:
+    elif managed and (cluster.time or 0) - (manager.timestamp or 0) > MANAGER_STALE_SECONDS:
         yield "the HA manager is not running"
     else:
         for sid, resource in managed.items():

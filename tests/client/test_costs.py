@@ -1,0 +1,42 @@
+"""How many requests a policy costs."""
+
+import pytest
+
+from support.clusters import snapshot, vm
+from support.modules import run_module
+
+NODES = ["pve1", "pve2", "pve3"]
+
+
+def policy(guests, text):
+    rules = [
+        {"name": f"rule-{first}", "type": "node-affinity", "nodes": NODES, "comment": text}
+        | {"resources": f"{first}-{first + 4}"}
+        for first in range(100, 100 + guests, 5)
+    ]
+    crs = {"mode": "static", "margin": len(text)}
+    return {"crs": crs, "resources": [{"guests": "all", "comment": text}], "rules": rules}
+
+
+def cost(lab, **options):
+    earlier = len(lab.requests())
+    result = run_module("ha_policy", lab, **options)
+    changed = {(write["kind"], write["name"]) for write in result["writes"]}
+    return [request["path"] for request in lab.requests()[earlier:]], len(changed)
+
+
+@pytest.mark.parametrize("guests", [5, 100])
+def test_requests_stay_within_their_budget(start_lab, guests):
+    lab = start_lab(snapshot([vm(100 + n, NODES[n % 3]) for n in range(guests)], NODES))
+    by_password = {"api_token_id": None, "api_token_secret": None, "api_password": lab.password}
+    removal = {"resources": [{"guests": "all", "state": "absent"}]}
+    for wanted in (policy(guests, "first"), policy(guests, "second"), removal):
+        paths, changed = cost(lab, policy=wanted, **by_password)
+        assert changed >= guests + guests // 5
+        assert len(paths) <= 2 * changed + len(NODES) + 20
+        assert sum(path.endswith("/version") for path in paths) == len(NODES)
+
+        paths, changed = cost(lab, policy=wanted, **by_password)
+        assert changed == 0
+        assert len(paths) <= 10
+        assert not any(path.endswith("/version") for path in paths)
