@@ -108,7 +108,7 @@ def test_what_a_snapshot_lacks_shows_as_unknown(audit_file):
     bare["resources"] = enrolled(bare["guests"])
     result = audit_file(bare, dump=yaml.safe_dump)
     page = Page(drawn(result))
-    assert result["verdict"]["kind"] == "unknown"
+    assert "Imbalance unknown" in page.text
     assert "There is no forecast" in page.text
     assert ["pve1", "unknown"] in [row[:2] for row in page.rows]
     assert " 0%" not in page.text

@@ -49,7 +49,7 @@ def rule_rows(cluster: Cluster) -> list[dict[str, Any]]:
 
 
 def _fates(audit: Audit) -> dict[str, str]:
-    fates = {}
+    fates: dict[str, str] = {}
     for loss in audit.failover.values():
         fates |= dict.fromkeys(loss.outside_ha, "stays down")
         fates |= dict.fromkeys(loss.stranded, "stranded: no node is allowed")

@@ -36,7 +36,7 @@ def run_probes(
         if _should_answer(cluster, cluster.guests[sid]) and (sids is None or sid in sids)
     ]
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        return list(pool.map(lambda job: _run(*job, cluster.time), jobs))
+        return list(pool.map(lambda job: _run(job[0], job[1], cluster.time), jobs))
 
 
 def tolerating_deletions(policy: Policy) -> Policy:
@@ -57,6 +57,7 @@ def _should_answer(cluster: Cluster, guest: Guest) -> bool:
 
 
 def _run(probe: Probe, guest: Guest, now: int | None) -> ProbeResult:
+    attempt: Callable[[], str | None]
     if probe.url is not None:
         url = _filled(probe.url, guest, partial(quote, safe=""))
         target = _CREDENTIALS.sub("", url)

@@ -44,7 +44,7 @@ class Chart:
 def time_chart(
     points: Sequence[Pair], at_least: float, utc_offset: int, width: int, height: int
 ) -> Chart:
-    """Percent over time, on a scale that reaches `at_least`. The line breaks where samples are missing."""
+    """Percent over time, on a scale up to `at_least`. The line breaks where samples lack."""
     x = _time_axis(points[0][0], points[-1][0], utc_offset, width)
     highest = max(at_least, *(value for _time, value in points))
     y = _round_axis(min(100, 1.1 * highest), height - 26, _TOP, "%")
