@@ -90,6 +90,11 @@ def test_a_missing_figure_is_never_a_pass(data):
     assert only(data, "failover-memory")["severity"] == "unknown"
 
 
+def test_a_resource_without_its_guest_betrays_a_partial_view():
+    finding = only(cluster(trio()[:2], resources=enrolled(trio())), "failover-memory")
+    assert (finding["severity"], finding["subjects"]) == ("unknown", ["vm:102"])
+
+
 def read(lab, **options):
     return run_module("cluster_info", lab, gather=["details"], **options)
 

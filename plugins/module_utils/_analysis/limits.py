@@ -38,7 +38,7 @@ def limits_of(guest: Guest, facilities: Facilities) -> Iterator[Limit]:
     if guest.is_container:
         yield Limit("container", "is a container, so a move restarts it")
     if guest.config is None:
-        yield Limit("device", "its configuration was not read", unknown=True)
+        yield Limit("device", "the configuration was not read", unknown=True)
         return
     for key, value in guest.config.items():
         read = _READERS.get(key.rstrip("0123456789"))

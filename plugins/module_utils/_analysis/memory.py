@@ -41,7 +41,7 @@ class MemoryUse:
 
 
 def memory_basis(settings: FailoverSettings) -> str:
-    reserve = f"{RESERVE_SHARE:.0%} of each node, at most {gibibytes(LARGEST_RESERVE)}"
+    reserve = f"{100 * RESERVE_SHARE:g} % of each node, at most {gibibytes(LARGEST_RESERVE)}"
     if settings.host_reserve is not None:
         reserve = gibibytes(settings.host_reserve)
     return f"Memory basis: {_BASES[settings.memory_basis]}. Host reserve: {reserve}."

@@ -168,7 +168,7 @@ def _storage(cluster: Cluster, node: Node, wiring: Wiring) -> Iterator[tuple[str
         here = node.name in (split_list(row.get("nodes")) or [node.name])
         if here and row.get("type") in NETWORK_STORAGE and not is_true(row.get("disable")):
             for address in map(parse_address, _servers(row) or [""]):
-                iface = address and (wiring.holding(address) or wiring.default_route)
+                iface = (wiring.holding(address) or wiring.default_route) if address else None
                 yield f"the storage {row.get('storage')}", iface
 
 

@@ -31,7 +31,7 @@ _CONSEQUENCES: Mapping[Severity, str] = {
     "blocker": "HA checks none of this, and could recover such a guest onto a node where it cannot"
     " start.",
     "warning": "The balancer checks none of this: once on, it may try such a move again and again.",
-    "info": "Neither recovery nor the balancer puts them at risk, but mind them in maintenance.",
+    "info": "As things stand, this matters only when a node is emptied for maintenance.",
 }
 
 

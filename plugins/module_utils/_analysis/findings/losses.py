@@ -27,6 +27,15 @@ def loss_findings(survey: Survey) -> Iterator[Finding]:
             f" {listing(nodes)} is survived."
         )
         yield unknown("failover-memory", message, nodes)
+    if unseen := sorted(survey.cluster.resources.keys() - survey.cluster.guests.keys()):
+        yield Finding(
+            "failover-memory",
+            "unknown",
+            tuple(unseen),
+            f"HA lists {listing(unseen)}, but the snapshot has no such guest, so the failover"
+            " figures may rest on a partial view.",
+            "Take the snapshot with VM.Audit on /, or remove the resource of a deleted guest.",
+        )
 
 
 def overfilling(loss: Loss) -> str:

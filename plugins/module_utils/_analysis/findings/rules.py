@@ -108,7 +108,8 @@ def _inherited(survey: Survey) -> Iterator[Finding]:
     for rule in survey.in_force:
         for sid in rule.resources:
             naming[sid].append(rule)
-    groups, names, told = [], set(), []
+    names: set[str] = set()
+    groups, told = [], []
     for group in survey.rules.groups:
         rules = {rule.name: rule for sid in sorted(group) for rule in naming[sid]}
         merged = sorted(name for name, rule in rules.items() if rule.keeps_together)

@@ -1,0 +1,109 @@
+"""Every example in the manual runs against the demo lab, or is marked as one that cannot."""
+
+import json
+import re
+import shutil
+import subprocess
+import textwrap
+from dataclasses import dataclass
+
+import pytest
+import yaml
+
+from support.collection import ROOT
+from support.modules import run_module
+from support.playbooks import playbook_environment, run_playbook
+
+PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+DEMO = ROOT / "playbooks" / "files"
+KINDS = ("policy", "tasks", "shell", "real cluster", "output")
+FENCE = re.compile(
+    r"^(?:[ \t]*<!-- example: ([^>\n]*) -->\n)?[ \t]*(```+|~~~+)[^\n]*\n(.*?)^[ \t]*\2[ \t]*$",
+    re.M | re.S,
+)
+OTHER_HOST = re.compile(r"PROXMOX_HOST=|api_host|example\.(com|org|net)|://")
+
+
+@dataclass
+class Example:
+    place: str
+    kind: str | None
+    text: str
+
+
+def examples_in(text, page):
+    return [
+        Example(f"{page}:{len(text[: m.start()].splitlines()) + 1}", m[1], textwrap.dedent(m[3]))
+        for m in FENCE.finditer(text)
+    ]
+
+
+EXAMPLES = [one for page in PAGES for one in examples_in(page.read_text(), page.name)]
+
+
+def each(kind):
+    chosen = [one for one in EXAMPLES if one.kind == kind]
+    return pytest.mark.parametrize("example", chosen, ids=lambda one: one.place)
+
+
+@pytest.fixture
+def lab(start_lab, tmp_path):
+    """With policy.yml and inventory.yml in `tmp_path`, where the examples run."""
+    running = start_lab(json.loads((DEMO / "demo-cluster.json").read_text()), round_seconds=0.05)
+    shutil.copy(DEMO / "demo-policy.yml", tmp_path / "policy.yml")
+    shutil.copy(running.inventory, tmp_path / "inventory.yml")
+    return running
+
+
+def for_the_lab(example):
+    assert not OTHER_HOST.search(example.text), "it names another host: mark it `real cluster`"
+    return example.text
+
+
+def test_a_fence_is_found_with_or_without_its_marker():
+    page = "<!-- example: shell -->\n```sh\nls\n```\n\n- item\n\n  ~~~\n  pwd\n  ~~~\n"
+    assert examples_in(page, "p") == [
+        Example("p:1", "shell", "ls\n"),
+        Example("p:8", None, "pwd\n"),
+    ]
+
+
+def test_every_example_is_marked():
+    assert [one.place for one in EXAMPLES if one.kind not in KINDS] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", FENCE.sub("", page.read_text()))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.slow
+@each("policy")
+def test_a_policy_can_be_planned(lab, example):
+    run_module("policy_apply", lab, check=True, policy=example.text)
+    assert lab.writes() == []
+
+
+@pytest.mark.slow
+@each("tasks")
+def test_tasks_run_in_check_mode(lab, tmp_path, example):
+    tasks = yaml.safe_load(for_the_lab(example))
+    play = {"hosts": "localhost", "gather_facts": False, "tasks": tasks}
+    (tmp_path / "example.yml").write_text(yaml.safe_dump([play], sort_keys=False))
+    run_playbook("example.yml", tmp_path, lab.env, arguments=["--check", "-i", "inventory.yml"])
+    assert lab.writes() == []
+
+
+@pytest.mark.slow
+@each("shell")
+def test_commands_succeed(lab, tmp_path, example):
+    run = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", for_the_lab(example)],
+        cwd=tmp_path,
+        env=playbook_environment(lab.env),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr

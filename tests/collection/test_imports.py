@@ -1,0 +1,82 @@
+"""Imports point one way: down from the plugins, through operations, to the model."""
+
+import ast
+import sys
+from importlib.util import resolve_name
+
+import pytest
+
+from support.collection import PACKAGE, PLUGINS
+
+PURE = {"_model", "_policy", "_analysis"}
+MAY_IMPORT = {
+    "_model": set(),
+    "_api": {"_model"},
+    "_policy": {"_model"},
+    "_analysis": {"_policy", "_model"},
+    "_operations": {"_api", *PURE},
+    "modules": {"_operations", *PURE},
+    "_lab": {"_model"},
+    "plugin_utils": {"_operations", *PURE},
+    "filter": {"plugin_utils", *PURE},
+    "lookup": {"plugin_utils", *PURE},
+    "action": {"plugin_utils", "_operations", *PURE},
+    "connection": {"_lab", "_model"},
+    "doc_fragments": set(),
+}
+OUTSIDE_WORLD = {"http", "os", "pathlib", "random", "socket", "ssl", "subprocess", "time", "urllib"}
+
+
+def layer_of(module):
+    """Of a dotted name below the plugins package."""
+    first, second = [*module.split("."), ""][:2]
+    return second if first == "module_utils" or second == "_lab" else first
+
+
+def imports_in(source, module):
+    package = f"{PACKAGE}.{module}".rpartition(".")[0]
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def is_allowed(name, module):
+    layer, library = layer_of(module), name.partition(".")[0]
+    if name.startswith(f"{PACKAGE}."):
+        return layer_of(name.removeprefix(f"{PACKAGE}.")) in {layer, *MAY_IMPORT[layer]}
+    if layer in PURE:
+        return library in {*sys.stdlib_module_names, "jmespath"} - OUTSIDE_WORLD
+    if name.endswith(".AnsibleModule"):
+        return module == "module_utils._operations.runner"
+    return library != "proxmoxer" or layer == "_api"
+
+
+def faults(source, module):
+    return [name for name in imports_in(source, module) if not is_allowed(name, module)]
+
+
+def test_every_import_points_down():
+    found = {}
+    for path in PLUGINS.rglob("*.py"):
+        module = ".".join(path.relative_to(PLUGINS).with_suffix("").parts)
+        found[module] = faults(path.read_text(), module)
+    assert {layer_of(module) for module in found} == MAY_IMPORT.keys()
+    assert {module: names for module, names in found.items() if names} == {}
+
+
+@pytest.mark.parametrize(
+    ("module", "source"),
+    [
+        ("module_utils._model.load", "from .._policy.document import Policy"),
+        ("module_utils._analysis.findings.rules", "from ... import _api"),
+        ("module_utils._analysis.audit", "def f():\n    import time"),
+        ("module_utils._operations.read", "import proxmoxer"),
+        ("modules.crs", "from ..module_utils._api.client import Client"),
+        ("plugin_utils._lab.server", f"import {PACKAGE}.module_utils._api.client"),
+    ],
+)
+def test_an_import_the_wrong_way_is_caught(module, source):
+    assert faults(source, module)
