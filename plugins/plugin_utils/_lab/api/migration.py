@@ -1,0 +1,135 @@
+"""A guest's own migrate endpoint, and what it says beforehand."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from ....module_utils._model.cluster import Row
+from ..cluster import guests, obstacles
+from ..cluster.healthy import GIB
+from ..cluster.world import Machine, Refusal
+from .parameters import AMOUNT, CIDR, COUNT, FLAG, NODE, TEXT, invalid, one_of, required
+from .routing import Call, Route
+
+
+def _unlocked(call: Call, kind: str) -> Machine:
+    guest = call.guest(kind)
+    if guest.lock:
+        raise Refusal(f"{'CT' if kind == 'lxc' else 'VM'} is locked ({guest.lock})")
+    return guest
+
+
+def _hindrances(call: Call, guest: Machine) -> dict[str, Row]:
+    """By other node, whether it is up or not."""
+    world, sid, found = call.world, guest.spec.sid, {}
+    for node in world.hosts.keys() - {guest.node}:
+        reasons: dict[str, Any] = {}
+        if call.stack.manages(sid):
+            reasons["blocking-ha-resources"] = call.stack.view.blockers(sid, node)
+        if not guest.spec.is_container:
+            reasons["unavailable_storages"] = obstacles.missing_storages(world, guest, node)
+            reasons["unavailable-resources"] = obstacles.missing_mappings(world, guest, node)
+        found[node] = {key: value for key, value in reasons.items() if value}
+    return dict(sorted(found.items()))
+
+
+def _preconditions(kind: str, call: Call) -> Row:
+    guest = _unlocked(call, kind)
+    hindrances, devices = _hindrances(call, guest), obstacles.devices(guest)
+    allowed = [node for node, reasons in hindrances.items() if not reasons]
+    row: dict[str, Any] = {"running": int(guest.running)}
+    if partners := call.stack.view.partners(guest.spec.sid):
+        row["dependent-ha-resources"] = partners
+    if kind == "lxc":
+        return {**row, "allowed-nodes": allowed, "not-allowed-nodes": hindrances}
+    return {
+        **row,
+        "allowed_nodes": allowed,
+        "not_allowed_nodes": hindrances,
+        "has-dbus-vmstate": 1,
+        "local_disks": [
+            {
+                "volid": v.volid,
+                "size": 32 * GIB,
+                "cdrom": int(v.cdrom),
+                "is_unused": int("unused" in v.key),
+            }
+            for v in obstacles.volumes(call.world, guest)
+            if not v.shared
+        ],
+        "local_resources": [key for key, name in devices.items() if not name],
+        "mapped-resources": [key for key, name in devices.items() if name],
+        "mapped-resource-info": {key: {"name": name} for key, name in devices.items() if name},
+    }
+
+
+def _migrate(kind: str, call: Call) -> str:
+    world, target, user = call.world, call.params["target"], call.who.name
+    if target == call.host.name:
+        raise invalid({"target": "target is local node."})
+    call.need_quorum()
+    if target not in world.hosts:
+        raise Refusal(f"no such cluster node '{target}'")
+    guest = _unlocked(call, kind)
+    if guest.running and not (call.params.get("online") or call.params.get("restart")):
+        option = (
+            "container without --online or --restart" if kind == "lxc" else "VM without --online"
+        )
+        raise Refusal(f"can't migrate running {option}")
+    if call.stack.manages(guest.spec.sid):
+        return _through_ha(call, guest, target)
+    if failure := _cannot_be_live(call, guest):
+        task = world.start_task(guest.node, f"{guest.task_prefix}migrate", guest.spec.vmid, user)
+        return world.end_task(task, failure).upid
+    restarts = guest.running and kind == "lxc"
+    if restarts:
+        guests.set_power(world, guest, False)
+
+    def done(_moved: bool) -> None:
+        if restarts and guest.node in world.quorate:
+            guests.switch(world, guest, "start")
+
+    return guests.migrate(world, guest, target, done, user).upid
+
+
+def _cannot_be_live(call: Call, guest: Machine) -> str | None:
+    if not guest.running:
+        return None
+    if guest.spec.is_container:
+        return None if call.params.get("restart") else "lxc live migration is not implemented"
+    local = any(not volume.shared for volume in obstacles.volumes(call.world, guest))
+    if local and not call.params.get("with-local-disks"):
+        return "can't live migrate attached local disks without with-local-disks option"
+    return None
+
+
+def _through_ha(call: Call, guest: Machine, target: str) -> str:
+    """The task's success means only that the request is queued."""
+    world, sid = call.world, guest.spec.sid
+    task = world.start_task(guest.node, "hamigrate", guest.spec.vmid, call.who.name)
+    call.stack.queue("migrate", sid, target)
+    refused = f"command 'ha-manager migrate {sid} {target}' failed: exit code 2"
+    return world.end_task(task, refused if call.stack.view.blockers(sid, target) else None).upid
+
+
+_MOVE = {"target": required(NODE), "online": FLAG, "bwlimit": AMOUNT}
+_PARAMETERS = {
+    "qemu": {
+        **dict.fromkeys(("force", "with-local-disks", "with-conntrack-state"), FLAG),
+        "migration_network": CIDR,
+        "migration_type": one_of("secure", "insecure"),
+        "targetstorage": TEXT,
+    },
+    "lxc": {"restart": FLAG, "target-storage": TEXT, "timeout": COUNT},
+}
+ROUTES = [
+    Route(
+        f"{method} /nodes/{{node}}/{kind}/{{vmid}}/migrate", partial(run, kind), "VM.Migrate", keys
+    )
+    for kind, own in _PARAMETERS.items()
+    for method, run, keys in (
+        ("GET", _preconditions, {"target": NODE}),
+        ("POST", _migrate, {**_MOVE, **own}),
+    )
+]

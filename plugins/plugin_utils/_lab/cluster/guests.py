@@ -1,0 +1,119 @@
+"""Start, stop, move and back up guests."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from .obstacles import move_obstacle, start_obstacle
+from .records import ROOT, Task
+from .world import Job, Machine, World
+
+ABORTED = "migration aborted"
+_SHUTDOWN_IGNORED = "VM quit/powerdown failed - got timeout"
+_LINK_SPEED = 2**30  # bytes a second, where a move takes no time to speak of
+
+
+def set_power(world: World, guest: Machine, on: bool) -> None:
+    if guest.running != on:
+        guest.started = world.now if on else None
+        world.measure(world.hosts[guest.node], guest)
+
+
+def put_on(world: World, guest: Machine, node: str) -> None:
+    source, target = world.hosts[guest.node], world.hosts[node]
+    target.guests[guest.spec.sid] = source.guests.pop(guest.spec.sid)
+    guest.node, guest.arrived = node, world.now
+    if not target.up:
+        guest.started = None
+    world.measure(source)
+    world.measure(target, guest)
+
+
+def switch(world: World, guest: Machine, action: str, user: str = ROOT) -> Task:
+    """Start, shut down or stop it, at once."""
+    task = _task(world, guest, action, user)
+    return world.end_task(task, _switch(world, guest, action))
+
+
+def switch_soon(world: World, guest: Machine, action: str, user: str) -> Task:
+    """The same, by the end of the next round."""
+    task = _task(world, guest, action, user)
+
+    def finish(failure: str | None) -> None:
+        world.end_task(task, failure or _switch(world, guest, action))
+
+    world.jobs.append(Job(task, guest, world.now + 1, finish))
+    return task
+
+
+def migrate(
+    world: World, guest: Machine, target: str, done: Callable[[bool], None], user: str = ROOT
+) -> Task:
+    task, began = _task(world, guest, "migrate", user), world.now
+    if obstacle := move_obstacle(world, guest, target):
+        world.end_task(task, obstacle)
+        done(False)
+        return task
+    source, guest.lock = world.hosts[guest.node], "migrate"
+    size = world.usage(guest)[1]
+
+    def finish(failure: str | None) -> None:
+        if world.suffers("migrate-fails", guest.spec.sid):
+            failure = ABORTED
+        guest.lock = None
+        if failure is None:
+            rate = size / max(world.now - began, size / _LINK_SPEED, 1)
+            source.transfers.append((began, world.now, rate, "netout"))
+            world.hosts[target].transfers.append((began, world.now, rate, "netin"))
+            guest.disks_on = target
+            put_on(world, guest, target)
+        world.end_task(task, failure)
+        done(failure is None)
+
+    speed = (world.settings.migration_mib_per_second or math.inf) * 2**20
+    due = began + max(world.settings.migration_seconds + size / speed, 1)
+    world.jobs.append(Job(task, guest, due, finish, target))
+    return task
+
+
+def start_backup(world: World, guest: Machine) -> None:
+    task = world.start_task(guest.node, "vzdump", guest.spec.vmid)
+    guest.lock = "backup"
+
+    def finish(failure: str | None) -> None:
+        guest.lock = None
+        world.end_task(task, failure)
+
+    world.jobs.append(Job(task, guest, math.inf, finish))
+
+
+def end_jobs(world: World, chosen: Callable[[Job], bool], failure: str | None = None) -> None:
+    for job in list(filter(chosen, world.jobs)):
+        world.jobs.remove(job)
+        job.finish(failure)
+
+
+def end_due_jobs(world: World) -> None:
+    def due(job: Job) -> bool:
+        hangs = job.target is not None and world.suffers("migrate-hangs", job.guest.spec.sid)
+        return job.due <= world.now and not hangs
+
+    def cut_off(job: Job) -> bool:
+        return job.target is not None and not {job.task.node, job.target} <= world.quorate
+
+    end_jobs(world, cut_off, ABORTED)
+    end_jobs(world, due)
+
+
+def _task(world: World, guest: Machine, action: str, user: str) -> Task:
+    return world.start_task(guest.node, guest.task_prefix + action, guest.spec.vmid, user)
+
+
+def _switch(world: World, guest: Machine, action: str) -> str | None:
+    failure = start_obstacle(world, guest) if action == "start" else None
+    if action == "shutdown" and world.suffers("shutdown-ignored", guest.spec.sid):
+        failure = _SHUTDOWN_IGNORED
+    if failure is None:
+        set_power(world, guest, action == "start")
+    return failure
