@@ -59,7 +59,7 @@ POLICY_VARIABLE = "evenkeel_policy"
 
 class LookupModule(LookupBase):
     def run(self, terms: Any, variables: Any = None, **options: Any) -> list[Mapping[str, object]]:
-        self.set_options(direct=options)
+        self.set_options(direct=options)  # type: ignore[no-untyped-call]
         variables = variables or {}
         if terms:
             return [self._from_file(str(term), variables) for term in terms]
@@ -73,7 +73,7 @@ class LookupModule(LookupBase):
                     f"Both {FILE_VARIABLE} and {POLICY_VARIABLE} are set. Leave one empty."
                 )
             return [self._from_file(str(path), variables)]
-        if is_blank(inline) and self.get_option("required"):
+        if is_blank(inline) and self.get_option("required"):  # type: ignore[no-untyped-call]
             raise AnsibleLookupError(
                 f"There is no policy. Add -e {FILE_VARIABLE}=policy.yml, or set {POLICY_VARIABLE}."
                 " The playbook evenkeel.pve.export writes one from the cluster as it is."
@@ -94,7 +94,7 @@ class LookupModule(LookupBase):
 
     def _find(self, path: Path, variables: Mapping[str, Any]) -> Path:
         # Our playbooks live inside the collection, so the caller's directory comes first.
-        searched = self.find_file_in_search_path(variables, "files", str(path), ignore_missing=True)
+        searched = self.find_file_in_search_path(variables, "files", str(path), ignore_missing=True)  # type: ignore[no-untyped-call]
         beside_inventory = Path(variables.get("inventory_dir") or "", path)
         for candidate in (path, Path(searched or path), beside_inventory):
             if candidate.is_file():

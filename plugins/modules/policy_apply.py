@@ -68,7 +68,7 @@ writes:
   type: list
   elements: dict
 expected_moves:
-  description: The moves that the change sets off, each with C(sid), C(source), C(target) and C(how).
+  description: The moves that it sets off, each with C(sid), C(source), C(target) and C(how).
   returned: success
   type: list
   elements: dict

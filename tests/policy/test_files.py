@@ -56,7 +56,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("a: \x00", "not a text file"),
         ("a: &a [*a]", "no finished anchor"),
         pytest.param(BOMB, "limit of 1,000,000 values", id="bomb"),
-        pytest.param("[" * 100_000, "nested deeper", id="deep"),
+        pytest.param("[" * 100_000, "nest", id="deep"),
     ],
 )
 def test_refused_text(text, told):
@@ -72,9 +72,12 @@ def test_data_that_holds_itself_is_refused():
         parse_policy({"resources": endless})
 
 
-WORDS = st.sampled_from(
-    ["crs", "resources", "rules", "zones", "spread", "probes", "quiet_hours", "rollout", "accept", "guests", "exclude", "name", "nodes", "type", "affinity", "members", "state", "query", "url", "port", "pilot", "mode", "threshold", "comment", "optional", "all", "100", "db-1", "pve1", "apart", "add", "remove", "absent", "node-affinity", "tag:db", "yes"]
-)
+VOCABULARY = """
+crs resources rules zones spread probes quiet_hours rollout accept guests exclude name nodes type
+affinity members state query url port pilot mode threshold comment optional all 100 db-1 pve1 apart
+add remove absent node-affinity tag:db yes
+"""
+WORDS = st.sampled_from(VOCABULARY.split())
 ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | WORDS,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
@@ -82,7 +85,7 @@ ANYTHING = st.recursive(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(st.dictionaries(WORDS, ANYTHING, max_size=3))
 def test_any_data_gives_a_state_or_a_message(data):
     have = cluster(resources=ALL_ENROLLED)

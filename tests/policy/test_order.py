@@ -95,7 +95,16 @@ def test_a_rerun_finishes_a_change_killed_at_any_write():
         writes = planned(have, policy, prune=True)
         for position in range(len(writes) + 1):
             state = written(have, writes[:position])
-            assert written(state, planned(state, policy, prune=True)).rules == want.rules
+            state = written(state, planned(state, policy, prune=True))
+            assert export_policy(state) == export_policy(want)
+
+
+def test_another_policy_is_not_blocked_by_an_interrupted_swap():
+    rules = [node_rule("zone-a", "vm:100", "pve1"), node_rule("zone-b", "vm:101", "pve2")]
+    have = cluster(resources=ALL_ENROLLED, rules=rules)
+    swapped = [{"name": "zone-a", "resources": 101}, {"name": "zone-b", "resources": 100}]
+    killed = written(have, planned(have, {"rules": swapped})[:1])
+    assert [write.name for write in planned(killed, {"crs": "static"})] == ["crs"]
 
 
 def test_an_exported_file_changes_nothing():

@@ -1,4 +1,4 @@
-"""What the playbook `apply` holds back: it runs unattended, and is not the balancer's only owner."""
+"""What the playbook `apply` holds back: it runs unattended, and others own the balancer too."""
 
 from __future__ import annotations
 

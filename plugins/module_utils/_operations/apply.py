@@ -12,6 +12,7 @@ from .._model.errors import RefusedError
 from .._model.phrases import count, listing
 from .._policy.document import Policy
 from .._policy.parse import draft_policy
+from .._policy.plan import side_effects
 from .._policy.section import Keys, Mistakes, Section
 from .._policy.values import read_bool, read_count
 from .converge import Outcome, converge
@@ -68,6 +69,8 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
     whole = Restrained(outcome.after, plans[-1].held, list(confining.values()), pinned)
     for line in _story(outcome, whole, session.check_mode):
         session.say(line)
+    for warning in side_effects(outcome.before, outcome.after):
+        session.warn(warning)
     save_status(session, outcome.before if session.check_mode else outcome.after)
     unwritten = map(str, outcome.writes if session.check_mode else ())
     drift = [*unwritten, *(held.text for held in whole.held if held.drift)]

@@ -47,7 +47,7 @@ def desired_state(cluster: Cluster, policy: Policy, *, prune: bool = False) -> C
     rules = desired_rules(cluster, want, policy, finder, mistakes, declared.absent, prune)
     with mistakes.noted():
         zone_nodes(cluster, policy)
-    others = [one.selection for one in (*policy.spread, *policy.probes)]
+    others = [one.selection for one in policy.spread] + [one.selection for one in policy.probes]
     for selection in filter(None, [*others, policy.rollout.pilot]):
         with mistakes.noted():
             finder.select(selection)
@@ -148,7 +148,7 @@ def _enrolled(
 
 
 def _updated(resource: Resource, fields: Mapping[str, Any]) -> Resource:
-    changes = {
+    changes: dict[str, Any] = {
         name: None if value == "" else value
         for name, value in fields.items()
         if value != in_effect(resource, name)

@@ -9,6 +9,7 @@ from .._model.cluster import Cluster
 from .._model.config import Rule
 from .._model.errors import InputError
 from .._model.phrases import listing
+from .._model.rules import check_rules
 from .comments import CONFINES, comment_fault, stood_up
 from .document import Policy, RuleEntry
 from .section import Mistakes
@@ -29,15 +30,21 @@ def desired_rules(
     """`want` holds the wanted resources; `absent` those that the policy rules out."""
     removed = have.resources.keys() - want.resources.keys()
     rules = {name: stood_up(rule) for name, rule in have.rules.items()}
+    named = {entry.name for entry in policy.rules}
+    named |= spread_rule_names(replace(have, rules=rules), policy)
+    interrupted = {name for name, rule in rules.items() if rule is not have.rules[name]} - named
     if prune and "rules" in policy.sections:
-        kept = {entry.name for entry in policy.rules} | spread_rule_names(have, policy)
-        rules = {n: rule for n, rule in rules.items() if n in kept or rule.comment == CONFINES}
+        rules = {n: rule for n, rule in rules.items() if n in named or rule.comment == CONFINES}
     editor = _Editor(want, finder, mistakes, absent, prune, not mistakes.found)
     for entry in policy.rules:
         rule = None if entry.absent else editor.edited(rules.get(entry.name), entry)
         rules.pop(entry.name, None)
         if rule:
             rules[entry.name] = rule
+    if interrupted:
+        # One that does not fit yet waits for the policy whose change it made way for.
+        for name in interrupted.intersection(check_rules(rules.values(), have.nodes)):
+            rules[name] = have.rules[name]
     left = (_without(rule, removed) for rule in _yielding_confinement(rules))
     return {rule.name: _writable(rule, have, want) for rule in left if rule}
 

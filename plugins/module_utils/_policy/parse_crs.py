@@ -44,7 +44,7 @@ def read_crs(value: object, place: str, mistakes: Mistakes) -> tuple[dict[str, C
     resets = section.read("state", read_choice, ("present", "absent")) == "absent"
     if resets and settings:
         section.refuse("absent restores every default. Leave out the settings, or this.", "state")
-    return settings, resets
+    return dict(settings), resets
 
 
 def _from_line(line: str, place: str, mistakes: Mistakes) -> dict[str, str]:

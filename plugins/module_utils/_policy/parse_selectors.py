@@ -37,12 +37,13 @@ def read_selection(section: Section, key: str) -> Selection | None:
         if section.has("exclude"):
             section.require(key, "[all]")
         return None
-    if not read_items(section.values[key]) and not optional:
-        section.refuse(f"the list is empty. {_FORMS}", key)
+    before = len(section.mistakes.found)
     chosen, excluded = (
         read_selectors(section.values.get(name), section.at(name), section.mistakes)
         for name in (key, "exclude")
     )
+    if not (chosen or optional) and len(section.mistakes.found) == before:
+        section.refuse(f"the list is empty. {_FORMS}", key)
     return Selection(chosen, excluded, optional, section.at(key))
 
 

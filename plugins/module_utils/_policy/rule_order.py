@@ -141,5 +141,6 @@ class _Tangle:
         releases = stored and not (rule and rule.enabled and rule.resources >= stored.resources)
         self._exchanging = self._exchanging or bool(releases)
         exchange = self._number if self._exchanging else None
-        self._writes.append(RuleWrite(name, stored, rule, makes_way, exchange))
+        ignored = bool(self._exchanging and stored and self._index.blamed_with(stored))
+        self._writes.append(RuleWrite(name, stored, rule, makes_way, exchange, ignored))
         self._index.put(name, rule)

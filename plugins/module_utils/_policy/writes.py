@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from .._model.config import Crs, Resource, Rule
 from .._model.notes import Notes
 from .._model.phrases import listing
+from .comments import stood_down
 
 Action = Literal["create", "update", "delete"]
 StoredT = TypeVar("StoredT", Resource, Rule)
@@ -107,6 +108,7 @@ class RuleWrite(_ObjectWrite[Rule]):
     kind: ClassVar[str] = "rule"
     makes_way: bool = False  # takes the rule down, wholly or in part, for a later write
     exchange: int | None = None  # shared by the writes that stand or fall together
+    was_ignored: bool = False  # `before` was invalid among the other rules of that moment
     needs_manager: bool = False  # Proxmox refuses it until the HA manager has run a round
 
 
@@ -120,8 +122,16 @@ def put_back(done: Sequence[Write], failed: Write) -> list[RuleWrite]:
     """
     if not isinstance(failed, RuleWrite) or failed.exchange is None:
         return []
-    return [
-        RuleWrite(write.name, write.after, write.before)
-        for write in reversed(done)
-        if isinstance(write, RuleWrite) and write.exchange == failed.exchange
-    ]
+    writes: list[RuleWrite] = []
+    waiting: dict[str, RuleWrite] = {}
+    for write in reversed(done):
+        if not isinstance(write, RuleWrite) or write.exchange != failed.exchange:
+            continue
+        present = waiting.pop(write.name).before if write.name in waiting else write.after
+        earlier = write.before
+        if earlier and write.was_ignored:
+            # Proxmox keeps an invalid rule but refuses to be sent one, so it is enabled last.
+            earlier = stood_down(earlier)
+            waiting[write.name] = RuleWrite(write.name, earlier, write.before)
+        writes.append(RuleWrite(write.name, present, earlier))
+    return [*writes, *waiting.values()]
