@@ -24,7 +24,6 @@ options:
     type: str
     vars:
       - name: inventory_hostname
-      - name: ansible_host
       - name: evenkeel_node_name
 """
 

@@ -17,6 +17,7 @@ from .cluster.records import ROOT
 
 REQUESTS = "requests.jsonl"
 _GROUP = "evenkeel_nodes"
+_TASKS = Path(__file__).resolve().parents[3] / "roles" / "lab" / "tasks"
 
 
 def prepare(directory: Path) -> Path:
@@ -47,10 +48,15 @@ def _inventory(directory: Path, nodes: Mapping[str, str]) -> dict[str, Any]:
     connection = {
         "ansible_connection": "evenkeel.pve.lab",
         "ansible_python_interpreter": "/usr/bin/python3",
-        "evenkeel_lab_dir": str(directory),
     }
-    group = {"hosts": {node: {} for node in nodes}, "vars": connection}
-    return {"all": {"vars": {"evenkeel_nodes": _GROUP}, "children": {_GROUP: group}}}
+    everywhere = {
+        "evenkeel_nodes": _GROUP,
+        "evenkeel_lab_dir": str(directory),
+        "drill_power_off_tasks": str(_TASKS / "power_off.yml"),
+        "drill_power_on_tasks": str(_TASKS / "power_on.yml"),
+    }
+    group = {"hosts": {node: {"evenkeel_node_name": node} for node in nodes}, "vars": connection}
+    return {"all": {"vars": everywhere, "children": {_GROUP: group}}}
 
 
 def _write(path: Path, text: str) -> None:

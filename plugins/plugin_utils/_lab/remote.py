@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import ssl
+import time
 from contextlib import closing
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 _ARGUMENTS = "ANSIBLE_MODULE_ARGS"
+_STOP_SECONDS = 30
 
 
 def post(directory: Path, endpoint: str, **params: str) -> Any:
@@ -35,6 +37,18 @@ def post(directory: Path, endpoint: str, **params: str) -> Any:
     if response.status != 200:
         raise OSError(f"{response.reason} {body.decode()}".strip())
     return json.loads(body)["data"]
+
+
+def stop(directory: Path) -> bool:
+    """End the lab that runs there. False when there is none."""
+    try:
+        post(directory, "stop")
+    except OSError:
+        return False
+    deadline = time.monotonic() + _STOP_SECONDS
+    while (directory / "env.json").exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return True
 
 
 def module_arguments(payload: bytes) -> dict[str, Any] | None:

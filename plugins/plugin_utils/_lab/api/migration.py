@@ -80,7 +80,7 @@ def _migrate(kind: str, call: Call) -> str:
     if call.stack.manages(guest.spec.sid):
         return _through_ha(call, guest, target)
     if failure := _cannot_be_live(call, guest):
-        task = world.start_task(guest.node, f"{guest.task_prefix}migrate", guest.spec.vmid, user)
+        task = world.start_task(guest.node, guest.task_type("migrate"), guest.spec.vmid, user)
         return world.end_task(task, failure).upid
     restarts = guest.running and kind == "lxc"
     if restarts:

@@ -107,7 +107,7 @@ def end_due_jobs(world: World) -> None:
 
 
 def _task(world: World, guest: Machine, action: str, user: str) -> Task:
-    return world.start_task(guest.node, guest.task_prefix + action, guest.spec.vmid, user)
+    return world.start_task(guest.node, guest.task_type(action), guest.spec.vmid, user)
 
 
 def _switch(world: World, guest: Machine, action: str) -> str | None:

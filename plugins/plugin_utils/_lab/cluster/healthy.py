@@ -12,7 +12,7 @@ GIB = 2**30
 _STORAGE: list[Row] = [
     {"storage": "local", "type": "dir", "content": "iso,vztmpl,backup", "path": "/var/lib/vz"},
     {"storage": "local-lvm", "type": "lvmthin", "content": "images,rootdir", "vgname": "pve"},
-    {"storage": "shared", "type": "nfs", "content": "images,rootdir,iso", "shared": 1},
+    {"storage": "shared", "type": "nfs", "content": "images,rootdir,iso", "server": "192.0.2.250"},
 ]
 _CPU_FLAGS = "fpu sse sse2 ssse3 sse4_1 sse4_2 popcnt aes avx avx2 svm"
 _SHARED_TYPES = ("nfs", "cifs", "rbd", "cephfs", "iscsi", "iscsidirect", "pbs")

@@ -47,9 +47,10 @@ class Machine:
     def running(self) -> bool:
         return self.started is not None
 
-    @property
-    def task_prefix(self) -> str:
-        return "vz" if self.spec.is_container else "qm"
+    def task_type(self, action: str) -> str:
+        if self.spec.is_container:
+            return f"vz{action}"
+        return "qmigrate" if action == "migrate" else f"qm{action}"
 
 
 @dataclass(eq=False)
@@ -157,4 +158,4 @@ class World:
 
 
 def cpu_fraction(measured: Host | Machine, cores: float) -> float:
-    return round(cores / measured.maxcpu, 12) if measured.maxcpu else measured.spec.cpu or 0.0
+    return (round(cores / measured.maxcpu, 12) if measured.maxcpu else measured.spec.cpu) or 0

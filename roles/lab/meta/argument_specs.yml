@@ -1,0 +1,38 @@
+---
+argument_specs:
+  main:
+    short_description: Start or stop a simulated Proxmox VE cluster on this machine
+    description:
+      - Starts the lab from a snapshot, in place of any lab that runs in O(lab_dir).
+      - Sets C(lab_api) to the module options that reach it, and C(lab_probe_url) to its guests'
+        health probe.
+      - Adds its nodes to the inventory as C(NODE.lab), and points C(evenkeel_nodes),
+        C(drill_power_off_tasks) and C(drill_power_on_tasks) at the lab.
+      - It starts and stops the lab in check mode too, since the tasks after it need one.
+    author: The evenkeel.pve maintainers
+    options:
+      lab_state:
+        description: Whether the lab should run.
+        type: str
+        choices: [started, stopped]
+        default: started
+      lab_cluster:
+        description: A snapshot, or the path of a JSON or YAML file that holds one. Needed to start.
+        type: raw
+      lab_dir:
+        description:
+          - Where the lab keeps its files.
+          - Defaults to C(lab) in C(evenkeel_output_dir), else in C(evenkeel-output).
+        type: path
+      lab_round_seconds:
+        description: The time that one HA round takes. With 0, rounds run only on request.
+        type: float
+        default: 0.1
+      lab_lifetime:
+        description: Seconds after which a lab that nobody stopped ends. With 0, it never does.
+        type: int
+        default: 14400
+      lab_group:
+        description: The inventory group that gets the lab's nodes.
+        type: str
+        default: evenkeel_lab_nodes
