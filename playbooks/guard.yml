@@ -5,6 +5,10 @@
   gather_facts: false
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  pre_tasks:
+    - name: Enter the cluster in the fleet overview
+      evenkeel.pve.fleet_member:
+      when: "'evenkeel_clusters' in group_names"
   tasks:
     - name: Keep quiet hours, run the probes and pin guests that the balancer harms
       evenkeel.pve.balancer_guard:

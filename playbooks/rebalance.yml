@@ -5,5 +5,9 @@
   gather_facts: false
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  pre_tasks:
+    - name: Enter the cluster in the fleet overview
+      evenkeel.pve.fleet_member:
+      when: "'evenkeel_clusters' in group_names"
   roles:
     - evenkeel.pve.rebalance

@@ -18,8 +18,8 @@ description:
     module fails.
   - Times are given with their unit, such as V(90s) or V(2h). A number alone is seconds, except
     for O(quiet_period) and O(plan_max_age), which need the unit.
-  - Needs Sys.Audit and VM.Audit; to act also Sys.Console, Sys.Modify while Proxmox's balancer is
-    on, and VM.Migrate for guests outside HA.
+  - Needs the role PVEAuditor on C(/); to act also Sys.Console, Sys.Modify while Proxmox's balancer
+    is on, and VM.Migrate for guests outside HA.
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from math import inf
 
@@ -14,6 +14,7 @@ from .moves import Move, migrations
 from .safety import Safety
 
 _UNSAFE_TRIES = 3  # for each move, once the work allowed for failover checks is spent
+_FEW_CHECKS = 50
 _CAUSES_SHOWN = 3
 
 
@@ -30,6 +31,19 @@ class Evening:
         return not (self.board.on_target and all(map(is_even, counts)))
 
     def even_out(self) -> None:
+        """On a large cluster, failover is judged after each move only if it fails at the end."""
+        board, states, safety = self.board, self.states, self.safety
+        members = sum(len(state.homes) for state in states.values())
+        if safety.on and safety.checks_left < min(members, _FEW_CHECKS):
+            safety.on = False
+            self._even_out()
+            safety.on = True
+            if not self.moves or not safety.why_unsafe(self.board):
+                return
+            self.board, self.states, self.moves, self.waits = board, states, [], []
+        self._even_out()
+
+    def _even_out(self) -> None:
         for name in self.states:
             while not is_even(counts := self.states[name].settled(self.board.cluster)):
                 if causes := self._take_best(name, counts):
@@ -60,6 +74,8 @@ class Evening:
 
     def _take_best(self, name: str, counts: Mapping[str, int]) -> list[str]:
         """Return nothing after a move; otherwise what is in the way."""
+        if why := self._why_over_cap(1):
+            return [f"another move {why}"]
         causes: list[str] = []
         options = sorted(self._options(self.states[name], counts, causes))
         for tries, (*_rank, mover, node) in enumerate(options, 1):
@@ -86,7 +102,7 @@ class Evening:
             surplus = _surplus(state, counts, cluster.guests[sid].node)
             if not cluster.guests[sid].running or surplus - min(counts.values()) < 2:
                 continue
-            if why := board.why_held(sid) or self._why_over_cap(board.group(sid)):
+            if why := board.why_held(sid) or self._why_over_cap(len(board.group(sid))):
                 held.append(f"{cluster.label(sid)} {why}")
                 continue
             mover = board.mover(sid)
@@ -111,9 +127,9 @@ class Evening:
             return False
         return _surplus(state, counts, mover.source) - counts[zone] > len(members)
 
-    def _why_over_cap(self, sids: Sequence[str]) -> str | None:
+    def _why_over_cap(self, guests: int) -> str | None:
         cap = self.board.limits.max_moves
-        if cap is not None and migrations(self.moves) + len(sids) > cap:
+        if cap is not None and migrations(self.moves) + guests > cap:
             return f"would pass the cap of {count(cap, 'migration')}"
         return None
 

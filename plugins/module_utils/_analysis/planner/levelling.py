@@ -14,7 +14,7 @@ from .search import Outcome, Problem, Step, Unit, score_of, search
 
 _EFFORT = 1_200_000
 _RETRY_EFFORT = 60_000
-_RETRIES = 24
+_RETRIES = 16
 _FREE_RETRIES = 2  # whatever the failover checks have cost
 _ALIKE = 0.9  # a guest with this share of a refused one's memory, or more, would be refused too
 
@@ -51,15 +51,24 @@ class Levelling:
     def _best_route(self) -> Route:
         problem = self._problem()
         goal = score_of(self.start.limits.target / 100, len(self._nodes))
-        routes = [Route((self.start,))]
-        for attempt in range(_RETRIES):
-            found = search(problem, goal, self.max_cost, _RETRY_EFFORT if attempt else _EFFORT)
-            safe, refused = self._safe_part(self._worthwhile(found, goal).steps)
-            routes += safe
-            if refused is None or (self.safety.checks_left <= 0 and attempt >= _FREE_RETRIES):
-                break
-            problem = _without(problem, refused)
-        return min(routes, key=self._rank)
+        routes, refused = self._attempt(problem, goal, _EFFORT)
+        # Ruling out a refused move's like gets ahead quickly; ruling out only itself loses less.
+        for alike in (_ALIKE, math.inf):
+            narrowed, step = problem, refused
+            for retry in range(_RETRIES):
+                free = alike == _ALIKE and retry < _FREE_RETRIES
+                if step is None or not (free or self.safety.checks_left > 0):
+                    break
+                narrowed = _without(narrowed, step, alike)
+                safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
+                routes += safe
+        return min([Route((self.start,)), *routes], key=self._rank)
+
+    def _attempt(
+        self, problem: Problem, goal: float, effort: int
+    ) -> tuple[list[Route], Step | None]:
+        found = search(problem, goal, self.max_cost, effort)
+        return self._safe_part(self._worthwhile(found, goal).steps)
 
     def _problem(self) -> Problem:
         board, nodes = self.start, self._nodes
@@ -87,20 +96,20 @@ class Levelling:
     def _worthwhile(self, found: Sequence[Outcome], goal: float) -> Outcome:
         if found[-1].score <= goal:
             return found[-1]
-        price, nodes = self._price(), len(self._nodes)
+        price, nodes = self.price(), len(self._nodes)
         return min(found, key=lambda one: 100 * one.imbalance(nodes) + price * one.cost)
 
     def _rank(self, route: Route) -> tuple[float, float]:
         if route.end.on_target:
             return route.cost, route.end.imbalance
-        return math.inf, route.end.imbalance + self._price() * route.cost
+        return math.inf, route.end.imbalance + self.price() * route.cost
 
-    def _price(self) -> float:
+    def price(self) -> float:
         """The points that a migration must gain: a few percent of what an average guest's can."""
         if self.start.limits.min_gain is not None:
             return self.start.limits.min_gain
         running = sum(guest.running for guest in self.start.cluster.guests.values())
-        return min(0.5, 10 / running / math.sqrt(len(self._nodes) - 1))
+        return min(0.5, 10 / max(running, 1) / math.sqrt(len(self._nodes) - 1))
 
     def _safe_part(self, steps: Sequence[Step]) -> tuple[list[Route], Step | None]:
         """The safe routes that begin this plan, and the step that ended them."""
@@ -166,9 +175,10 @@ class Levelling:
     def _reason(self, route: Route, number: int, mover: Mover, node: str) -> str:
         before, after = route.boards[number : number + 2]
         for index, target in route.steps[number + 1 :]:
+            if self._nodes[target] != mover.source:
+                continue
             later = self._mover(before, index)
-            arrives = self._nodes[target] == mover.source != later.source
-            if arrives and before.why_not(later, mover.source):
+            if later.source != mover.source and before.why_not(later, mover.source):
                 return f"Makes room on {mover.source} for {before.cluster.label(later.sids[0])}."
         loads = ", ".join(
             f"{name} from {before.loads[name]:.0%} to {after.loads[name]:.0%}".replace("%", " %")
@@ -179,12 +189,12 @@ class Levelling:
         return f"Is part of an exchange that levels the load: {loads}."
 
 
-def _without(problem: Problem, refused: Step) -> Problem:
+def _without(problem: Problem, refused: Step, alike: float) -> Problem:
     unit, node = problem.units[refused[0]], refused[1]
     units = [
         replace(other, targets=other.targets - {node})
         if other is unit
-        or (not unit.rivals and other.home == unit.home and other.memory >= _ALIKE * unit.memory)
+        or (not unit.rivals and other.home == unit.home and other.memory >= alike * unit.memory)
         else other
         for other in problem.units
     ]

@@ -31,7 +31,7 @@ def plan_moves(cluster: Cluster, policy: Policy, limits: Limits) -> Plan:
     in_the_way = list(evening.waits)
     if not end.on_target:
         in_the_way += list(dict.fromkeys(levelling.refusals))[:_REFUSALS_SHOWN]
-        in_the_way += obstacles(end, left - migrations(moves))
+        in_the_way += obstacles(end, left - migrations(moves), levelling.price())
     return Plan(start, end, [*evening.moves, *moves], in_the_way, list(evening.states.values()))
 
 

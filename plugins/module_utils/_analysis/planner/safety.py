@@ -10,7 +10,7 @@ from ..failover import failover
 from .board import Board
 
 # One check costs about (guests + _OVERHEAD) * (nodes + _OVERHEAD) of these.
-_WORK = 2_000_000
+_WORK = 600_000
 _OVERHEAD = 10
 
 

@@ -53,7 +53,7 @@ class Outcome:
 
 def score_of(imbalance: float, nodes: int) -> float:
     """The highest score that meets this imbalance, allowing for rounding."""
-    return (1 + imbalance**2 * (nodes - 1)) / nodes + 10**-_DIGITS
+    return (1 + imbalance**2 * (nodes - 1)) / nodes + 10.0**-_DIGITS
 
 
 def search(problem: Problem, goal: float, max_cost: float, effort: int) -> list[Outcome]:
@@ -147,6 +147,7 @@ class _Beam:
         self.work = 0
         self.narrowed = False  # if never, the search was exhaustive
         self.residents: defaultdict[int, list[int]] = defaultdict(list)
+        self.extremes = [(min(unit.weights), max(unit.weights)) for unit in problem.units]
         for index, unit in enumerate(problem.units):
             self.residents[unit.home].append(index)
 
@@ -171,12 +172,17 @@ class _Beam:
     def _expand(self, state: _State, cost: int) -> None:
         loads, moved, kinds = state.loads, state.moved, self.problem.kinds
         by_kind, pools = state.emptiest_first(), self.pools
-        blocked, offers = [], 0
+        blocked, offers, tried, emptiest = [], 0, 0, min(loads)
         for index, unit in enumerate(self.problem.units):
             source = moved.get(index, unit.home)
             lifted = unit.weights[kinds[source]]
             squares = state.squares + lifted * (lifted - 2 * loads[source])
             pool = pools[cost + unit.cost]
+            least, most = self.extremes[index]
+            at_best = squares + least * (least + 2 * emptiest)
+            if at_best >= pool.cutoff * (state.total - lifted + most) ** 2:
+                continue
+            tried += 1
             for nodes, weight in zip(by_kind, unit.weights, strict=True):
                 scale = (state.total - lifted + weight) ** 2
                 for target in nodes:
@@ -190,7 +196,7 @@ class _Beam:
                         pool.offer(score, (*state.steps, (index, target)))
                     else:
                         blocked.append((score, index, target))
-        self.work += _STATE_WORK + cost + len(self.problem.units) * (1 + len(by_kind))
+        self.work += _STATE_WORK + cost + 2 * len(self.problem.units) + tried * len(by_kind)
         self.work += offers * _OFFER_WORK
         for _score, index, target in nsmallest(_BLOCKED_MOVES_TRIED, blocked):
             self._make_room(state, cost, (index, target), by_kind)
