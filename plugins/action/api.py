@@ -27,8 +27,7 @@ class ActionModule(ActionBase):
         on_controller = self._connection.transport == "local"
         if on_controller:
             variables = self._with_own_interpreter(variables)
-        # This is a worker, forked by ansible-playbook.
-        environment = {RUN_VARIABLE: run_of(os.getppid())}
+        environment = {RUN_VARIABLE: _run_name(variables)}
         if in_fleet:
             # The shell's host or token is one cluster's, and must never reach another.
             environment |= {name: "" for name in os.environ if name.startswith("PROXMOX_")}
@@ -69,3 +68,10 @@ class ActionModule(ActionBase):
             return {**own, **variables}
         delegated = variables["ansible_delegated_vars"][delegate]
         return {**variables, "ansible_delegated_vars": {delegate: {**own, **delegated}}}
+
+
+def _run_name(variables: dict[str, Any]) -> str:
+    """This is a worker, forked by ansible-playbook. Under AWX, the job is named too."""
+    ids = {"workflow": variables.get("awx_workflow_job_id"), "job": variables.get("awx_job_id")}
+    named = (f"{kind}{number}" for kind, number in ids.items() if str(number).isdigit())
+    return "-".join([run_of(os.getppid()), *named])

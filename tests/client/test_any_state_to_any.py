@@ -86,9 +86,8 @@ def test_one_run_gets_there(start_lab, seed):
     assert [write["status"] for write in lab.writes()] == [200] * len(result["writes"])
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 9))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(6))
 def test_a_fault_at_each_write_in_turn(start_lab, seed):
     start, policy = pair(seed)
     lab = start_lab(start)

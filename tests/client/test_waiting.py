@@ -86,7 +86,7 @@ def test_a_node_is_not_empty_while_a_guest_outside_ha_runs_there(lab):
     result = run_module("ha_wait", lab, drained="PVE1.example.com", ha_only=True)
     assert "pve1" not in result["placement"].values()
     result = run_module("ha_wait", lab, fails=True, drained="pve1", timeout=30)
-    assert result["last_state"] == "vm:106 runs there outside HA, which never moves it"
+    assert result["last_state"] == "vm:106 (guest106) runs there outside HA, which never moves it"
     lab.event("guest-stopped 106")
     run_module("ha_wait", lab, drained="pve1")
     assert "no node 'pve9'" in run_module("ha_wait", lab, fails=True, drained="pve9")["msg"]

@@ -15,7 +15,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._operations.runner im
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.session import Session
 
 
-def run_module(name, lab, *, check=False, diff=False, fails=False, env=None, **params):
+def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, **params):
     """Return the result; `progress` holds what was said and `warnings` is a list of texts.
 
     `lab` may be None, and `fails=None` accepts either outcome. This is not for threads.

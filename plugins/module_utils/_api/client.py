@@ -32,7 +32,7 @@ class Client:
         self._lock = threading.Lock()
         self._transports: dict[int, Transport] = {}
         self._current = 0
-        self._answered = False
+        self._answered: int | None = None  # the host that did last
         self._patient = True
 
     def get(self, *segments: object, **params: object) -> Any:
@@ -86,7 +86,7 @@ class Client:
                 if isinstance(error, ApiError):
                     hopeless = method == "GET" and segments[0] == "nodes"
                 else:
-                    hopeless = not self._answered
+                    hopeless = self._answered is None
                 if not (brief if hopeless else whole).pause():
                     raise
 
@@ -113,9 +113,7 @@ class Client:
                     self._leave(host)
                 raise
             else:
-                if failures:
-                    self._say(f"{failures[0]}. Using {self.settings.endpoints[host]}.")
-                self._answered = True
+                self._note_answer(host)
                 return data
         raise UnreachableError(
             f"Cannot reach the Proxmox API. {'. '.join(map(str, failures))}.",
@@ -153,6 +151,13 @@ class Client:
             if host not in self._transports:
                 self._transports[host] = Transport(self.settings.endpoints[host], self.settings)
             return self._transports[host]
+
+    def _note_answer(self, host: int) -> None:
+        with self._lock:
+            earlier, self._answered = self._answered or 0, host
+        if earlier != host:
+            endpoints = self.settings.endpoints
+            self._say(f"Failing over from {endpoints[earlier]} to {endpoints[host]}.")
 
     def _leave(self, host: int) -> None:
         with self._lock:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from .._api import details
-from .._api.client import ApiError, Client
+from .._api.client import Client
+from .._api.errors import RequestError
 from .._api.metrics import read_guest_series, read_node_series
 from .._api.state import read_guest_nodes, read_membership, read_state
 from .._model.cluster import Cluster, Guest
@@ -62,16 +64,14 @@ def read_versions(session: Session, cluster: Cluster) -> Cluster:
 
 
 def cluster_time(session: Session) -> int:
+    session.require("read")
     return _clock(session).time
 
 
 def _clock(session: Session) -> details.Clock:
     if session.clock_node is not None:
-        try:
+        with suppress(RequestError), session.client.single_attempts():
             return details.read_clock(session.client, session.clock_node)
-        except ApiError as error:
-            if not error.transient:
-                raise
     # Not known yet, or that node has gone and another host answers.
     session.clock_node = read_membership(session.client).answering
     return details.read_clock(session.client, session.clock_node)

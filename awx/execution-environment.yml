@@ -1,0 +1,24 @@
+---
+# AWX's own image has too old an ansible-core, and no proxmoxer.
+version: 3
+images:
+  base_image:
+    name: quay.io/centos/centos:stream9
+dependencies:
+  python_interpreter:
+    package_system: python3.12
+    python_path: /usr/bin/python3.12
+  ansible_core:
+    package_pip: ansible-core>=2.18
+  ansible_runner:
+    package_pip: ansible-runner
+  # The collection's requirements.txt brings in its Python libraries.
+  galaxy:
+    collections:
+      - name: collection/evenkeel-pve-0.1.0.tar.gz
+        type: file
+  system:
+    - openssh-clients [platform:rpm]
+additional_build_files:
+  - src: evenkeel-pve-0.1.0.tar.gz
+    dest: collection

@@ -1,0 +1,182 @@
+---
+# needs_shell: the template also gets awx_machine_credential.
+awx_job_templates:
+  - name: evenkeel audit
+    description: Judge the cluster and the policy. Only reads.
+    playbook: audit.yml
+    survey:
+      - variable: audit_fail_on
+        question_name: Fail at
+        type: multiplechoice
+        choices: [never, blocker, warning, unknown]
+        default: "never"
+        required: true
+      - variable: evenkeel_tune
+        question_name: Tune from each guest's history
+        question_description: auto does so for up to 500 guests.
+        type: multiplechoice
+        choices: [auto, "true", "false"]
+        default: "auto"
+        required: true
+
+  - name: evenkeel rollout
+    description: Take the rollout's steps that are due.
+    playbook: rollout.yml
+    needs_shell: true
+    ask_variables_on_launch: true
+    survey:
+      - variable: evenkeel_steps
+        question_name: Steps
+        question_description: Such as 1-4. Empty takes every step that is due.
+        type: text
+        default: ""
+        required: false
+      - variable: evenkeel_wait
+        question_name: Wait for observations to end
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+      - variable: evenkeel_max_moves
+        question_name: Most guests that new rules may move
+        type: text
+        default: "10"
+        required: false
+      - variable: evenkeel_balancer_on
+        question_name: Lift an emergency stop
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+      - variable: evenkeel_saved_state
+        question_name: Saved state
+        question_description: The artifacts of an earlier rollout job. Not needed where jobs share a volume.
+        type: textarea
+        max: 10000000
+        default: ""
+        required: false
+
+  - name: evenkeel rollback
+    description: Stop the balancer now, or go back to the baseline.
+    playbook: rollback.yml
+    survey:
+      - variable: evenkeel_rollback
+        question_name: Go back to
+        question_description: balancer is the emergency stop, and needs no state.
+        type: multiplechoice
+        choices: [balancer, baseline]
+        default: "balancer"
+        required: true
+      - variable: evenkeel_state
+        question_name: Saved state
+        question_description: The artifacts of an earlier rollout job. Not needed where jobs share a volume.
+        type: textarea
+        max: 10000000
+        default: ""
+        required: false
+
+  - name: evenkeel window
+    description: Run tasks on the nodes while HA is disarmed.
+    playbook: window.yml
+    needs_shell: true
+    survey:
+      - variable: maintenance_window_tasks
+        question_name: Task file
+        question_description: Its path in the project.
+        type: text
+        default: ""
+        required: true
+      - variable: maintenance_window_resource_mode
+        question_name: HA guests meanwhile
+        question_description: freeze keeps them as they are; ignore lets you handle them by hand.
+        type: multiplechoice
+        choices: [freeze, ignore]
+        default: ""
+        required: true
+      - variable: maintenance_window_timeout
+        question_name: Deadline of each wait
+        type: text
+        default: "10m"
+        required: false
+
+  - name: evenkeel upgrade
+    description: Drain, upgrade and reboot the nodes, one at a time.
+    playbook: upgrade.yml
+    needs_shell: true
+    survey:
+      - variable: upgrade_nodes
+        question_name: Nodes
+        type: text
+        default: "all"
+        required: false
+      - variable: upgrade_remaining_guests
+        question_name: Guests that HA does not move
+        question_description: stop ends the job and names them.
+        type: multiplechoice
+        choices: [stop, migrate, shutdown, migrate_or_shutdown]
+        default: "stop"
+        required: true
+      - variable: upgrade_reboot
+        question_name: Reboot
+        type: multiplechoice
+        choices: [if_needed, always, never]
+        default: "if_needed"
+        required: true
+
+  - name: evenkeel rebalance
+    description: Recommend or make live migrations that even out the load.
+    playbook: rebalance.yml
+    survey:
+      - variable: rebalance_level
+        question_name: Level
+        question_description: recommend only plans.
+        type: multiplechoice
+        choices: [recommend, automatic]
+        default: "recommend"
+        required: true
+      - variable: rebalance_target
+        question_name: Imbalance to reach, in percent
+        type: text
+        default: "10"
+        required: false
+      - variable: rebalance_max_moves
+        question_name: Most guests to move
+        type: text
+        default: "10"
+        required: false
+
+  - name: evenkeel recover
+    description: Undo what a cancelled or crashed job left.
+    playbook: recover.yml
+    needs_shell: true
+    ask_variables_on_launch: true
+    survey:
+      - variable: recover_job
+        question_name: The job that has ended
+        question_description: Such as job1234. Leave it empty to have the job list what it finds.
+        type: text
+        default: ""
+        required: false
+
+  - name: evenkeel apply
+    description: Bring the cluster in line with the policy.
+    playbook: apply.yml
+    diff_mode: true
+    survey:
+      - variable: evenkeel_max_moves
+        question_name: Most guests that new rules may move
+        type: text
+        default: "10"
+        required: false
+
+  - name: evenkeel drift
+    description: Fail if the cluster differs from the policy. Only reads.
+    playbook: apply.yml
+    job_type: check
+    diff_mode: true
+    extra_vars:
+      evenkeel_fail_on_drift: true
+
+  - name: evenkeel guard
+    description: Keep quiet hours, run the probes, and pin guests that the balancer harms.
+    playbook: guard.yml

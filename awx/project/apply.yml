@@ -1,0 +1,3 @@
+---
+- name: Apply the policy
+  ansible.builtin.import_playbook: evenkeel.pve.apply

@@ -1,0 +1,3 @@
+---
+- name: Audit the cluster
+  ansible.builtin.import_playbook: evenkeel.pve.audit

@@ -1,0 +1,3 @@
+---
+- name: Guard the balancer
+  ansible.builtin.import_playbook: evenkeel.pve.guard

@@ -1,0 +1,3 @@
+---
+- name: Rebalance the cluster
+  ansible.builtin.import_playbook: evenkeel.pve.rebalance

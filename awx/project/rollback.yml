@@ -1,0 +1,3 @@
+---
+- name: Roll back the load balancer
+  ansible.builtin.import_playbook: evenkeel.pve.rollback

@@ -1,0 +1,3 @@
+---
+- name: Upgrade the nodes
+  ansible.builtin.import_playbook: evenkeel.pve.upgrade

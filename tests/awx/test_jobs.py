@@ -1,0 +1,120 @@
+"""The job templates and the workflow, through ansible-runner against the lab."""
+
+import json
+
+import pytest
+
+from support.awx import Controller
+from support.clusters import enrolled, snapshot, vm
+
+GUESTS = [vm(100 + n, "pve1" if n < 4 else "pve2", name=f"app-{n}") for n in range(6)]
+BALANCING = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 90}
+POLICY = {
+    "crs": {"mode": "dynamic", "auto_rebalance": True, "threshold": 40},
+    "resources": [{"guests": "all"}],
+    "rollout": {"pilot": ["app-0"], "observe": "30m"},
+}
+WORK = [{"name": "Do the work", "ansible.builtin.command": "echo work"}]
+
+
+@pytest.fixture
+def start_awx(start_lab, tmp_path):
+    def start(**keys):
+        lab = start_lab(snapshot(GUESTS, **keys), round_seconds=0.1)
+        files = {"policy.yml": json.dumps(POLICY), "work.yml": json.dumps(WORK)}
+        return Controller(lab, tmp_path, files)
+
+    return start
+
+
+def launch(awx, *arguments, status="successful", **options):
+    job = awx.launch(*arguments, **options)
+    assert job.status == status, job.output
+    return job
+
+
+@pytest.mark.playbook
+def test_the_reading_jobs_run_on_their_survey_defaults(start_awx):
+    awx = start_awx(resources=enrolled(GUESTS))
+    assert "ready" in launch(awx, "audit").artifacts["evenkeel_audit"]
+    assert "rebalance_plan" in launch(awx, "rebalance").artifacts
+    launch(awx, "guard")
+    assert "dynamic" in launch(awx, "drift", status="failed").output
+    assert not awx.lab.writes()
+
+
+@pytest.mark.playbook
+def test_a_cancelled_window_is_closed_by_its_workflows_recover(start_awx):
+    awx = start_awx(resources=enrolled(GUESTS), crs=BALANCING)
+    awx.lab.event("disarm-hangs")
+    answers = {"maintenance_window_tasks": "work.yml", "maintenance_window_resource_mode": "freeze"}
+    workflow = {"awx_workflow_job_id": 77}
+    job = launch(
+        awx,
+        "window",
+        answers | workflow,
+        nodes=True,
+        cancel_callback=lambda: awx.lab.cluster().manager.disarmed,
+        settings={"pexpect_timeout": 0.5},
+        status="canceled",
+    )
+    assert job.artifacts == {}
+    # In AWX the next job is another container, which cannot see that this process is gone.
+    notes = awx.lab.get("/cluster/options")["description"]
+    machine = awx.lab.cluster().notes.entries["window"]["run"].partition("-")[0]
+    awx.lab.put("/cluster/options", description=notes.replace(machine, "0" * 12))
+    awx.lab.event("disarm-works")
+
+    launch(awx, "recover", {"awx_workflow_job_id": 78})
+    assert awx.lab.cluster().manager.disarmed
+    launch(awx, "recover", workflow)
+    cluster = awx.lab.cluster()
+    assert (cluster.manager.armed_state, cluster.crs.auto_rebalance) == ("armed", True)
+    assert not cluster.notes.entries
+
+
+@pytest.mark.slow
+def test_the_workflow_hands_the_baseline_on_and_never_passes_an_observation(start_awx):
+    awx = start_awx()
+    seen = {}
+
+    def approve_at_once(identifier):
+        seen[identifier] = len(awx.lab.writes())
+        return True
+
+    assert awx.run_workflow(approve_at_once), [job.output for job in awx.jobs.values()][-2]
+    assert seen["approve-rules"] == 0
+    assert list(awx.jobs)[-1] == "recover"
+    status = {name: job.artifacts.get("evenkeel_rollout") for name, job in awx.jobs.items()}
+    for stage in ("pilot", "full-scope"):
+        assert status[f"start-{stage}"]["observing"]
+        assert not status[f"judge-{stage}"]["observing"]
+    assert status["judge-full-scope"]["finished"]
+    assert awx.lab.cluster().crs.balancing
+
+    pasted = json.dumps(awx.jobs["inventory"].artifacts, indent=2)
+    launch(awx, "rollback", {"evenkeel_rollback": "baseline", "evenkeel_state": pasted})
+    cluster = awx.lab.cluster()
+    assert (cluster.crs.stored, cluster.resources) == ({}, {})
+
+
+@pytest.mark.slow
+def test_a_denied_approval_fails_the_workflow_and_a_new_one_takes_the_saved_state(start_awx):
+    awx = start_awx()
+    assert not awx.run_workflow(lambda identifier: identifier == "approve-rules")
+    assert list(awx.jobs) == ["inventory", "rules", "recover-after-failure"]
+    assert not awx.lab.cluster().crs.balancing
+    state = awx.jobs["rules"].artifacts["evenkeel_state"]
+    job = launch(awx, "rollout", {"evenkeel_saved_state": json.dumps(state), "evenkeel_steps": "5"})
+    assert job.artifacts["evenkeel_state"]["baseline"] == state["baseline"]
+
+
+@pytest.mark.slow
+def test_the_writing_jobs_take_their_answers_as_text(start_awx):
+    awx = start_awx(resources=enrolled(GUESTS), crs=BALANCING, lab={"version": "9.2.3"})
+    launch(awx, "upgrade", {"upgrade_nodes": "pve3", "upgrade_reboot": "always"}, nodes=True)
+    assert [reboot["node"] for reboot in awx.lab.reboots()] == ["pve3"]
+    launch(awx, "apply")
+    assert awx.lab.cluster().crs.threshold == 40
+    launch(awx, "rollback")
+    assert not awx.lab.cluster().crs.auto_rebalance
