@@ -22,3 +22,4 @@
         data:
           evenkeel_unprotected_seconds: "{{ maintenance_window_result.unprotected_seconds }}"
         aggregate: false
+        per_host: "{{ 'evenkeel_clusters' in group_names }}"

@@ -44,11 +44,15 @@ options:
     type: str
     default: ""
   remaining_guests:
-    description: V(stop), V(migrate), V(shutdown) or V(migrate_or_shutdown); see the role.
+    description: V(stop), V(migrate), V(shutdown), V(migrate_or_shutdown) or V(leave); see the role.
     type: raw
   reboot:
     description: V(never), V(always), V(if_needed) or V(by_tasks); see the role.
     type: raw
+  has_tasks:
+    description: Whether the role has tasks to run on the node.
+    type: bool
+    default: false
   policy:
     description: The policy whose C(failover) section says how memory is counted.
     type: raw
@@ -113,6 +117,7 @@ from typing import Any
 
 from ..module_utils._analysis.drain import CHOICES
 from ..module_utils._analysis.node_answers import Answers
+from ..module_utils._model.errors import InputError
 from ..module_utils._operations import node_return, node_work, rolling
 from ..module_utils._operations.claims import read_timeout
 from ..module_utils._operations.runner import Params, run_module
@@ -129,6 +134,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "receipt": {"type": "str", "default": ""},
     "remaining_guests": {"type": "raw"},
     "reboot": {"type": "raw"},
+    "has_tasks": {"type": "bool", "default": False},
     "policy": {"type": "raw"},
     "timeout": {"type": "raw", "default": TIMEOUT},
 }
@@ -158,12 +164,18 @@ def run(session: Session, params: Params) -> dict[str, Any]:
 
 def read_terms(params: Params) -> rolling.Terms:
     given = {key: value for key, value in params.items() if not is_blank(value)}
-    return rolling.Terms(
+    terms = rolling.Terms(
         read_timeout(params["timeout"], TIMEOUT),
         read_choice(given.get("remaining_guests", "stop"), "remaining_guests", CHOICES),
         read_choice(given.get("reboot", "never"), "reboot", REBOOTS),
         parse_policy(given.get("policy")).failover,
     )
+    if not terms.stops_node and (params["has_tasks"] or terms.reboot != "never"):
+        raise InputError(
+            "remaining_guests: leave keeps guests running on the node, so it goes with neither"
+            " tasks nor a reboot. Choose migrate or shutdown."
+        )
+    return terms
 
 
 def main() -> None:

@@ -27,7 +27,8 @@ attributes:
 options:
   run:
     description:
-      - The id of a run that you know to be over, as an earlier warning gave it.
+      - The id of a run that you know to be over, as an earlier warning gave it. Under AWX,
+        V(job34) or V(workflow12) will do.
       - Needed for a run from another machine or container, whose process cannot be seen from here.
     type: str
     default: ""

@@ -16,8 +16,8 @@ from .blocking import blocking_rules, under_ha
 from .memory import MemoryBudget
 from .mobility import mobility
 
-CHOICES = ("stop", "migrate", "shutdown", "migrate_or_shutdown")
-Action = Literal["stop", "migrate", "shutdown"]
+CHOICES = ("stop", "migrate", "shutdown", "migrate_or_shutdown", "leave")
+Action = Literal["stop", "migrate", "shutdown", "leave"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Drain:
         for one in self.holdouts:
             fate = {
                 "stop": "stops the run",
+                "leave": "stays",
                 "migrate": f"is migrated to {one.target}{_restart(one.sid)} and back",
                 "shutdown": "is shut down, and started again afterwards",
             }[one.action]
@@ -103,7 +104,7 @@ class DrainPlanner:
             for sid in sorted(fresh, key=lambda sid: -(state.guests[sid].mem or 0)):
                 if sid in decided:
                     continue
-                for holdout in self._decide(state, sid, fresh[sid], booked):
+                for holdout in self._decide(state, sid, fresh[sid], booked, sid not in moves):
                     decided[holdout.sid] = holdout
                     state = _carried_out(state, holdout)
                     booked.update({holdout.sid: holdout.target} if holdout.target else {})
@@ -144,8 +145,10 @@ class DrainPlanner:
         return "; ".join(clauses) or "HA finds no node for it"
 
     def _decide(
-        self, state: Cluster, sid: str, reason: str, booked: Mapping[str, str]
+        self, state: Cluster, sid: str, reason: str, booked: Mapping[str, str], stays: bool
     ) -> list[Holdout]:
+        if self._choice == "leave" and stays:
+            return [Holdout(sid, reason, "leave")]
         if "migrate" in self._choice:
             here = residents(state, state.guests[sid].node)
             partners = self._rules.partners(sid) if under_ha(state, sid) else ()
@@ -177,7 +180,7 @@ class DrainPlanner:
 
 def _carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:
     guest, resources = cluster.guests[holdout.sid], dict(cluster.resources)
-    if holdout.action == "stop":
+    if holdout.action in ("stop", "leave"):
         return cluster
     cores, memory = usage_of(guest) or (0, 0)
     nodes = {**cluster.nodes, guest.node: _loaded(cluster.nodes[guest.node], -cores, -memory)}

@@ -37,6 +37,7 @@ class NodeWork(Claim):
     residents: str = ""  # the guests that ran there, as id ranges
     shut_down: str = ""  # by us, so we start them again
     migrated: str = ""  # by us, so HA will not bring them back
+    left: str = ""  # running there, in a drill that does no work on the node
     maintenance: bool = False  # we asked HA for maintenance mode
     noout: bool = False  # it was not set, and we set it
     emptied: int = 0  # on the node's clock; from then on the work may have changed the node

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .._analysis.blocking import blocking_rules, under_ha
 from .._analysis.mobility import mobility
 from .._analysis.readiness import MOVING
-from .._api import guests
+from .._api import guests, nodes
 from .._api.tasks import read_migration_tasks
 from .._model.cluster import ROUND_SECONDS, Cluster, Guest, Service
 from .._model.errors import EvenkeelError, RefusedError
@@ -42,7 +42,7 @@ def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool
 
     source = cluster.guests[sid].node
     move = _Move(session, sid, [cluster.guests[one] for one in party], source, node)
-    move.began = cluster_time(session)
+    move.began = nodes.read_time(session.client, source)
     if not by_ha:
         move.task = guests.start_migration(session.client, cluster.guests[sid], node)
     elif blockers := guests.request_ha_move(session.client, sid, node):
@@ -59,6 +59,13 @@ def travelling_with(cluster: Cluster, sid: str) -> list[str]:
     """The guest, then those that HA keeps together with it."""
     partners = effective_rules(cluster).partners(sid) if _moved_by_ha(cluster, sid) else ()
     return [sid, *sorted(p for p in partners if p in cluster.guests and under_ha(cluster, p))]
+
+
+def failed_migrations(session: Session, node: str, since: int) -> dict[str, str]:
+    """By guest, the error of a migration from there that ended after `since`, on its clock."""
+    now = nodes.read_time(session.client, node)
+    tasks = read_migration_tasks(session.client, node, since - ROUND_SECONDS, now)
+    return {task.sid: task.error for task in tasks if task.error and (task.ended or 0) > since}
 
 
 @dataclass
@@ -113,9 +120,7 @@ class _Move:
 
     def _failure(self, guest: Guest, error: str | None) -> EvenkeelError:
         if not error:
-            now = cluster_time(self.session)
-            tasks = read_migration_tasks(self.session.client, self.source, self.began, now)
-            error = next((t.error for t in tasks if t.sid == guest.sid and t.error), None)
+            error = failed_migrations(self.session, self.source, self.began).get(guest.sid)
         cause = (
             f"The migration failed: {error}. Its task log on {self.source} has the details."
             if error

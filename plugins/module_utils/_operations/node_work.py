@@ -10,16 +10,15 @@ from .._analysis.node_answers import REBOOT_CHECKS, Answers, reboot_reason
 from .._analysis.readiness import MOVING, absences, activity, uses_ha
 from .._api import ceph, guests, nodes
 from .._api.errors import RequestError
-from .._api.tasks import read_migration_tasks
 from .._model.cluster import Cluster
 from .._model.errors import EvenkeelError, RefusedError
 from .._model.maintenance import NodeWork, maintenance_command
 from .._model.phrases import listing
 from .claims import held_work, note, packed, reach, unpacked, wait_until_steady
-from .migrate import migrate_guest
+from .migrate import failed_migrations, migrate_guest
 from .node_return import release, wait_for_ceph, wait_out_reboot
 from .power import switch_guests
-from .read import cluster_time, read_cluster
+from .read import read_cluster
 from .rolling import Terms, check_drains, forecast_drains, refuse_unless_sound
 from .session import Session
 from .waiting import wait_for
@@ -36,7 +35,7 @@ def prepare(session: Session, node: str, terms: Terms) -> dict[str, Any]:
     refuse_unless_sound(session, cluster, work)
     [drain] = forecast_drains(session, cluster, [node], terms)
     check_drains(session, cluster, [drain])
-    has_ceph = ceph.has_ceph(session.client, cluster.nodes)
+    has_ceph = terms.stops_node and ceph.has_ceph(session.client, cluster.nodes)
     if has_ceph:
         _wait_for_leave(session, node, terms.timeout)
 
@@ -48,6 +47,7 @@ def prepare(session: Session, node: str, terms: Terms) -> dict[str, Any]:
         residents=packed(cluster, residents(cluster, node), work.residents),
         shut_down=packed(cluster, to_stop, work.shut_down),
         migrated=packed(cluster, to_move, work.migrated),
+        left=packed(cluster, (holdout.sid for holdout in drain.by("leave"))),
         maintenance=work.maintenance or uses_ha(cluster),
         noout=work.noout or (has_ceph and not ceph.read_noout(session.client)),
         reboot_ordered=0,
@@ -66,7 +66,7 @@ def prepare(session: Session, node: str, terms: Terms) -> dict[str, Any]:
     commands = [f"ceph osd ok-to-stop {' '.join(osds)}"] if osds else []
     if work.maintenance:
         commands.append(maintenance_command("enable", node))
-    return {"commands": commands, "receipt": str(cluster_time(session))}
+    return {"commands": commands, "receipt": str(nodes.read_time(session.client, node))}
 
 
 def drain(session: Session, answers: Answers, since: int, terms: Terms) -> dict[str, Any]:
@@ -83,10 +83,11 @@ def drain(session: Session, answers: Answers, since: int, terms: Terms) -> dict[
         return _not_drained(session, cluster, work)
 
     wait_for(session, f"{work.node} to be empty", look, timeout)
-    _wait_until_it_may_stop(session, work, timeout)
+    if terms.stops_node:
+        _wait_until_it_may_stop(session, work, timeout)
+        session.say(f"No guest runs on {work.node}.")
     work = replace(work, emptied=nodes.read_time(session.client, work.node))
     note(session, work)
-    session.say(f"No guest runs on {work.node}.")
     cluster = read_cluster(session)
     went = {sid: cluster.guests[sid].node for sid in unpacked(cluster, work.residents)}
     moved = {sid: node for sid, node in went.items() if node != work.node}
@@ -179,9 +180,10 @@ def _not_drained(session: Session, cluster: Cluster, work: NodeWork) -> str | No
     for sid, service in services.items():
         if service.state in MOVING and node in (service.node, service.target):
             return f"HA is moving {cluster.label(sid)} to {service.target}"
-    here = [guest for guest in cluster.guests.values() if guest.node == node and not guest.template]
-    running = residents(cluster, node) or [
-        guest.sid for guest in here if guests.read_live_state(session.client, guest)[0]
+    left = unpacked(cluster, work.left)
+    here = [g for g in cluster.guests.values() if g.node == node and g.sid not in left]
+    running = [sid for sid in residents(cluster, node) if sid not in left] or [
+        g.sid for g in here if not g.template and guests.read_live_state(session.client, g)[0]
     ]
     return f"still running there: {listing(map(cluster.label, running))}" if running else None
 
@@ -190,11 +192,11 @@ def _fail_on_failed_move(session: Session, cluster: Cluster, node: str, since: i
     still_there = residents(cluster, node)
     if not still_there:
         return
-    for task in read_migration_tasks(session.client, node, since, cluster_time(session)):
+    for sid, error in failed_migrations(session, node, since).items():
         # A task can fail after its guest has moved, so the guest is looked up once more.
-        if task.error and task.sid in still_there and _stays(session, task.sid, node):
+        if sid in still_there and _stays(session, sid, node):
             raise EvenkeelError(
-                f"{cluster.label(task.sid)} failed to leave {node}: {task.error}. Its task log"
+                f"{cluster.label(sid)} failed to leave {node}: {error}. Its task log"
                 " there has the details."
             )
 

@@ -14,7 +14,7 @@ from .claims import forget, note, wait_until_steady, write_options
 from .node_return import RECOVERY, bring_back, in_maintenance, release, wait_out_reboot
 from .pause import resumed
 from .read import read_cluster
-from .runs import describe, is_alive, is_over, this_run
+from .runs import describe, is_alive, is_named, is_over, this_run
 from .session import Session
 from .window import close_window
 
@@ -58,7 +58,7 @@ class _Recovery:
         return {"node": node, "commands": commands}
 
     def _is_ours_to_end(self, claim: Claim, what: str) -> bool:
-        vouched = claim.run == self._dead_run and not is_alive(claim.run)
+        vouched = is_named(claim.run, self._dead_run) and not is_alive(claim.run)
         if not (is_over(claim) or vouched):
             self._left.append(f"{what}, by {describe(claim.owner, claim.run)}.")
             return False

@@ -37,6 +37,11 @@ class Terms:
     reboot: str
     failover: FailoverSettings
 
+    @property
+    def stops_node(self) -> bool:
+        """A run that may leave guests on the node only exercises maintenance mode."""
+        return self.remaining_guests != "leave"
+
 
 def begin(session: Session, answers: Answers, terms: Terms) -> dict[str, Any]:
     """Forecast every drain, then take the claim and pause the balancer in one write."""

@@ -12,7 +12,10 @@ from pathlib import Path
 from .._model.maintenance import RECOVER, Claim
 
 RUN_VARIABLE = "EVENKEEL_RUN"
-_RUN = re.compile(r"(?P<machine>[0-9a-f]{12})-(?P<pid>\d{1,9})-(?P<started>\d+)")
+_RUN = re.compile(
+    r"(?P<machine>[0-9a-f]{12})-(?P<pid>\d{1,9})-(?P<started>\d+)"
+    r"(-workflow\d+)?(-job(?P<job>\d+))?"
+)
 
 
 def run_of(pid: int) -> str:
@@ -49,10 +52,18 @@ def describe(owner: str, run: str) -> str:
     """Say who holds a claim that is not over, and what to do about it."""
     if is_alive(run):
         return f"{owner}, which is still running (process {run.split('-')[1]})"
+    name = _RUN.fullmatch(run)
+    job = name and name["job"]
+    place = f"in AWX job {job}" if job else "on another machine or in another container"
     return (
-        f"{owner}, run from another machine or container, where it may still be going (if it is"
-        f" not, run `{RECOVER} -e recover_run={run}`)"
+        f"{owner}, which may still be running {place} (if it is not, run"
+        f" `{RECOVER} -e recover_run={f'job{job}' if job else run}`)"
     )
+
+
+def is_named(run: str, name: str) -> bool:
+    """By its whole id, or by its AWX job or workflow: `job34`, `workflow12`."""
+    return name in (run, *run.split("-")[3:])
 
 
 def _machine() -> str:

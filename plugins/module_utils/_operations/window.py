@@ -151,6 +151,8 @@ def _watchdogs(session: Session) -> str | None:
 
 def _undo(session: Session, cause: EvenkeelError, timeout: float, down: list[str]) -> EvenkeelError:
     """A disarm that is left queued would land later, with nobody watching."""
+    if isinstance(cause, WaitTimeout):  # without its advice, which is about to be followed
+        cause = WaitTimeout(cause.what, cause.state, cause.timeout)
     try:
         close_window(session, timeout, down, whoever_opened=True)
     except EvenkeelError as error:

@@ -63,3 +63,4 @@
             data:
               evenkeel_unprotected_seconds: "{{ maintenance_window_result.unprotected_seconds }}"
             aggregate: false
+            per_host: "{{ not __maintenance_window_once }}"

@@ -26,6 +26,7 @@ argument_specs:
           - V(stop) stops the run before any change. V(migrate) moves it to a node that can take it,
             and back. V(shutdown) shuts it down and starts it afterwards. V(migrate_or_shutdown)
             shuts down only those that cannot move.
+          - V(leave) lets it stay. That only exercises maintenance mode, without tasks or a reboot.
         type: str
         default: stop
       rolling_maintenance_reboot:

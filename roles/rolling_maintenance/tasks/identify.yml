@@ -11,5 +11,6 @@
 - name: Ask each host which node it is
   ansible.builtin.import_tasks: shell.yml
   vars:
+    __rolling_maintenance_purpose: ask each host which node it is
     __rolling_maintenance_on: "{{ __rolling_maintenance_hosts.members }}"
     __rolling_maintenance_commands: [cat /etc/pve/.members]

@@ -11,6 +11,7 @@
         answers: "{{ __rolling_maintenance_answers.results }}"
         remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
         reboot: "{{ rolling_maintenance_reboot }}"
+        has_tasks: "{{ __rolling_maintenance_hosts.tasks is truthy }}"
         policy: "{{ lookup('evenkeel.pve.policy') }}"
         timeout: "{{ rolling_maintenance_timeout }}"
       delegate_to: localhost

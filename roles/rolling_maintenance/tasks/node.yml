@@ -17,6 +17,7 @@
     - name: Begin maintenance mode
       ansible.builtin.import_tasks: shell.yml
       vars:
+        __rolling_maintenance_purpose: begin maintenance mode
         __rolling_maintenance_on: ["{{ __rolling_maintenance_member }}"]
         __rolling_maintenance_commands: "{{ __rolling_maintenance_prepared.commands }}"
         __rolling_maintenance_changes: true
@@ -26,6 +27,7 @@
         step: drain
         answers: "{{ __rolling_maintenance_answers.results }}"
         receipt: "{{ __rolling_maintenance_prepared.receipt }}"
+        remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
         reboot: "{{ rolling_maintenance_reboot }}"
         timeout: "{{ rolling_maintenance_timeout }}"
       delegate_to: localhost
@@ -33,23 +35,9 @@
       become: false
       register: __rolling_maintenance_drained
 
-- name: Do the work
+- name: Do the work on {{ rolling_maintenance_node }}
+  ansible.builtin.include_tasks: work.yml
   when: inventory_hostname == __rolling_maintenance_member.worker
-  block:
-    - name: Run the tasks on {{ rolling_maintenance_node }}
-      ansible.builtin.include_tasks:
-        file: "{{ __rolling_maintenance_hosts.tasks }}"
-        apply:
-          delegate_to: "{{ __rolling_maintenance_member.host }}"
-      when: __rolling_maintenance_hosts.tasks is truthy
-
-    - name: Run their handlers while the node is empty
-      ansible.builtin.meta: flush_handlers
-
-    # The other hosts of the play carry on when this one fails. Without the receipt they stop.
-    - name: Sign for the work
-      ansible.builtin.set_fact:
-        __rolling_maintenance_receipt: "{{ __rolling_maintenance_drained.receipt }}"
 
 - name: Check the node
   run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
@@ -57,6 +45,7 @@
     - name: Find out whether it needs a reboot
       ansible.builtin.import_tasks: shell.yml
       vars:
+        __rolling_maintenance_purpose: find out whether a reboot is needed
         __rolling_maintenance_on: ["{{ __rolling_maintenance_member }}"]
         __rolling_maintenance_commands: "{{ __rolling_maintenance_drained.checks }}"
 

@@ -2,6 +2,7 @@
 - name: End maintenance mode
   ansible.builtin.import_tasks: shell.yml
   vars:
+    __rolling_maintenance_purpose: end maintenance mode
     __rolling_maintenance_on: ["{{ __rolling_maintenance_member }}"]
     __rolling_maintenance_commands: "{{ __rolling_maintenance_release }}"
     __rolling_maintenance_changes: true

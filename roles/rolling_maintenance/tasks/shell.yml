@@ -1,6 +1,6 @@
 ---
 # No result fails here, since an unreachable host would skip `always`. The next step judges them.
-- name: Run commands on the nodes
+- name: Use the shell to {{ __rolling_maintenance_purpose }}
   ansible.builtin.raw: "{{ __rolling_maintenance_ask.1 }}"
   loop: "{{ __rolling_maintenance_on | product(__rolling_maintenance_commands) }}"
   loop_control:

@@ -24,7 +24,8 @@
     tasks_from: shell.yml
     public: false
   vars:
-    __rolling_maintenance_on: "{{ __rolling_maintenance_hosts.members }}"  # noqa: var-naming[no-role-prefix]
+    __rolling_maintenance_purpose: ask what an upgrade would do
+    __rolling_maintenance_on: "{{ __rolling_maintenance_hosts.members }}"
     __rolling_maintenance_commands: "{{ __upgrade_proof.commands }}"
 
 - name: Choose the nodes that need work

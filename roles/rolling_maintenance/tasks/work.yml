@@ -1,0 +1,15 @@
+---
+- name: Run the tasks
+  ansible.builtin.include_tasks:
+    file: "{{ __rolling_maintenance_hosts.tasks }}"
+    apply:
+      delegate_to: "{{ __rolling_maintenance_member.host }}"
+  when: __rolling_maintenance_hosts.tasks is truthy
+
+- name: Run their handlers while the node is empty
+  ansible.builtin.meta: flush_handlers
+
+# The other hosts of the play carry on when this one fails. Without the receipt they stop.
+- name: Sign for the work
+  ansible.builtin.set_fact:
+    __rolling_maintenance_receipt: "{{ __rolling_maintenance_drained.receipt }}"

@@ -1,0 +1,202 @@
+"""Real ansible-playbook runs: what Ansible itself does on a failure, a lost host or a signal."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+import yaml
+
+from support.clusters import vm
+from support.maintenance import (
+    assert_no_reboot_did_harm,
+    assert_nothing_is_left,
+    placement,
+    seen,
+    small_cluster,
+)
+from support.playbooks import playbook_command, playbook_environment, run_playbook
+
+pytestmark = pytest.mark.playbook
+slow = pytest.mark.slow
+
+WORK = {"ansible.builtin.raw": "echo working on {{ rolling_maintenance_node | default('all') }}"}
+FAIL_ON_PVE2 = {"ansible.builtin.raw": "false", "when": "inventory_hostname == 'pve2'"}
+HOLD = {"name": "Hold still", "ansible.builtin.pause": {"seconds": 600}}
+NODES_AND_LOCALHOST = "evenkeel_nodes,localhost"
+
+
+class Site:
+    def __init__(self, lab, directory):
+        self.lab, self.directory = lab, directory
+
+    def write(self, role, hosts, tasks, **variables):
+        variables |= {f"{role}_tasks": "node.yml"}  # the name of one of the role's own files
+        if role == "maintenance_window":
+            variables |= {"maintenance_window_resource_mode": "freeze"}
+        roles = [{"role": f"evenkeel.pve.{role}", **variables}]
+        play = {"hosts": hosts, "gather_facts": False, "roles": roles}
+        (self.directory / "site.yml").write_text(yaml.safe_dump([play]))
+        text = tasks if isinstance(tasks, str) else yaml.safe_dump(tasks)
+        (self.directory / "node.yml").write_text(text)
+
+    def run(self, playbook="site.yml", *arguments, fails=False, **variables):
+        arguments = ["-i", str(self.lab.inventory), *arguments]
+        return run_playbook(playbook, self.directory, self.lab.env, variables, arguments, fails)
+
+    def interrupt(self, number):
+        """Signal the run once it has reached the task HOLD."""
+        with subprocess.Popen(
+            playbook_command("site.yml", arguments=["-i", str(self.lab.inventory)]),
+            cwd=self.directory,
+            env=playbook_environment({**self.lab.env, "PYTHONUNBUFFERED": "1"}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        ) as run:
+            assert any("Hold still" in line for line in run.stdout)
+            os.killpg(run.pid, number)
+            assert run.wait() != 0
+
+    def ran(self, text):
+        return [row["node"] for row in self.lab.commands() if text in row["command"]]
+
+
+@pytest.fixture
+def site(start_lab, tmp_path):
+    def start(**keys):
+        return Site(start_lab(small_cluster(**keys), round_seconds=0.1), tmp_path)
+
+    return start
+
+
+def test_a_window_is_closed_after_a_failing_task_but_not_before_the_others_are_done(site):
+    here = site()
+    still_open = {"ansible.builtin.raw": "ha-manager status", "register": "status"}
+    still_open["failed_when"] = "'disarmed' not in status.stdout"
+    here.write("maintenance_window", "evenkeel_nodes", [FAIL_ON_PVE2, still_open, WORK])
+    assert "The cluster was unprotected for" in here.run(fails=True)
+    assert sorted(here.ran("working")) == ["pve1", "pve3"]
+    assert_nothing_is_left(here.lab)
+
+
+def test_rolling_work_from_localhost_reaches_the_node(site):
+    here = site()
+    here.write("rolling_maintenance", "localhost", [WORK], rolling_maintenance_reboot="true")
+    here.run("site.yml", "--limit", "localhost,pve2")
+    assert here.ran("working on pve2") == [row["node"] for row in here.lab.reboots()] == ["pve2"]
+    assert_no_reboot_did_harm(here.lab)
+    assert_nothing_is_left(here.lab)
+
+
+def test_check_mode_prints_the_plan_and_runs_no_task(site):
+    here = site()
+    (here.directory / "work.yml").write_text(yaml.safe_dump([{**WORK, "check_mode": False}]))
+    output = here.run(
+        "evenkeel.pve.rolling_maintenance", "--check", rolling_maintenance_tasks="work.yml"
+    )
+    assert "Order: pve2, pve3, pve1 (HA master)" in output
+    assert "vm:101 (guest101) to pve1" in output
+    assert (here.lab.writes(), here.ran("working")) == ([], [])
+
+
+@slow
+@pytest.mark.parametrize(
+    ("tasks", "arguments", "cause"),
+    [
+        ("- a: [", (), "cannot read the tasks"),
+        ([{"block": [{"no.such.module": {}}]}], (), "no.such.module"),
+        ([{"ansible.builtin.meta": "end_play"}], (), "would end the run well"),
+        ([WORK], ("--limit", "localhost"), "only localhost is left"),
+    ],
+)
+def test_what_would_skip_the_closing_is_refused_first(site, tasks, arguments, cause):
+    here = site()
+    here.write("maintenance_window", NODES_AND_LOCALHOST, tasks)
+    assert cause in here.run("site.yml", *arguments, fails=True)
+    assert here.lab.writes() == []
+
+
+@slow
+def test_a_window_is_closed_when_every_node_becomes_unreachable(site):
+    here = site()
+    for node in ("pve1", "pve2", "pve3"):
+        here.lab.event(f"when disarm-ha then ssh-down {node}")
+    (here.directory / "work.yml").write_text(yaml.safe_dump([WORK]))
+    variables = {"maintenance_window_resource_mode": "ignore", "maintenance_window_timeout": ""}
+    output = here.run(
+        "evenkeel.pve.maintenance_window",
+        fails=True,
+        maintenance_window_tasks="work.yml",
+        **variables,
+    )
+    assert "The cluster was unprotected for" in output
+    assert_nothing_is_left(here.lab)
+
+
+@slow
+def test_disarm_outlasts_recover_and_arm_ends_it(site):
+    here = site()
+    here.run("evenkeel.pve.disarm", maintenance_window_resource_mode="freeze")
+    assert "at the rack" in " ".join(here.run("evenkeel.pve.recover").split())
+    assert seen(here.lab).manager.disarmed
+    here.run("evenkeel.pve.arm")
+    assert_nothing_is_left(here.lab)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("hosts", "event"),
+    [
+        ("evenkeel_nodes", "command-fails working"),
+        (NODES_AND_LOCALHOST, "when node-maintenance enable pve2 then ssh-down pve2"),
+        ("localhost", "command-fails working"),
+    ],
+)
+def test_rolling_work_stops_at_the_first_failure(site, hosts, event):
+    here = site()
+    here.lab.event(event)
+    here.write("rolling_maintenance", hosts, [WORK], rolling_maintenance_reboot="always")
+    assert "The run stopped at pve2" in here.run(fails=True)
+    assert here.ran("node-maintenance") == ["pve2"]
+    assert here.lab.reboots() == []
+    assert seen(here.lab).crs.auto_rebalance
+
+
+@slow
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("role", ["maintenance_window", "rolling_maintenance"])
+def test_recover_after_a_signal(site, role, number):
+    here = site(outside_ha=[vm(200, "pve2")], lab={"ceph": "healthy"})
+    before = placement(here.lab)
+    here.write(role, "localhost", [HOLD], rolling_maintenance_remaining_guests="shutdown")
+    here.interrupt(number)
+    assert seen(here.lab).notes.entries
+    here.run("evenkeel.pve.recover")
+    assert placement(here.lab) == before
+    assert_nothing_is_left(here.lab)
+
+
+@slow
+def test_upgrade_takes_only_the_nodes_that_need_it(site):
+    here = site()
+    for node in ("pve1", "pve3"):
+        here.lab.event(f"version {node} 9.1.4")
+    assert "pve2: up to date" in here.run("evenkeel.pve.upgrade")
+    assert [row["node"] for row in here.lab.reboots()] == ["pve3", "pve1"]
+    assert all(node.version >= (9, 2) for node in here.lab.cluster().nodes.values())
+    assert_no_reboot_did_harm(here.lab)
+    assert_nothing_is_left(here.lab)
+    assert "changed=0" in here.run("evenkeel.pve.upgrade")
+
+
+@slow
+def test_upgrade_touches_no_host_that_is_another_node(site):
+    here = site()
+    swapped = {"evenkeel_nodes": {"hosts": {"pve2": {"evenkeel_node_name": "pve9"}}}}
+    (here.directory / "swapped.yml").write_text(yaml.safe_dump(swapped))
+    output = here.run("evenkeel.pve.upgrade", "-i", "swapped.yml", fails=True)
+    assert "should be the node pve9, but it is pve2" in output
+    assert here.ran("apt-get") == []
