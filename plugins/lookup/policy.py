@@ -22,7 +22,7 @@ options:
     type: list
     elements: str
   required:
-    description: Fail when there is no term and neither variable is set.
+    description: Without a term, fail when neither variable is set, or the file holds nothing.
     type: bool
     default: false
 """
@@ -67,30 +67,38 @@ class LookupModule(LookupBase):
         path, inline = (
             templar.template(variables.get(name)) for name in (FILE_VARIABLE, POLICY_VARIABLE)
         )
+        required = self.get_option("required")  # type: ignore[no-untyped-call]
         if not is_blank(path):
             if not is_blank(inline) and inline != {}:
                 raise AnsibleLookupError(
                     f"Both {FILE_VARIABLE} and {POLICY_VARIABLE} are set. Leave one empty."
                 )
-            return [self._from_file(str(path), variables)]
-        if is_blank(inline) and self.get_option("required"):  # type: ignore[no-untyped-call]
+            return [self._from_file(str(path), variables, required)]
+        if is_blank(inline) and required:
             raise AnsibleLookupError(
                 f"There is no policy. Add -e {FILE_VARIABLE}=policy.yml, or set {POLICY_VARIABLE}."
                 " The playbook evenkeel.pve.export writes one from the cluster as it is."
             )
         return [_read(inline, POLICY_VARIABLE)]
 
-    def _from_file(self, name: str, variables: Mapping[str, Any]) -> Mapping[str, object]:
+    def _from_file(
+        self, name: str, variables: Mapping[str, Any], required: bool = False
+    ) -> Mapping[str, object]:
         path = self._find(Path(name.strip()).expanduser(), variables)
         loader: Any = self._loader
         decrypted = loader.get_real_file(str(path))
         try:
             with open(decrypted, "rb") as file:
-                return _read(file.read(MOST_BYTES + 1), str(path))
+                content = file.read(MOST_BYTES + 1)
         except OSError as error:
             raise AnsibleLookupError(f"Cannot read {path}: {error.strerror}.") from None
         finally:
             loader.cleanup_tmp_file(decrypted)
+        policy = _read(content, str(path))
+        # A drift check must not pass on a file that a failed copy left empty.
+        if required and not policy and b"{" not in content:
+            raise AnsibleLookupError(f"{path} is empty. If you mean an empty policy, write {{}}.")
+        return policy
 
     def _find(self, path: Path, variables: Mapping[str, Any]) -> Path:
         # Our playbooks live inside the collection, so the caller's directory comes first.

@@ -119,6 +119,24 @@ def test_a_guest_that_cannot_start_everywhere_is_confined_for_good(start_lab):
     assert lab.cluster().rules.keys() == {"gpu"}
 
 
+@pytest.mark.parametrize("failing", [2, 3])
+def test_a_rerun_confines_a_guest_whose_enrolment_was_cut_off(start_lab, failing):
+    lab, policy = start_lab(small([GPU])), {"resources": [110]}
+    lab.event(f"fault refuse write={failing}")
+    apply(lab, policy, fails=True)
+    apply(lab, policy)
+    after = lab.cluster()
+    assert [rule.resources for rule in after.rules.values()] == [{"vm:110"}]
+    assert after.resources["vm:110"].comment is None
+
+
+def test_needs_that_cannot_be_read_are_warned_of(start_lab):
+    lab = start_lab(small([vm(100, "pve1", config={"scsi0": "local-lvm:vm-100-disk-0"})]))
+    token = lab.token("Sys.Audit,Sys.Console,VM.Audit,Pool.Audit")
+    warnings = apply(lab, {"resources": [100]}, **token)["warnings"]
+    assert any("scsi0 is on the storage local-lvm" in warning for warning in warnings)
+
+
 def test_a_rule_that_lets_a_guest_stray_needs_the_finding_accepted(start_lab):
     lab = start_lab(small([GPU]))
     rule = {"name": "gpu", "resources": 110, "nodes": "pve2:2,pve1", "strict": True}
@@ -133,7 +151,7 @@ def test_too_many_moves_stop_with_the_list(start_lab):
     guests = [vm(100 + number, "pve1") for number in range(11)]
     lab = start_lab(small(guests, resources=enrolled(guests)))
     policy = {"rules": [{"name": "east", "resources": "all", "nodes": "pve2"}]}
-    assert "vm:110 from pve1 to pve2" in apply(lab, policy, max_moves="", fails=True)["msg"]
+    assert "(guest110) from pve1 to pve2" in apply(lab, policy, max_moves="", fails=True)["msg"]
     assert lab.writes() == []
     assert len(apply(lab, policy, max_moves="11")["expected_moves"]) == 11
 

@@ -183,6 +183,11 @@ def test_a_comment_that_proxmox_would_garble_is_refused(comment, told):
     assert told in refusal(RULED, {"resources": [{"guests": 100, "comment": comment}]})
 
 
+def test_a_decomposed_accent_is_latin_1():
+    want = wanted(RULED, {"resources": [{"guests": 100, "comment": "Zu\u0308rich"}]})
+    assert want.resources["vm:100"].comment == "Z\xfcrich"
+
+
 def test_the_moves_of_a_change_and_their_limits():
     rule = {"name": "r1", "resources": [101, 104, 200], "nodes": "pve1"}
     have = cluster(resources=ALL_ENROLLED, rules=[node_rule("due", "vm:103", "pve2")])

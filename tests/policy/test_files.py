@@ -53,6 +53,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("crs: !!python/object:os.system x", "takes no tag"),
         ("resources: [{guests: [*-db]}]", "put it in quotes"),
         ("crs: {{ mode }}", "braces in quotes"),
+        ("```yaml\ncrs: static\n```", "Markdown fence"),
+        ("crs:\n  mode:\xa0static\n  margin: 5", "no-break space"),
         ("a: \x00", "not a text file"),
         ("a: &a [*a]", "no finished anchor"),
         pytest.param(BOMB, "limit of 1,000,000 values", id="bomb"),

@@ -47,6 +47,8 @@ LOOKUPS = """
       loop: [twice.yml, twise.yml]
       ignore_errors: true
     - debug: {msg: "{{ lookup('evenkeel.pve.policy', required=true) }}"}
+      vars: {evenkeel_policy_file: "{{ item }}"}
+      loop: ["", empty.yml]
       ignore_errors: true
 """
 
@@ -54,7 +56,9 @@ LOOKUPS = """
 def test_the_lookup(tmp_path):
     (tmp_path / "play.yml").write_text(LOOKUPS)
     (tmp_path / "twice.yml").write_text("crs: {}\ncrs: {margn: 1}\n")
+    (tmp_path / "empty.yml").touch()
     output = run_playbook("play.yml", tmp_path)
+    assert "empty.yml is empty" in output
     for told in (
         "line 2: 'crs' is given twice",
         "'margin'?",

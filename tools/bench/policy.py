@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import tracemalloc
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,14 +18,14 @@ from typing import Any
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy import desired, parse, plan
 
+from ..other_collections import collection_path
 from .clusters import big_snapshot
 from .timing import cpu_seconds
 
 Data = dict[str, Any]
 
 LAB = "ansible_collections.evenkeel.pve.plugins.plugin_utils._lab"
-ANSIBLE = "ansible==14.5.0"  # holds community.proxmox 2.0.0
-PEER = Path(sys.prefix, "peers", ANSIBLE)
+ANSIBLE = "14.5.0"  # holds community.proxmox 2.0.0
 TARGETS = {"first apply": 20, "unchanged": 25}
 MOST_GROWTH = 12
 REPEATS = 5
@@ -47,7 +45,6 @@ def run() -> bool:
 
 
 def _beside_the_peer() -> bool:
-    _install_peer()
     snapshot, policy = _case(100)
     theirs = _two_runs(snapshot, policy, _their_tasks(policy))
     repeated = [_two_runs(snapshot, policy, _our_tasks()) for _run in range(REPEATS)]
@@ -156,7 +153,8 @@ def _two_runs(snapshot: Data, policy: Data, tasks: list[Data]) -> dict[str, Cost
 
 def _play(directory: Path, variables: dict[str, str]) -> Cost:
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("PROXMOX_")}
-    paths = os.pathsep.join([os.environ["ANSIBLE_COLLECTIONS_PATH"], str(PEER)])
+    peer = collection_path("community.proxmox", ANSIBLE)
+    paths = os.pathsep.join([os.environ["ANSIBLE_COLLECTIONS_PATH"], str(peer)])
     log, output = directory / "lab" / "requests.jsonl", directory / "output.txt"
     earlier, began = log.stat().st_size if log.exists() else 0, time.monotonic()
     with output.open("w") as file:
@@ -192,18 +190,3 @@ def _lab(snapshot: Data, directory: Path) -> Iterator[dict[str, str]]:
             yield json.loads(ready.read_text())
         finally:
             lab.terminate()
-
-
-def _install_peer() -> None:
-    """Only that collection is unpacked, so both sides run on the same ansible-core."""
-    if PEER.exists():
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", scratch]
-        subprocess.run([*pip, "--ignore-requires-python", ANSIBLE], check=True)
-        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            inside = "ansible_collections/community/proxmox/"
-            members = [name for name in wheel.namelist() if name.startswith(inside)]
-            wheel.extractall(Path(scratch, "unpacked"), members)
-        PEER.parent.mkdir(exist_ok=True)
-        shutil.move(Path(scratch, "unpacked"), PEER)

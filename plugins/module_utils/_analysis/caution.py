@@ -11,7 +11,7 @@ from .._model.config import Rule
 from .._model.errors import RefusedError
 from .._model.phrases import listing
 from .._model.rules import effective_rules
-from .._policy.comments import CONFINES
+from .._policy.comments import CONFINES, awaits_rule, confined_guests, done_waiting
 from .._policy.document import Policy
 from .._policy.plan import check_feasible
 from .mobility import mobility
@@ -34,8 +34,10 @@ def newly_managed(have: Cluster, want: Cluster) -> set[str]:
 
 
 def needing_a_look(have: Cluster, want: Cluster) -> set[str]:
-    """Guests new to HA, and those that leave a rule of ours."""
-    return newly_managed(have, want) | (_held(have) - _held(want)) & _managed(want)
+    """Guests new to HA, those whose enrolment was cut off, and those that leave a rule of ours."""
+    cut_off = {sid for sid, resource in have.resources.items() if awaits_rule(resource)}
+    leaving = confined_guests(have.rules.values()) - confined_guests(want.rules.values())
+    return newly_managed(have, want) | (cut_off | leaving) & _managed(want)
 
 
 def confinements(have: Cluster, want: Cluster) -> Iterator[Confinement]:
@@ -71,7 +73,8 @@ def confined(have: Cluster, want: Cluster, policy: Policy) -> tuple[Cluster, lis
             problems.append(_refusal(need, want))
     if problems:
         raise RefusedError("\n".join(problems), problems=problems)
-    want = replace(want, rules=rules)
+    resources = {sid: done_waiting(resource) for sid, resource in want.resources.items()}
+    want = replace(want, resources=resources, rules=rules)
     try:
         check_feasible(have, want)
     except RefusedError as error:
@@ -82,11 +85,6 @@ def confined(have: Cluster, want: Cluster, policy: Policy) -> tuple[Cluster, lis
 
 def _managed(cluster: Cluster) -> set[str]:
     return {sid for sid, one in cluster.resources.items() if one.managed and sid in cluster.guests}
-
-
-def _held(cluster: Cluster) -> set[str]:
-    ours = (rule for rule in cluster.rules.values() if rule.comment == CONFINES)
-    return {sid for rule in ours for sid in rule.resources}
 
 
 def _rule_for(nodes: frozenset[str], rules: dict[str, Rule]) -> Rule:

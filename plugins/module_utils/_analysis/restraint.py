@@ -14,6 +14,7 @@ from .._policy.desired import desired_state
 from .._policy.document import Policy
 from .._policy.versions import BALANCER, older_nodes
 from .caution import confined, needing_a_look, newly_managed
+from .mobility import mobility
 from .rollout.pins import claimed, lasting_pins, pinned, unpinned
 from .rollout.progress import FULL_SCOPE
 from .rollout.scope import scope_of
@@ -35,6 +36,7 @@ class Restrained:
     held: list[Held] = field(default_factory=list)
     confining: list[Rule] = field(default_factory=list)
     pinned: dict[str, str] = field(default_factory=dict)  # sid: why
+    unsure: dict[str, str] = field(default_factory=dict)  # sid: why its needs are not known
 
 
 def restrained(
@@ -54,6 +56,11 @@ def restrained(
         have = detailed(have, subjects.union(*map(rules.partners, subjects)))
         result.want, result.confining = confined(have, want, policy)
         _pin(result, have, policy, exposed)
+        result.unsure = {
+            sid: next(limit.text for limit in one.limits if limit.unknown)
+            for sid, one in mobility(have).items()
+            if one.kind == "unknown" and sid in subjects
+        }
     return result
 
 
@@ -77,7 +84,7 @@ def _hold_switch(result: Restrained, have: Cluster, balancer_on: bool) -> None:
     if pause:
         text = f"The balancer stays paused until {pause.owner} ends its pause, or `recover` does."
     else:
-        why = "an emergency stop stands" if have.notes.get(Stop) else "somebody may want it off"
+        why = "an emergency stop stands" if have.notes.get(Stop) else "it may be off on purpose"
         text = (
             f"The balancer stays off, though the policy has it on: {why}."
             " Run with evenkeel_balancer_on=true to switch it on."

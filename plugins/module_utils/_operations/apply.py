@@ -71,6 +71,12 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         session.say(line)
     for warning in side_effects(outcome.before, outcome.after):
         session.warn(warning)
+    if unsure := {sid: why for plan in plans for sid, why in plan.unsure.items()}:
+        guests = (f"{outcome.after.label(sid)}: {why}" for sid, why in unsure.items())
+        session.warn(
+            "It is not known whether these guests can start on every node, so HA may recover them"
+            f" where they cannot. The playbook `audit` says what is missing. {listing(guests)}."
+        )
     save_status(session, outcome.before if session.check_mode else outcome.after)
     unwritten = map(str, outcome.writes if session.check_mode else ())
     drift = [*unwritten, *(held.text for held in whole.held if held.drift)]

@@ -1,17 +1,19 @@
-"""What Proxmox can keep in a comment, and the marks by which we know our own rules."""
+"""What Proxmox can keep in a comment, and the marks by which we know our own work."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import quote
 
-from .._model.config import Rule
+from .._model.config import Resource, Rule
 from .limits import LONGEST_COMMENT
 from .values import shown
 
 CONFINES = "evenkeel.pve: these guests cannot start on other nodes"
 _MAKING_WAY = "[evenkeel.pve: off for a moment; apply the policy again]"
+_UNCONFINED = "[evenkeel.pve: its strict rule is still to come; apply the policy again]"
 _UNSTORABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _UNESCAPED = "".join(map(chr, range(32, 127))).replace("%", "")
 
@@ -43,3 +45,23 @@ def stood_up(rule: Rule) -> Rule:
         return rule
     comment = (rule.comment or "").removeprefix(_MAKING_WAY).strip()
     return replace(rule, enabled=True, comment=comment or None)
+
+
+def awaiting_rule(resource: Resource) -> Resource:
+    """A rule can only follow its resource. The mark lets the next run add it, if this one dies."""
+    return replace(resource, comment=f"{_UNCONFINED} {resource.comment or ''}".strip())
+
+
+def awaits_rule(resource: Resource) -> bool:
+    return (resource.comment or "").startswith(_UNCONFINED)
+
+
+def done_waiting(resource: Resource) -> Resource:
+    if not awaits_rule(resource):
+        return resource
+    comment = (resource.comment or "").removeprefix(_UNCONFINED).strip()
+    return replace(resource, comment=comment or None)
+
+
+def confined_guests(rules: Iterable[Rule]) -> set[str]:
+    return {sid for rule in rules if rule.comment == CONFINES for sid in rule.resources}

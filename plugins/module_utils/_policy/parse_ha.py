@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
@@ -78,13 +79,15 @@ def read_resource(data: object, place: str, mistakes: Mistakes) -> ResourceEntry
     if power == "state" and section.has("ha_state"):
         section.refuse("beside `ha_state` this is present or absent.", "state")
     presence = None if power == "state" else section.read("state", read_choice, _PRESENCE)
+    comment = _comment(section)
     fields = {
         "state": section.read(power, read_choice, _HA_STATES),
         "failback": _either_way(section, "failback", "nofailback"),
         "auto_rebalance": section.read("auto_rebalance", read_bool),
         "max_restart": section.read("max_restart", read_count),
         "max_relocate": section.read("max_relocate", read_count),
-        "comment": _comment(section),
+        # Composed, an accent that macOS typed is a Latin-1 letter, which Proxmox can keep.
+        "comment": comment and unicodedata.normalize("NFC", comment),
     }
     given = {key: value for key, value in fields.items() if value is not None}
     return ResourceEntry(selection or Selection(()), presence == "absent", given, place)

@@ -12,6 +12,7 @@ from .._model.forecast import forecast
 from .._model.notes import Notes, Pins, pack_ids, unpack_ids
 from .._model.phrases import count, listing
 from .._model.rounds import Move
+from .comments import awaiting_rule, awaits_rule, confined_guests
 from .infeasible import infeasible_rules
 from .rule_order import order_rule_writes
 from .selectors import vmid_of
@@ -20,7 +21,7 @@ from .writes import OptionsWrite, ResourceWrite, Write
 
 def plan_writes(have: Cluster, want: Cluster) -> list[Write]:
     """Whatever holds guests still comes before the rules, and whatever frees them after."""
-    resources = _resource_writes(have, want)
+    resources = list(_resource_writes(have, want))
     writes: list[Write] = [
         *(write for write in resources if write.after and not _frees(write.before, write.after)),
         *order_rule_writes(have, want),
@@ -91,13 +92,20 @@ def side_effects(have: Cluster, want: Cluster) -> list[str]:
     ]
 
 
-def _resource_writes(have: Cluster, want: Cluster) -> list[ResourceWrite]:
-    before, after = have.resources, want.resources
-    changed = (sid for sid in {**before, **after} if before.get(sid) != after.get(sid))
-    return [ResourceWrite(s, before.get(s), after.get(s)) for s in sorted(changed, key=vmid_of)]
+def _resource_writes(have: Cluster, want: Cluster) -> Iterator[ResourceWrite]:
+    old, new = have.resources, want.resources
+    to_confine = confined_guests(want.rules.values()) - confined_guests(have.rules.values())
+    for sid in sorted((s for s in {**old, **new} if old.get(s) != new.get(s)), key=vmid_of):
+        before, after = old.get(sid), new.get(sid)
+        if after and sid in to_confine and not (before and before.managed):
+            yield ResourceWrite(sid, before, marked := awaiting_rule(after))
+            before = marked
+        yield ResourceWrite(sid, before, after)
 
 
 def _frees(before: Resource | None, after: Resource) -> bool:
+    if before and awaits_rule(before) and not awaits_rule(after):
+        return True
     if before is None or before.pinned != after.pinned:
         return before is not None and before.pinned
     starts = after.requested == "started" and before.requested != "started"

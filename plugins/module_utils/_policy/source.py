@@ -23,7 +23,8 @@ _NUMBER = re.compile(r"(0|[1-9][0-9]{0,14})(\.[0-9]{0,5}[1-9])?")
 _TEXT_TAGS = ("!", "!unsafe", "tag:yaml.org,2002:str")
 _CURES = {
     "\t": "Indent with spaces, not tabs.",
-    "\xa0": "It holds a no-break space: type a plain one.",
+    "\xa0": "It, or the line before, holds a no-break space: type a plain one.",
+    "```": "Remove the Markdown fence.",
     "{{": "Put text that holds braces in quotes.",
     "*": "Put a pattern that begins with * in quotes.",
 }
@@ -75,7 +76,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def _syntax_mistake(error: yaml.MarkedYAMLError, text: str) -> str:
     number = error.problem_mark.line if error.problem_mark else 0
-    line = "".join(text.splitlines()[number : number + 1])
+    line = "".join(text.splitlines()[max(number - 1, 0) : number + 1])
     cure = next(
         (cure for sign, cure in _CURES.items() if sign in line),
         "Check the indentation, brackets and quotes there and on the line before.",

@@ -29,7 +29,9 @@ _NUMBER = r"(?:[0-9]{1,15}(?:\.[0-9]*)?|\.[0-9]+)"
 _DURATION_PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
 # What a word processor or a web page leaves in pasted text.
 _LOOKALIKES = str.maketrans(
-    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-") | dict.fromkeys("\u200b\ufeff", "")
+    {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
+    | dict.fromkeys("\u200b\ufeff", "")
 )
 
 
