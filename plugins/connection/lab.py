@@ -39,6 +39,7 @@ evenkeel_nodes:
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,8 @@ class Connection(ConnectionBase):
         self._connected = False
 
     def _ask(self, endpoint: str, **params: str) -> Any:
-        directory, node = Path(self.get_option("lab_dir")), self.get_option("node")
+        option: Callable[[str], str] = self.get_option
+        directory, node = Path(option("lab_dir")), option("node")
         try:
             return post(directory, endpoint, node=node, **params)
         except OSError as error:

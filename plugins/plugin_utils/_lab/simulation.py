@@ -59,7 +59,7 @@ class Simulation:
         self.access = Access(self.world)
         self.events = Events(self.stack, self.access)
         self.fingerprint = ""
-        self.stop_asked = threading.Event()
+        self.stop_asked: threading.Event = threading.Event()
         for event in self.world.settings.events:
             try:
                 self.events.happen(event)

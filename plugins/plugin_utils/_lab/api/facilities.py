@@ -25,7 +25,7 @@ def _storage(call: Call) -> list[Row]:
 
 
 def _node_storage(call: Call) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for row in visible_storage(call):
         name, content = row["storage"], row.get("content", "images")
         enabled = int(has_storage(call.world, name, call.host.name))
@@ -35,9 +35,14 @@ def _node_storage(call: Call) -> list[Row]:
         if wanted and (enabled or not call.params.get("enabled")):
             rows.append(
                 {
-                    **{"storage": name, "type": row.get("type", "dir"), "content": content},
-                    **{"shared": row.get("shared", 0), "enabled": enabled, "active": enabled},
-                    **{"total": STORAGE_SIZE, "used": STORAGE_SIZE // 4},
+                    "storage": name,
+                    "type": row.get("type", "dir"),
+                    "content": content,
+                    "shared": row.get("shared", 0),
+                    "enabled": enabled,
+                    "active": enabled,
+                    "total": STORAGE_SIZE,
+                    "used": STORAGE_SIZE // 4,
                     "avail": STORAGE_SIZE * 3 // 4,
                 }
             )
@@ -84,7 +89,10 @@ def _totem(call: Call) -> Row:
         "cluster_name": call.world.origin.name,
         "config_version": str(len(call.world.hosts)),
         "interface": {link: {"linknumber": link} for link in links},
-        **{"ip_version": "ipv4-6", "link_mode": "passive", "secauth": "on", "version": "2"},
+        "ip_version": "ipv4-6",
+        "link_mode": "passive",
+        "secauth": "on",
+        "version": "2",
     }
 
 

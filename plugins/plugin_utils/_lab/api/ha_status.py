@@ -107,7 +107,7 @@ def _services(call: Call) -> Iterator[Row]:
         guest = world.guests.get(sid)
         state = "ignore" if ignoring and service else _display(service, resource, guest is not None)
         node = service.node if service else guest.node if guest else None
-        more = {"sid": sid, "state": state, "crm_state": service and service.state}
+        more: Row = {"sid": sid, "state": state, "crm_state": service and service.state}
         if resource:
             settings = sections.shown(file.rows[sid], "")
             del settings["digest"]

@@ -87,9 +87,13 @@ def _storage_resources(call: Call) -> Iterator[Row]:
         name = storage["storage"]
         for node in (node for node in world.hosts if has_storage(world, name, node)):
             yield {
-                **{"id": f"storage/{node}/{name}", "type": "storage", "node": node},
-                **{"storage": name, "plugintype": storage.get("type", "dir")},
-                **{"disk": STORAGE_SIZE // 4, "maxdisk": STORAGE_SIZE},
+                "id": f"storage/{node}/{name}",
+                "type": "storage",
+                "node": node,
+                "storage": name,
+                "plugintype": storage.get("type", "dir"),
+                "disk": STORAGE_SIZE // 4,
+                "maxdisk": STORAGE_SIZE,
                 "content": storage.get("content", "images"),
                 "shared": storage.get("shared", 0),
                 "status": "available" if node in world.seen_from(call.host) else "unknown",
@@ -130,8 +134,13 @@ def _status(call: Call) -> list[Row]:
         {**cluster, "version": size, "quorate": int(call.host.name in world.quorate)},
         *(
             {
-                **{"id": f"node/{name}", "type": "node", "name": name, "level": ""},
-                **{"nodeid": host.number, "ip": host.spec.ip, "local": int(host is call.host)},
+                "id": f"node/{name}",
+                "type": "node",
+                "name": name,
+                "level": "",
+                "nodeid": host.number,
+                "ip": host.spec.ip,
+                "local": int(host is call.host),
                 "online": int(name in world.seen_from(call.host)),
             }
             for name, host in world.hosts.items()

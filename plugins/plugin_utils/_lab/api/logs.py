@@ -38,12 +38,13 @@ def _newest_first(call: Call, node: str | None = None) -> Iterator[Task]:
 
 
 def _cluster_tasks(call: Call) -> list[Row]:
-    rows, room = [], dict.fromkeys(call.world.hosts, _RECENT_PER_NODE)
+    rows: list[Row] = []
+    room = dict.fromkeys(call.world.hosts, _RECENT_PER_NODE)
     for task in _newest_first(call):
         if task.status is None or room[task.node] > 0:
             room[task.node] -= 1
             rows.append({k: v for k, v in task.as_row().items() if k not in ("pid", "pstart")})
-    return list(rows)
+    return rows
 
 
 def _node_tasks(call: Call) -> list[Row]:
@@ -116,8 +117,14 @@ def _cluster_log(call: Call) -> list[Row]:
     ]
     return [
         {
-            **{"id": f"{task.pid}:{task.node}", "uid": task.pid, "pid": task.pid, "pri": 6},
-            **{"time": task.starttime, "node": task.node, "user": task.user, "tag": "pvedaemon"},
+            "id": f"{task.pid}:{task.node}",
+            "uid": task.pid,
+            "pid": task.pid,
+            "pri": 6,
+            "time": task.starttime,
+            "node": task.node,
+            "user": task.user,
+            "tag": "pvedaemon",
             "msg": f"starting task {task.upid}",
         }
         for task in tasks[: call.params.get("max", 50)]
@@ -130,7 +137,10 @@ _JOURNAL = {**_PAGE, "service": TEXT, "since": _DATE, "until": _DATE}
 _TASKS = {
     **_PAGE,
     **dict.fromkeys(("typefilter", "userfilter", "statusfilter"), TEXT),
-    **{"since": INTEGER, "until": INTEGER, "errors": FLAG, "vmid": VMID},
+    "since": INTEGER,
+    "until": INTEGER,
+    "errors": FLAG,
+    "vmid": VMID,
     "source": one_of("archive", "active", "all"),
 }
 ROUTES = [

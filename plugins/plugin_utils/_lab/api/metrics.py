@@ -30,9 +30,17 @@ def _node_figures(host: Host, used: Amount) -> Figures:
     cpu, share = cpu_fraction(host, used[0]), used[1] / host.maxmem
     traffic = used[0] * _BYTES_PER_CORE_SECOND
     return {
-        **{"cpu": cpu, "maxcpu": host.maxcpu, "memused": used[1], "memtotal": host.maxmem},
-        **{"netin": traffic, "netout": traffic / 2, "loadavg": used[0], "iowait": cpu**2 / 25},
-        **{"pressurecpusome": 20 * cpu**4, "pressureiosome": 4 * cpu**2, "pressureiofull": cpu**2},
+        "cpu": cpu,
+        "maxcpu": host.maxcpu,
+        "memused": used[1],
+        "memtotal": host.maxmem,
+        "netin": traffic,
+        "netout": traffic / 2,
+        "loadavg": used[0],
+        "iowait": cpu**2 / 25,
+        "pressurecpusome": 20 * cpu**4,
+        "pressureiosome": 4 * cpu**2,
+        "pressureiofull": cpu**2,
         "pressurememorysome": max(share - 0.9, 0) * 100,
         "pressurememoryfull": max(share - 0.95, 0) * 100,
     }
@@ -41,8 +49,14 @@ def _node_figures(host: Host, used: Amount) -> Figures:
 def _guest_figures(guest: Machine, used: Amount) -> Figures:
     cpu, traffic = cpu_fraction(guest, used[0]), used[0] * _BYTES_PER_CORE_SECOND
     return {
-        **{"cpu": cpu, "maxcpu": guest.maxcpu, "mem": used[1], "maxmem": guest.maxmem},
-        **{"netin": traffic, "netout": traffic / 2, "diskread": traffic, "diskwrite": traffic},
+        "cpu": cpu,
+        "maxcpu": guest.maxcpu,
+        "mem": used[1],
+        "maxmem": guest.maxmem,
+        "netin": traffic,
+        "netout": traffic / 2,
+        "diskread": traffic,
+        "diskwrite": traffic,
     }
 
 

@@ -56,8 +56,12 @@ def _status(call: Call) -> Row:
 def _package(package: Package) -> dict[str, str]:
     return {
         **dict.fromkeys(("Package", "Title", "Description"), package.name),
-        **{"OldVersion": package.installed, "Version": package.candidate},
-        **{"Arch": "all", "Origin": "Proxmox", "Priority": "optional", "Section": "admin"},
+        "OldVersion": package.installed,
+        "Version": package.candidate,
+        "Arch": "all",
+        "Origin": "Proxmox",
+        "Priority": "optional",
+        "Section": "admin",
     }
 
 

@@ -79,7 +79,9 @@ _OPTIONS: Schema = {
 def _read(call: Call) -> dict[str, Any]:
     options = call.world.options
     if not call.who.may("Sys.Audit"):
-        shown = {key: options[key] for key in ("console", "tag-style") if key in options}
+        shown: dict[str, Any] = {
+            key: options[key] for key in ("console", "tag-style") if key in options
+        }
         return {**shown, "allowed-tags": []}
     return {"description": "", "mac_prefix": "BC:24:11", **options, "allowed-tags": []}
 

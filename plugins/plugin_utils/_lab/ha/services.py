@@ -176,7 +176,8 @@ class StateMachine:
         else:
             if exit_code == IGNORED:
                 self.log(
-                    f"service '{sid}' - rebalance-on-start request ignored - service already running"
+                    f"service '{sid}' - rebalance-on-start request ignored"
+                    " - service already running"
                 )
             elif exit_code != SUCCESS:
                 self.log(f"service '{sid}' - migration failed (exit code {exit_code})")

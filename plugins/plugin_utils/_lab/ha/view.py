@@ -78,9 +78,12 @@ def node_now(world: World, host: Host, status: NodeStatus) -> Node:
 
 def guest_now(world: World, guest: Machine) -> Guest:
     cores, memory = world.usage(guest)
-    spec = guest.spec
-    return Guest(
-        *(spec.sid, spec.vmid, spec.type, guest.node, "running" if guest.running else "stopped"),
-        *(guest.maxcpu, guest.maxmem, cpu_fraction(guest, cores), round(memory)),
-        *(spec.name, spec.tags, spec.pool, spec.template, guest.lock, guest.config),
+    return replace(
+        guest.spec,
+        node=guest.node,
+        status="running" if guest.running else "stopped",
+        cpu=cpu_fraction(guest, cores),
+        mem=round(memory),
+        lock=guest.lock,
+        history=None,
     )

@@ -59,7 +59,10 @@ def _setup(_stack: Stack, host: Host, _arguments: Row) -> Row:
         **dict.fromkeys(("hostname", "nodename", "fqdn"), host.name),
         **dict.fromkeys(("distribution", "os_family"), "Debian"),
         **dict.fromkeys(("distribution_version", "distribution_major_version"), release),
-        **{"system": "Linux", "kernel": host.kernel, "pkg_mgr": "apt", "service_mgr": "systemd"},
+        "system": "Linux",
+        "kernel": host.kernel,
+        "pkg_mgr": "apt",
+        "service_mgr": "systemd",
         "default_ipv4": {"address": host.spec.ip},
     }
     return {"ansible_facts": {f"ansible_{name}": value for name, value in facts.items()}}
