@@ -60,6 +60,15 @@ def for_the_lab(example):
     return example.text
 
 
+def commands_in(text):
+    """Where lines have a prompt, the others are output."""
+    return "".join(re.findall(r"^\$ ((?:.*\\\n)*.*\n)", text, re.M)) or text
+
+
+def test_prompts_and_output_are_not_run():
+    assert commands_in("$ ls \\\n  -l\ntotal 0\n$ pwd\n") == "ls \\\n  -l\npwd\n"
+
+
 def test_a_fence_is_found_with_or_without_its_marker():
     page = "<!-- example: shell -->\n```sh\nls\n```\n\n- item\n\n  ~~~\n  pwd\n  ~~~\n"
     assert examples_in(page, "p") == [
@@ -99,7 +108,7 @@ def test_tasks_run_in_check_mode(lab, tmp_path, example):
 @each("shell")
 def test_commands_succeed(lab, tmp_path, example):
     run = subprocess.run(
-        ["bash", "-euo", "pipefail", "-c", for_the_lab(example)],
+        ["bash", "-euo", "pipefail", "-c", commands_in(for_the_lab(example))],
         cwd=tmp_path,
         env=playbook_environment(lab.env),
         stdin=subprocess.DEVNULL,

@@ -25,6 +25,7 @@ MAY_IMPORT = {
     "doc_fragments": set(),
 }
 OUTSIDE_WORLD = {"http", "os", "pathlib", "random", "socket", "ssl", "subprocess", "time", "urllib"}
+PURE_LIBRARIES = {*sys.stdlib_module_names, "jmespath", "yaml"} - OUTSIDE_WORLD
 
 
 def layer_of(module):
@@ -48,7 +49,7 @@ def is_allowed(name, module):
     if name.startswith(f"{PACKAGE}."):
         return layer_of(name.removeprefix(f"{PACKAGE}.")) in {layer, *MAY_IMPORT[layer]}
     if layer in PURE:
-        return library in {*sys.stdlib_module_names, "jmespath"} - OUTSIDE_WORLD
+        return library in PURE_LIBRARIES or name.startswith("urllib.parse.")
     if name.endswith(".AnsibleModule"):
         return module == "module_utils._operations.runner"
     return library != "proxmoxer" or layer == "_api"

@@ -28,15 +28,16 @@ class Constructed(BaseException):
 def set_up_of(name):
     """Of the module, or of the action plugin where the module is only its documentation.
 
-    An action plugin declares its options' names alone.
+    An action plugin without a SPEC declares only its options' names.
     """
     module = importlib.import_module(f"{PACKAGE}.modules.{name}")
     if not hasattr(module, "main"):
         action = importlib.import_module(f"{PACKAGE}.action.{name}")
+        names = {option: {} for option in action.ActionModule._VALID_ARGS}
         return {
-            "argument_spec": {option: {} for option in action.ActionModule._VALID_ARGS},
+            "argument_spec": getattr(action, "SPEC", names),
             "supports_check_mode": action.ActionModule._supports_check_mode,
-            "names_only": True,
+            "names_only": not hasattr(action, "SPEC"),
         }
 
     def stop(_module, argument_spec, **keys):

@@ -12,6 +12,10 @@ def node_votes(node: Node) -> int:
     return int(votes) if votes.isdecimal() else 1
 
 
+def qdevice_connected(cluster: Cluster) -> bool:
+    return bool(cluster.qdevice and cluster.qdevice.get("State", "Connected") == "Connected")
+
+
 def keeps_quorum(
     cluster: Cluster, lost: Collection[str], qdevice_lost: bool = False
 ) -> bool | None:
@@ -26,7 +30,7 @@ def keeps_quorum(
         # Proxmox advises a QDevice only for an even number of nodes, where it breaks the tie.
         return None if left and 2 * left == total else 2 * left > total
     extra = _qdevice_votes(cluster, total)
-    voting = left and not qdevice_lost and cluster.qdevice.get("State", "Connected") == "Connected"
+    voting = left and not qdevice_lost and qdevice_connected(cluster)
     return 2 * (left + (extra if voting else 0)) > total + extra
 
 

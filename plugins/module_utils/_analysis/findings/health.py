@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..._model.cluster import Cluster, Manager, Version
 from ..._model.load import size_of, usage_of
@@ -10,7 +11,7 @@ from ..._model.maintenance import ARM, RECOVER, maintenance_command
 from ..._model.phrases import count, duration, listing
 from ..failover import unmeasured_nodes
 from ..finding import Finding, guests_named, unknown
-from ..quorum import keeps_quorum, node_votes
+from ..quorum import keeps_quorum, node_votes, qdevice_connected
 
 NEEDED_VERSION = (9, 2)
 MANAGER_STALE_SECONDS = 30
@@ -69,16 +70,14 @@ def _votes(cluster: Cluster) -> Iterator[Finding]:
     votes = {name: node_votes(node) for name, node in sorted(cluster.nodes.items())}
     total = sum(votes.values())
     qdevice = cluster.qdevice or {}
-    spare = int(bool(qdevice) and qdevice.get("State", "Connected") == "Connected")
-    vital = [
-        name
-        for name, own in votes.items()
-        if len(votes) == 1 or 2 * (total - own + spare) <= total + spare
-    ]
+    nodes = {name: replace(node, status="online") for name, node in cluster.nodes.items()}
+    whole = replace(cluster, nodes=nodes, qdevice=qdevice)
+    vital = [name for name in votes if not keeps_quorum(whole, [name])]
     if not vital:
         return
-    helper = "a QDevice" if spare else "a QDevice that is not connected" if qdevice else None
-    helper = helper or ("no QDevice" + (" in the snapshot" if cluster.qdevice is None else ""))
+    helper = "no QDevice in the snapshot" if cluster.qdevice is None else "no QDevice"
+    if qdevice:
+        helper = "a QDevice" if qdevice_connected(cluster) else "a QDevice that is not connected"
     yield Finding(
         "too-few-nodes",
         "blocker",
@@ -86,7 +85,7 @@ def _votes(cluster: Cluster) -> Iterator[Finding]:
         f"With {count(len(votes), 'node')}, {count(total, 'vote')} and {helper}, the loss of"
         f" {' or '.join(vital)} ends the quorum: any survivor fences itself and recovers nothing.",
         "Run three nodes with one vote each, or two and a QDevice (`pvecm qdevice setup`).",
-        {"votes": votes, "qdevice": bool(spare)},
+        {"votes": votes, "qdevice": bool(qdevice)},
     )
 
 
