@@ -15,6 +15,7 @@ from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parent
 VENV = Path(os.environ.get("EVENKEEL_VENV") or ROOT / ".venv").resolve()
+CORE = os.environ.get("EVENKEEL_ANSIBLE_CORE")  # such as 2.18; by default the newest
 PYTHON = VENV / "bin" / "python"
 COLLECTIONS = VENV / "collections"
 LAB = "ansible_collections.evenkeel.pve.plugins.plugin_utils._lab"
@@ -45,12 +46,14 @@ def set_up(requirements: str) -> None:
 def install(requirements: str) -> None:
     lists = sorted([*ROOT.glob("requirements*.txt"), ROOT / "constraints.txt"])
     wanted = hashlib.sha256(b"".join(path.read_bytes() for path in lists)).hexdigest()
+    pins = [f"ansible-core=={CORE}.*"] if CORE else []
+    wanted = " ".join([wanted, *pins])
     stamp = VENV / f"{requirements}.installed"
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Installing {requirements}", file=sys.stderr)
     pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "-c", "constraints.txt"]
-    if subprocess.call([*pip, "-r", requirements], cwd=ROOT, stdout=sys.stderr):
+    if subprocess.call([*pip, "-r", requirements, *pins], cwd=ROOT, stdout=sys.stderr):
         sys.exit(f"Could not install {requirements}; pip's message is above.")
     stamp.write_text(wanted)
 

@@ -16,6 +16,7 @@ PARTS: dict[str, list[list[str]]] = {
     "ruff": [["ruff", "check", "."], ["ruff", "format", "--check", "."]],
     "mypy": [["mypy"], ["mypy", "dev.py", "tools"]],
     "ansible-lint": [["ansible-lint", "--profile", "production", "--offline"]],
+    "reference": [["python", "-m", "tools.reference", "--check"]],
     "unit": [[*PYTEST, "-m", "not playbook and not slow"]],
     "playbooks": [[*PYTEST, "-m", "playbook and not slow"]],
     "molecule": [["molecule", "test"]],

@@ -1,5 +1,5 @@
 ---
-crs: {mode: dynamic, auto_rebalance: true, threshold: 20, margin: 5, hold_duration: 6}
+crs: {mode: dynamic, auto_rebalance: true, threshold: 15, margin: 5, hold_duration: 6}
 
 resources:
   - guests: ["tag:prod", "tag:noncritical"]
@@ -17,5 +17,5 @@ rules:
 rollout:
   pilot: ["tag:noncritical"]
   pilot_observe: 30m
-  observe: 2h
+  observe: 1h
   max_migrations_per_hour: 12

@@ -39,7 +39,7 @@ options:
     description: Whether O(phase=end) simulates the other drills.
     type: bool
     default: true
-  state:
+  rollout_state:
     description: The rollout's state, for the rollback drill, if it is not in the output directory.
     type: raw
 """
@@ -79,7 +79,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "phase": {"type": "str", "required": True, "choices": list(PHASES)},
     "drain": {"type": "dict"},
     "simulate": {"type": "bool", "default": True},
-    "state": {"type": "raw"},
+    "rollout_state": {"type": "raw"},
     **DRILLS_SPEC,
     **OUTPUT_SPEC,
 }

@@ -28,7 +28,7 @@ options:
       - V(balancer) is the emergency stop. It needs no state, and our playbooks honour it until
         one is given C(evenkeel_balancer_on=true).
     type: str
-  state:
+  rollout_state:
     description: The state that the rollout published, as a mapping, as JSON, or as a path.
     type: raw
   balancer_on:
@@ -74,7 +74,7 @@ from ..module_utils._operations.runner import run_module
 
 SPEC: dict[str, dict[str, Any]] = {
     "to": {"type": "str"},
-    "state": {"type": "raw"},
+    "rollout_state": {"type": "raw"},
     "balancer_on": {"type": "raw"},
     "timeout": {"type": "raw"},
     **OUTPUT_SPEC,

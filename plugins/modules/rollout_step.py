@@ -32,7 +32,7 @@ options:
   steps:
     description: The steps that this run may take, such as V(1-3). By default all.
     type: raw
-  state:
+  rollout_state:
     description: The state that an earlier run published, as a mapping, as JSON, or as a path.
     type: raw
   wait:
@@ -126,7 +126,7 @@ from ..module_utils._operations.runner import run_module
 SPEC: dict[str, dict[str, Any]] = {
     "step": {"type": "int", "choices": [1, 2, 3, 4, 5, 6, 7, 8]},
     "steps": {"type": "raw"},
-    "state": {"type": "raw"},
+    "rollout_state": {"type": "raw"},
     "wait": {"type": "raw"},
     "require_done": {"type": "raw"},
     "balancer_on": {"type": "raw"},

@@ -68,7 +68,7 @@ def test_too_many_moves_are_refused_with_the_balancer_still_on(start_lab, tmp_pa
         ({"drills": {"live": "node-loss"}}, "Set drill_node"),
         ({"drills": {"live": "maintenance"}}, "evenkeel_nodes"),
         ({"drills": {"live": "windw"}}, "Did you mean 'window'?"),
-        ({"state": "{}x"}, "is not a rollout's state"),
+        ({"rollout_state": "{}x"}, "is not a rollout's state"),
     ],
 )
 def test_bad_input_is_refused_before_any_write(start_lab, tmp_path, params, cure):

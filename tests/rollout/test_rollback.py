@@ -113,12 +113,12 @@ def test_the_first_state_is_enough_for_a_rollout_that_went_on_without_it(start_l
     lab = start_lab(used_cluster(), round_seconds=FAST)
     baseline = configuration(lab)
     first = roll(lab, tmp_path / "first", steps="1-2")["published"]["evenkeel_state"]
-    roll(lab, tmp_path / "cancelled", steps="1-3", state=first)
+    roll(lab, tmp_path / "cancelled", steps="1-3", rollout_state=first)
     roll(lab, tmp_path / "later")
     written = len(lab.writes())
     assert "evenkeel_rollback=balancer" in roll_back(lab, tmp_path / "later", fails=True)["msg"]
     assert len(lab.writes()) == written
-    roll_back(lab, tmp_path / "later", state=first, balancer_on=True)
+    roll_back(lab, tmp_path / "later", rollout_state=first, balancer_on=True)
     assert configuration(lab) == baseline
 
 
@@ -147,7 +147,7 @@ def test_check_mode_lists_the_writes_and_makes_none(start_lab, tmp_path):
 def test_the_emergency_stop_needs_no_state_and_no_intact_notes(start_lab, tmp_path):
     lab = start_lab(used_cluster())
     lab.put("/cluster/options", description="<!-- evenkeel.pve: end -->\n")
-    result = roll_back(lab, tmp_path, to=" Balancer ", state="not a state")
+    result = roll_back(lab, tmp_path, to=" Balancer ", rollout_state="not a state")
     assert "damaged" in " ".join(result["warnings"])
     crs = lab.get("/cluster/options")["crs"]
     assert {key: str(value) for key, value in crs.items()} == {
@@ -160,10 +160,10 @@ def test_the_emergency_stop_needs_no_state_and_no_intact_notes(start_lab, tmp_pa
 def test_the_state_of_another_cluster_is_refused(start_lab, tmp_path):
     one, other = (start_lab(cluster(name=name)) for name in ("one", "other"))
     state = roll(one, tmp_path, steps="1-2")["published"]["evenkeel_state"]
-    assert "'one'" in roll_back(other, tmp_path, state=state, fails=True)["msg"]
+    assert "'one'" in roll_back(other, tmp_path, rollout_state=state, fails=True)["msg"]
 
 
 def test_a_state_of_format_1_opens(start_lab, tmp_path):
     saved = json.loads((Path(__file__).parent / "format-1.json").read_text())
     lab = start_lab(saved["cluster"], round_seconds=FAST)
-    assert roll_back(lab, tmp_path, state=saved["state"], balancer_on=True)["exact"]
+    assert roll_back(lab, tmp_path, rollout_state=saved["state"], balancer_on=True)["exact"]

@@ -82,7 +82,7 @@ def test_a_run_cut_off_after_any_step_resumes(start_lab, tmp_path):
     state = None
     for last in range(1, 9):
         # As in AWX: a new directory for each job, and the state as a survey's text.
-        result = roll(pieces, tmp_path / str(last), steps=f"1-{last}", state=state)
+        result = roll(pieces, tmp_path / str(last), steps=f"1-{last}", rollout_state=state)
         state = json.dumps(result["published"]["evenkeel_state"])
         assert result["rollout"]["done"]
         assert result["rollout"]["finished"] == (last == 8)

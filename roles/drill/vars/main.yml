@@ -1,7 +1,7 @@
 ---
 __drill_options:
   policy: "{{ lookup('evenkeel.pve.policy') }}"
-  state: "{{ evenkeel_state | default('') }}"
+  rollout_state: "{{ evenkeel_state | default('') }}"
   timeout: "{{ evenkeel_timeout | default('') }}"
   exercise: "{{ drill_result.exercise | default({}) }}"
   drills:

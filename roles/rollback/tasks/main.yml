@@ -2,7 +2,7 @@
 - name: Roll back
   evenkeel.pve.rollout_rollback:
     to: "{{ rollback_to }}"
-    state: "{{ evenkeel_state | default('') }}"
+    rollout_state: "{{ evenkeel_state | default('') }}"
     balancer_on: "{{ evenkeel_balancer_on | default(false) }}"
     timeout: "{{ evenkeel_timeout | default('') }}"
   delegate_to: localhost

@@ -5,7 +5,7 @@ __rollout_options:
   wait: "{{ rollout_wait }}"
   require_done: "{{ rollout_require_done }}"
   tune: "{{ rollout_tune }}"
-  state: "{{ evenkeel_state | default('') }}"
+  rollout_state: "{{ evenkeel_state | default('') }}"
   balancer_on: "{{ evenkeel_balancer_on | default(false) }}"
   allow_restarts: "{{ evenkeel_allow_restarts | default(false) }}"
   max_moves: "{{ evenkeel_max_moves | default('') }}"

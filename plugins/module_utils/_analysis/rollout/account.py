@@ -35,4 +35,4 @@ def guest_list(cluster: Cluster, sids: Iterable[str]) -> str:
 
 
 def percent(value: float | None) -> str:
-    return "unknown" if value is None else f"{value:.1f}%"
+    return "unknown" if value is None else f"{value:.1f} %"

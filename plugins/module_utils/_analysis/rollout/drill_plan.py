@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -35,6 +36,7 @@ _SPELLINGS = {
     "disarm": WINDOW,
     "return_to_balance": BALANCE,
 }
+_WORD = re.compile(r"node_loss|return_to_balance|[^\W_]+")
 _ALL, _NONE = ("all", "true", "yes"), ("none", "false", "no")
 
 
@@ -83,16 +85,13 @@ def parse_drill_order(given: Mapping[str, Any]) -> DrillOrder:
 
 
 def _names(value: object) -> tuple[str, ...]:
-    text = keyword(",".join(map(str, read_items(value))).replace("\n", ",").replace(";", ","))
-    for spelling, name in _SPELLINGS.items():
-        text = text.replace(spelling, f",{name.replace('_', '~')},")
-    words = [word.strip("_[]'\"").replace("~", "_") for word in text.split(",")]
+    words = _WORD.findall(keyword(",".join(map(str, read_items(value)))))
     names: set[str] = set()
-    for word in filter(None, words):
+    for word in words:
         if word in _ALL:
             names.update(DRILLS)
         elif word not in _NONE:
-            names.add(read_choice(word, "evenkeel_drills", DRILLS))
+            names.add(read_choice(word, "evenkeel_drills", _SPELLINGS))
     return tuple(name for name in DRILLS if name in names)
 
 

@@ -33,7 +33,11 @@ class Ledger:
 
     def intending(self, have: Cluster, want: Cluster) -> Ledger:
         """Note the writes that will turn `have` into `want`."""
-        changes = dict(self.confirmed(have).changes)
+        # Later steps write the crs, and `caught_up` needs to know what it was.
+        changes = {
+            CRS: Change(stored(have, CRS), stored(have, CRS)),
+            **self.confirmed(have).changes,
+        }
         names = dict(self.names)
         for key in _differences(have, want):
             old, new = stored(have, key), stored(want, key)

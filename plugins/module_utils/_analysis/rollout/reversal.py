@@ -89,10 +89,9 @@ class _Attempt:
         return {name: change for (kind, name), change in self.changes.items() if kind == wanted}
 
     def _crs(self, balancer_on: bool) -> Crs:
-        change = self.ledger.changes.get(CRS)
-        if change is None:
-            return self.cluster.crs.switched_off()
-        before, present = change.before or {}, self.cluster.crs.stored
+        present = self.cluster.crs.stored
+        change = self.ledger.changes.get(CRS, Change(present, present))
+        before = change.before or {}
         # Whoever touched the switch last, the rollback decides it.
         ours = {**(change.ours or {}), AUTO_REBALANCE: present.get(AUTO_REBALANCE)}
         crs = Crs().updated(self._reverted(CRS, before, ours, present))

@@ -128,6 +128,6 @@ def reason_to_stay_off(policy: Policy, scope: Scope, tuned: Tuned) -> str:
 
 def describe_crs(crs: Crs) -> str:
     return (
-        f"{crs.mode} mode, threshold {crs.threshold:g}%, margin {crs.margin:g}%,"
+        f"{crs.mode} mode, threshold {crs.threshold:g} %, margin {crs.margin:g} %,"
         f" hold {crs.hold_duration} rounds"
     )

@@ -77,7 +77,7 @@ class Drill:
         if not open_window(self.session, "freeze", self.timeout, OWNER)["opened"]:
             raise RefusedError("Somebody else has disarmed HA. Run the drill once it is armed.")
         unprotected = duration(close_window(self.session, self.timeout)["unprotected_seconds"] or 0)
-        summary = f"HA was disarmed and armed again, and was without failover for {unprotected}."
+        summary = f"The window opened and closed, with {unprotected} without failover."
         self._conclude(Account(drill_plan.WINDOW, summary=summary))
 
     def before_loss(self) -> None:

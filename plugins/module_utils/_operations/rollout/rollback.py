@@ -24,6 +24,7 @@ from ..._analysis.rollout.settings import flag, timeout_of
 from ..._analysis.rollout.stages import with_crs
 from ..._analysis.rollout.story import rollout_section
 from ..._model.cluster import Cluster
+from ..._model.notes import DamagedNotesError
 from ..._model.phrases import count
 from ..._policy.plan import plan_writes
 from ..._policy.values import is_blank, read_choice
@@ -31,6 +32,7 @@ from ..converge import converge
 from ..read import cluster_time, read_cluster
 from ..report import save_section
 from ..session import Session
+from ..switch_off import switch_off_blindly
 from .recorder import Recorder
 
 
@@ -72,12 +74,16 @@ def revert(recorder: Recorder, balancer_on: bool) -> Reversal:
 
 def _emergency_stop(session: Session) -> dict[str, Any]:
     now = cluster_time(session)
-    outcome = converge(session, lambda cluster: stopped(cluster, now))
+    try:
+        converge(session, lambda cluster: stopped(cluster, now))
+    except DamagedNotesError as error:
+        switch_off_blindly(session)
+        session.warn(f"The stop could not be noted. {error} Then run this again.")
     session.say(
         f"The balancer {'would go' if session.check_mode else 'is'} off, and stays off until a"
         " playbook is given evenkeel_balancer_on=true. A migration under way runs to its end."
     )
-    return {**outcome.as_result(), "skipped_writes": []}
+    return {"writes": [write.as_dict() for write in session.writes], "skipped_writes": []}
 
 
 def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str, Any]:

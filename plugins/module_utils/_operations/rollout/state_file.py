@@ -39,17 +39,23 @@ def publish(session: Session, **values: object) -> None:
     session.keep(published={**session.kept.get("published", {}), **keyed})
 
 
+def names_a_file(given: object) -> bool:
+    return isinstance(given, str) and "{" not in given and "\n" not in given.strip()
+
+
 def _path(session: Session, cluster_name: str | None) -> Path:
     return cluster_folder(session.params, cluster_name) / STATE_FILE
 
 
 def _given(params: Mapping[str, Any]) -> State | None:
-    given = params.get("state")
+    given = params.get("rollout_state")
     if is_blank(given):
         return None
-    if isinstance(given, str) and not given.lstrip("\ufeff \t\r\n").startswith("{"):
-        return _read(Path(given.strip()).expanduser())
+    if names_a_file(given):
+        return _read(Path(str(given).strip()).expanduser())
     document = decode_state(given, "evenkeel_state")
+    # People paste the whole of a job's artifacts.
+    document = document.get("evenkeel_state", document)
     label = params.get("cluster_label")
     if label and "format" not in document:
         document = document.get(label) or {}
@@ -62,5 +68,5 @@ def _read(path: Path) -> State:
     except OSError as error:
         raise InputError(
             f"Cannot read the rollout's state from {path}: {error.strerror}. evenkeel_state takes"
-            " the state itself, or the absolute path of a state.json."
+            " the state itself, or the path of a state.json."
         ) from error

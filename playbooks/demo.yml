@@ -1,0 +1,40 @@
+---
+- name: Roll the load balancer out on a simulated cluster
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Run the demo
+      block:
+        - name: Start a lab of five nodes
+          ansible.builtin.import_role:
+            name: evenkeel.pve.lab
+          vars:
+            lab_cluster: "{{ playbook_dir }}/files/demo-cluster.json"
+            lab_round_seconds: 0.05
+
+        - name: Take all eight steps, with live drills
+          ansible.builtin.import_role:
+            name: evenkeel.pve.rollout
+          module_defaults:
+            group/evenkeel.pve.api: "{{ lab_api }}"
+          vars:
+            evenkeel_policy_file: ""
+            evenkeel_policy: "{{ lookup('evenkeel.pve.policy', playbook_dir ~ '/files/demo-policy.yml') | combine(demo_probes) }}"
+            demo_probes:
+              probes:
+                - {guests: ["pool:web", "pool:api"], url: "{{ lab_probe_url }}"}
+            evenkeel_wait: true
+            evenkeel_drills: all
+            drill_node: pve3
+
+      always:
+        - name: Stop the lab
+          ansible.builtin.import_role:
+            name: evenkeel.pve.lab
+          vars:
+            lab_state: stopped
+
+    - name: Say where the report is
+      ansible.builtin.debug:
+        msg: "The report is {{ rollout_result.report }}"
+      when: not ansible_check_mode

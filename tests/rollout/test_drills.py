@@ -1,0 +1,116 @@
+import pytest
+
+from support.clusters import enrolled, snapshot, vm
+from support.modules import run_module
+from support.rollouts import FAST, cluster, configuration, power_states, roll, used_cluster
+
+POWER = {"power_off": "off.yml", "power_on": "on.yml"}
+GUESTS = [vm(100, "pve1"), vm(101, "pve2"), vm(102, "pve2"), vm(103, "pve3")]
+
+
+def protected(**keys):
+    return snapshot(GUESTS, **{"resources": enrolled(GUESTS), **keys})
+
+
+class Drills:
+    def __init__(self, lab, directory, **drills):
+        self.lab, self.exercise = lab, {}
+        self.options = {"drills": drills, "output_dir": directory, "timeout": 60}
+
+    def __call__(self, phase, **params):
+        options = {**self.options, "exercise": self.exercise, **params}
+        result = run_module("drill_step", self.lab, phase=phase, **options)
+        self.exercise = result["exercise"]
+        return result
+
+
+def test_unnamed_drills_are_simulated_and_write_nothing(start_lab, tmp_path):
+    lab = start_lab(protected())
+    drills = Drills(lab, tmp_path)
+    assert drills("begin")["live"] == []
+    outcomes = {one["name"]: one for one in drills("end")["outcomes"]}
+    assert {one["status"] for one in outcomes.values()} == {"simulated"}
+    assert (
+        outcomes["maintenance"]["summary"]
+        == "Draining pve2, HA would move 2 guests and leave none."
+    )
+    assert "3 of 3 nodes" in outcomes["node loss"]["summary"]
+    assert lab.writes() == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "why"),
+    [
+        ({"resources": enrolled(GUESTS[:2])}, "vm:102 is outside HA"),
+        (
+            {
+                "rules": [
+                    {"rule": "only", "type": "node-affinity", "resources": "vm:101"}
+                    | {"nodes": "pve2", "strict": 1}
+                ]
+            },
+            "vm:101 would find no node",
+        ),
+    ],
+)
+def test_a_loss_that_means_an_outage_must_be_accepted(start_lab, tmp_path, keys, why):
+    lab = start_lab(protected(**keys), round_seconds=FAST)
+    order = {"live": "node_loss", "node": "PVE2.example.com", **POWER}
+    assert why in Drills(lab, tmp_path, **order)("begin", fails=True)["msg"]
+    assert lab.writes() == []
+
+    drills = Drills(lab, tmp_path, accept_outage="yes", **order)
+    drills("begin")
+    drills("before_loss")
+    lab.event("node-down pve2")
+    (outcome,) = drills("after_loss")["outcomes"]
+    assert outcome["status"] == "done"
+    assert "HA recovered 1 guest in 2 min" in outcome["summary"]
+
+
+def test_a_loss_that_costs_quorum_is_refused_whatever_is_accepted(start_lab, tmp_path):
+    lab = start_lab(snapshot(GUESTS[:3], nodes=("pve1", "pve2")))
+    drills = Drills(lab, tmp_path, live="node_loss", node="pve2", accept_outage=True, **POWER)
+    policy = {"accept": [{"finding": "too-few-nodes", "reason": "a test bed"}]}
+    assert "may lose quorum" in drills("begin", policy=policy, fails=True)["msg"]
+
+
+def test_a_guest_that_does_not_come_up_fails_the_drill(start_lab, tmp_path):
+    lab = start_lab(protected(), round_seconds=FAST)
+    drills = Drills(lab, tmp_path, live="node_loss", node="pve2", **POWER)
+    drills("begin")
+    drills("before_loss")
+    lab.event("start-fails 102", "node-down pve2")
+    assert "vm:102 did not end as forecast" in drills("after_loss", fails=True)["msg"]
+
+
+def test_a_power_cut_that_does_nothing_is_no_pass(start_lab, tmp_path):
+    lab = start_lab(protected(), round_seconds=FAST)
+    drills = Drills(lab, tmp_path, live="node_loss", node="pve2", **POWER)
+    drills("begin")
+    drills("before_loss")
+    assert "still takes pve2 for online" in drills("after_loss", timeout=1, fails=True)["msg"]
+
+
+def test_check_mode_refuses_as_a_live_run_would_and_pauses_nothing(start_lab, tmp_path):
+    lab = start_lab(used_cluster())
+    assert Drills(lab, tmp_path, live="window")("begin", check=True)["live"] == []
+    refused = Drills(lab, tmp_path, live="rollback")("begin", check=True, fails=True)
+    assert "no baseline" in refused["msg"]
+    assert lab.writes() == []
+
+
+def test_the_rollback_drill_ends_where_it_began_or_leaves_a_rollout_to_resume(start_lab, tmp_path):
+    lab = start_lab(cluster(), round_seconds=FAST)
+    roll(lab, tmp_path)
+    before = configuration(lab), lab.cluster().notes, power_states(lab)
+    drills = Drills(lab, tmp_path, live="rollback")
+    drills("begin")
+    assert "exactly to its baseline" in drills("rollback")["outcomes"][0]["summary"]
+    assert (configuration(lab), lab.cluster().notes, power_states(lab)) == before
+
+    lab.event("fault refuse method=POST path=/cluster/ha/resources write=3")
+    drills("rollback", fails=True)
+    assert not lab.cluster().crs.auto_rebalance
+    assert roll(lab, tmp_path)["rollout"]["finished"]
+    assert configuration(lab) == before[0]

@@ -1,0 +1,64 @@
+import json
+import shutil
+
+import pytest
+
+from support.clusters import enrolled, snapshot, vm
+from support.playbooks import run_playbook
+from support.rollouts import POLICY, cluster, configuration, used_cluster
+
+pytestmark = pytest.mark.playbook
+
+
+def test_check_roll_out_and_roll_back_with_only_the_environment(start_lab, tmp_path):
+    lab = start_lab(used_cluster(), round_seconds=0.05)
+    baseline = configuration(lab)
+    (tmp_path / "policy.yml").write_text(json.dumps(POLICY))
+    given = {"evenkeel_policy_file": "policy.yml", "evenkeel_wait": "true", "evenkeel_steps": ""}
+
+    plan = run_playbook("evenkeel.pve.rollout", tmp_path, lab.env, given, ["--check", "--diff"])
+    assert "Would create rule web-apart" in plan
+    assert lab.writes() == []
+
+    assert "The rollout is finished" in run_playbook(
+        "evenkeel.pve.rollout", tmp_path, lab.env, given
+    )
+    (folder,) = (tmp_path / "evenkeel-output").iterdir()
+    assert {path.name for path in folder.iterdir()} == {"report.html", "report.json", "state.json"}
+
+    shutil.move(folder / "state.json", tmp_path / "kept.json")
+    given = {"evenkeel_balancer_on": "true", "evenkeel_state": "kept.json"}
+    run_playbook("evenkeel.pve.rollback", tmp_path, lab.env, given)
+    assert configuration(lab) == baseline
+
+
+@pytest.mark.slow
+def test_step_1_upgrades_when_asked(start_lab, tmp_path):
+    guests = [vm(100, "pve1")]
+    old = snapshot(guests, resources=enrolled(guests), lab={"version": "9.1.4"})
+    lab = start_lab(old, round_seconds=0.05)
+    given = {"evenkeel_policy": {}, "evenkeel_steps": "1", "evenkeel_upgrade": "yes"}
+    run_playbook("evenkeel.pve.rollout", tmp_path, lab.env, given, ["-i", lab.inventory])
+    assert {node.version[:2] for node in lab.cluster().nodes.values()} == {(9, 2)}
+
+
+def test_a_failed_drill_restores_the_power_and_the_balancer(start_lab, tmp_path):
+    guests = [vm(100, "pve1"), vm(101, "pve2")]
+    crs = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 90}
+    lab = start_lab(snapshot(guests, resources=enrolled(guests), crs=crs), round_seconds=0.05)
+    lab.event("start-fails 101")
+    given = {"evenkeel_drills": "node_loss", "drill_node": "pve2"}
+    inventory = ["-i", lab.inventory]
+    output = run_playbook("evenkeel.pve.drill", tmp_path, lab.env, given, inventory, fails=True)
+    assert "did not end as forecast" in output
+    lab.rounds(20)
+    assert lab.cluster().nodes["pve2"].online
+    assert lab.cluster().crs.balancing
+    assert lab.cluster().notes.entries == {}
+
+
+def test_a_rollout_without_a_policy_says_how_to_give_one(start_lab, tmp_path):
+    lab = start_lab(cluster())
+    output = run_playbook("evenkeel.pve.rollout", tmp_path, lab.env, fails=True)
+    assert "evenkeel_policy_file=policy.yml" in output
+    assert lab.requests() == []
