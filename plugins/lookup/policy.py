@@ -49,7 +49,7 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils._model.errors import InputError
 from ..module_utils._policy.limits import MOST_BYTES
-from ..module_utils._policy.parse import as_mapping, draft_policy
+from ..module_utils._policy.mapping import as_mapping
 from ..module_utils._policy.source import RepeatedKeysError, decode
 from ..module_utils._policy.values import is_blank, nearest
 
@@ -116,6 +116,9 @@ def _read(content: object, origin: str) -> Mapping[str, object]:
         try:
             return as_mapping(decode(content) if isinstance(content, bytes) else content)
         except RepeatedKeysError as error:
+            # Only here, since every task that uses the lookup would import the parser anew.
+            from ..module_utils._policy.parse import draft_policy
+
             raise InputError([*error.problems, *draft_policy(error.data).mistakes]) from None
     except InputError as error:
         raise AnsibleLookupError(f"{origin}: {error}") from None

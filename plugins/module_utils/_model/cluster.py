@@ -15,6 +15,7 @@ Version = tuple[int, ...]
 NodeStatus = Literal["online", "offline", "maintenance"]
 
 ROUND_SECONDS = 10
+MANAGER_STALE_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)

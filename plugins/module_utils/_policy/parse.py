@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from .._model.errors import InputError
 from .document import FORMAT, Policy, QuietPeriod
-from .limits import MOST_RESOURCES, MOST_RULES, check_size
+from .limits import MOST_RESOURCES, MOST_RULES
+from .mapping import as_mapping
 from .parse_crs import API_KEYS, read_crs
 from .parse_extras import (
     read_acceptance,
@@ -82,24 +83,6 @@ def draft_policy(data: object, *, bare: bool = False) -> Policy:
         sections=frozenset(key for key, value in top.values.items() if _is_given(value)),
         mistakes=tuple(mistakes.found),
     )
-
-
-def as_mapping(data: object) -> Mapping[str, object]:
-    if isinstance(data, str):
-        from .source import load_text  # PyYAML takes longer to import than most policies to read
-
-        data = load_text(data)
-    if is_blank(data):
-        return {}
-    if not isinstance(data, Mapping):
-        cure = (
-            "To read a file, set evenkeel_policy_file or use lookup('evenkeel.pve.policy', PATH)."
-            if isinstance(data, str)
-            else "Begin with `crs:`, `resources:` or `rules:`."
-        )
-        raise InputError(f"A policy is a mapping, and this is {shown(data)}. {cure}")
-    check_size(data)
-    return data
 
 
 def _is_given(value: object) -> bool:
