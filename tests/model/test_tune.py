@@ -7,6 +7,7 @@ from ansible.errors import AnsibleFilterError
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis import tuning, tuning_replay
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning_load import (
     recorded_load,
+    with_trends,
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.balancer import Balancer
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.history import pack_column
@@ -127,6 +128,23 @@ def test_gaps_are_not_idleness():
     load = recorded_load(parse_snapshot(snapshot(guests)))
     assert [set(column) for column in load.cores] == [{1.0}, {0.5}, {0.5}]
     assert load.unrecorded == ["vm:102"]
+
+
+def test_a_trend_goes_on_and_a_working_week_does_not():
+    def rising(time):
+        return 0.7 + 0.1 * (time - NOW) / DAY
+
+    def weekdays(time):
+        return 0.8 if time > NOW - 5 * DAY else 0.1
+
+    guests = [recorded(vm(100, "pve1"), rising, WEEK), recorded(vm(101, "pve1"), weekdays, WEEK)]
+    cluster = parse_snapshot(snapshot(guests))
+    past = recorded_load(cluster)
+    coming = with_trends(past, cluster)
+    assert coming.drifting == ["vm:100"]
+    assert coming.cores[0][0] == pytest.approx(past.cores[0][-1], abs=0.01)
+    assert coming.cores[0][-1] == 2, "no more than its cores"
+    assert coming.cores[1] == past.cores[1]
 
 
 def test_the_target_can_be_set():

@@ -13,8 +13,8 @@ from .._model.config import AUTO_REBALANCE, HOLD_DURATION, MARGIN, METHOD, MODE,
 from .._model.forecast import forecast
 from .._model.phrases import count, duration, listing
 from .._model.rounds import Rounds
-from .tuning_load import RecordedLoad, recorded_load
-from .tuning_replay import DAY, HOUR, OFF, Candidate, Setting, replay
+from .tuning_load import DAY, HOUR, RecordedLoad, recorded_load, with_trends
+from .tuning_replay import OFF, Candidate, Setting, replay
 
 Verdict = Literal["balance", "leave_off", "unknown"]
 
@@ -93,7 +93,7 @@ def tune(cluster: Cluster, target: float | None = None) -> Tuning:
     if not bundles(scheduler):
         reason = "The balancer has nothing that it may move: it needs two online nodes"
         return Tuning("leave_off", f"{reason} and running HA guests that are not pinned.", target)
-    load = recorded_load(settled.after)
+    load = with_trends(recorded_load(settled.after), settled.after)
     if lack := _lack_of_history(load):
         return Tuning("unknown", lack, target)
 
@@ -244,6 +244,10 @@ def _limits(load: RecordedLoad, with_topsis: bool) -> list[str]:
     if load.unrecorded:
         limits.append(
             f"Without history, and held at their present load: {listing(load.unrecorded)}."
+        )
+    if load.drifting:
+        limits.append(
+            f"Taken to go on rising or falling as on every day so far: {listing(load.drifting)}."
         )
     if not with_topsis:
         limits.append("The topsis method was not tried: it takes too long on a cluster this large.")

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from operator import mul
 from statistics import median_low
 
 from .._model.cluster import Cluster, Guest
 from .._model.history import LARGEST, Series
-from .._model.load import usage_of
+from .._model.load import size_of, usage_of
 
+DAY, HOUR = 86_400, 3_600
 FRAMES = ("week", "day")
+_TREND_DAYS = 5  # with fewer, a working week or mere chance would pass for a trend
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +33,7 @@ class RecordedLoad:
     steps: Sequence[int]  # each sample's length in seconds
     cores: Sequence[Sequence[float]]  # a column for each guest
     memory: Sequence[Sequence[float]]
+    drifting: Sequence[str] = ()  # those whose trend is carried on
 
     @property
     def seconds(self) -> int:
@@ -80,6 +86,40 @@ def recorded_load(cluster: Cluster) -> RecordedLoad:
     steps = [min(times.step, times.stop - time) for times in timeline.values() for time in times]
     unrecorded = [guest.sid for guest, own in zip(running, tracks, strict=True) if not own]
     return RecordedLoad([guest.sid for guest in running], unrecorded, steps, all_cores, all_memory)
+
+
+def with_trends(load: RecordedLoad, cluster: Cluster) -> RecordedLoad:
+    """The coming week: a load that rose or fell on every day goes on from where it is now."""
+    starts = list(accumulate(load.steps, initial=0))
+    days = list(
+        pairwise(
+            bisect_left(starts, time) for time in range(load.seconds % DAY, load.seconds + 1, DAY)
+        )
+    )
+    if len(days) < _TREND_DAYS or max(load.steps) > DAY:
+        return load
+
+    def carried_on(column: Sequence[float], size: float) -> Sequence[float]:
+        means = [
+            sum(map(mul, column[first:last], load.steps[first:last]))
+            / (starts[last] - starts[first])
+            for first, last in days
+        ]
+        changes = [later - earlier for earlier, later in pairwise(means)]
+        noise = max(means) / 1000
+        if min(changes) <= noise and max(changes) >= -noise:
+            return column
+        shift, most = median_low(changes) * load.seconds / DAY, max(size, *column)
+        return array("d", [min(max(sample + shift, 0.0), most) for sample in column])
+
+    all_cores, all_memory, drifting = [], [], []
+    for sid, cores, memory in zip(load.sids, load.cores, load.memory, strict=True):
+        size = size_of(cluster.guests[sid]) or (0.0, 0.0)
+        all_cores.append(carried_on(cores, size[0]))
+        all_memory.append(carried_on(memory, size[1]))
+        if all_cores[-1] is not cores or all_memory[-1] is not memory:
+            drifting.append(sid)
+    return replace(load, cores=all_cores, memory=all_memory, drifting=drifting)
 
 
 def _timeline(tracks: Sequence[Mapping[str, _Track]]) -> dict[str, range]:

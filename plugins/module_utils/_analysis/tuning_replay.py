@@ -14,9 +14,8 @@ from .._model.load import Amount, imbalance, load_of
 from .._model.rounds import Rounds
 from .._model.usage import NOTHING
 from .migrations import BOUNCE_SECONDS
-from .tuning_load import RecordedLoad, Sample
+from .tuning_load import DAY, HOUR, RecordedLoad, Sample
 
-DAY, HOUR = 86_400, 3_600
 # Nodes this close in load are in balance, however unequal in proportion: the cluster is idle.
 NEGLIGIBLE_GAP = 0.05
 _MOVE_ROUNDS = 2  # the round that decides a move, and the one that ends it
