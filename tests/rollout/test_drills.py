@@ -41,7 +41,7 @@ def test_unnamed_drills_are_simulated_and_write_nothing(start_lab, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "why"),
     [
-        ({"resources": enrolled(GUESTS[:2])}, "vm:102 is outside HA"),
+        ({"resources": enrolled(GUESTS[:2])}, "vm:102 (guest102) is outside HA"),
         (
             {
                 "rules": [
@@ -49,7 +49,7 @@ def test_unnamed_drills_are_simulated_and_write_nothing(start_lab, tmp_path):
                     | {"nodes": "pve2", "strict": 1}
                 ]
             },
-            "vm:101 would find no node",
+            "vm:101 (guest101) would find no node",
         ),
     ],
 )
@@ -81,7 +81,7 @@ def test_a_guest_that_does_not_come_up_fails_the_drill(start_lab, tmp_path):
     drills("begin")
     drills("before_loss")
     lab.event("start-fails 102", "node-down pve2")
-    assert "vm:102 did not end as forecast" in drills("after_loss", fails=True)["msg"]
+    assert "vm:102 (guest102) did not end as forecast" in drills("after_loss", fails=True)["msg"]
 
 
 def test_a_power_cut_that_does_nothing_is_no_pass(start_lab, tmp_path):
