@@ -169,7 +169,7 @@ def test_unhealthy_protected_and_immobile_guests_stay(start_lab, rebalance):
 def test_guests_outside_ha_move_only_when_asked(start_lab, rebalance):
     lab = start_lab(crowded(resources=[]), round_seconds=ROUND)
     assert not rebalance(lab)["changed"]
-    rebalance(lab, include_unmanaged=True)
+    rebalance(lab, plan=rebalance(lab, check=True, include_unmanaged=True)["plan"])
     assert sorted(places(lab).values()) == ["pve1", "pve2", "pve3"]
 
 

@@ -4,8 +4,12 @@ from ansible_collections.evenkeel.pve.plugins.filter.plan_moves import plan_move
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.findings.zones import (
     zone_findings,
 )
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import plan as planner
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import safety
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner.board import Limits
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import EvenkeelError
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.forecast import forecast
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._filters import imagined
 from support.clusters import GIB, ct, enrolled, node, stopped, vm
@@ -201,3 +205,23 @@ def test_zone_loss_memory(size, expected):
         *(ct(200 + n, NODES[n], mem=30 * GIB) for n in range(2, 6)),
     ]
     assert findings(zoned(guests, resources=enrolled(guests[:1])), {"zones": ZONES}) == expected
+
+
+def test_members_outside_ha_count_and_are_named_as_the_cause():
+    cluster = parse_snapshot(zoned(web_servers(0, 0, 3), resources=[]))
+    limits = Limits(target=100, include_unmanaged=True)
+    planned = planner.plan_moves(cluster, parse_policy(POLICY), limits)
+    assert not planned.moves
+    assert "vm:300 (web-3-0) cannot be held by spread web yet" in planned.obstacles[0]
+
+
+@pytest.mark.parametrize("work", [10**7, 1], ids=["each move checked", "the end first"])
+def test_a_spread_waits_rather_than_spend_the_room_for_failover(monkeypatch, work):
+    monkeypatch.setattr(safety, "_WORK", work)
+    small = [vm(100 + n, "pve2", tags="web", maxmem=6 * GIB, mem=6 * GIB) for n in range(3)]
+    cluster = zoned([*small, vm(200, "pve1", maxmem=58 * GIB, mem=30 * GIB)], NODES[:3])
+    policy = {"spread": spread(across="nodes")["spread"]}
+    assert evened(cluster, policy, protect_failover=False)[1] == [1, 1, 1]
+    plan, after = evened(cluster, policy)
+    assert after == [0, 3, 0]
+    assert "no longer survive the loss of pve1" in plan["obstacles"][0]

@@ -96,8 +96,9 @@ class Rebalancing:
 
     def _checked(self, saved: SavedPlan) -> Plan:
         self._approved = True
-        # Whoever approved the plan has seen which guests it moves.
-        self._limits = replace(self._limits, target=saved.target, include_unmanaged=True)
+        self._limits = replace(
+            self._limits, target=saved.target, include_unmanaged=saved.include_unmanaged
+        )
         try:
             moves = saved.moves_left(self._cluster, self._timing.plan_max_age)
             plan = self._reviewed(moves)

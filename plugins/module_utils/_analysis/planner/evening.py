@@ -98,7 +98,7 @@ class Evening:
             causes.append(f"no node of {' or '.join(short)} is online")
             return
         held = []
-        for sid in state.homes:
+        for sid in state.members:
             surplus = _surplus(state, counts, cluster.guests[sid].node)
             if not cluster.guests[sid].running or surplus - min(counts.values()) < 2:
                 continue

@@ -46,7 +46,9 @@ def opening(cluster: Cluster, policy: Policy, limits: Limits) -> Evening:
     if limits.protected:
         held.update(dict.fromkeys(select(cluster, limits.protected), "is protected"))
     for state in states:
-        why = f"is not yet in a rule of spread {state.spread.name}"
+        why = (
+            f"cannot be held by spread {state.spread.name} yet (`apply` enrols it, or says why not)"
+        )
         held.update(dict.fromkeys(state.left_out, why))
     board = Board.of(with_homes(cluster, states), limits).holding(held)
     by_name = {state.spread.name: state for state in states}

@@ -23,6 +23,7 @@ class SavedPlan:
     made: int
     nodes: Sequence[str]  # those that were online
     target: float
+    include_unmanaged: bool
     moves: Sequence[Move]
     names: Mapping[str, str | None]  # by sid: shows an id that now means another guest
 
@@ -58,6 +59,7 @@ def dump_plan(plan: Plan) -> dict[str, Any]:
         "made": cluster.time,
         "nodes": list(plan.start.loads),
         "names": {sid: cluster.guests[sid].name for move in plan.moves for sid in move.sids},
+        "include_unmanaged": plan.start.limits.include_unmanaged,
         **plan.as_dict(),
     }
     ways = [(move.sids, move.source, move.target) for move in plan.moves]
@@ -79,6 +81,7 @@ def parse_plan(data: object, label: str | None) -> SavedPlan:
             int(document["made"]),
             list(document["nodes"]),
             float(document["target"]),
+            document["include_unmanaged"] is True,
             moves,
             {sid: document["names"][sid] for move in moves for sid in move.sids},
         )
