@@ -50,12 +50,11 @@ def upgrade(lab, token, _directory):
 
 
 OPEN = {"state": "open", "resource_mode": "freeze", "across_runs": True}
-ROLLOUT = one("rollout_step", policy=POLICY, wait=True, tune=False)
 RUNS = {
-    "audit": one("cluster_audit"),
+    "audit": one("cluster_audit", tune=False),
     "export": one("policy_export"),
     "apply": one("policy_apply", policy=POLICY),
-    "rollout": ROLLOUT,
+    "rollout": one("rollout_step", policy=POLICY, wait=True, tune=False),
     "rollback": one("rollout_rollback"),
     "guard": one("balancer_guard", policy={"quiet_hours": ["00:00-24:00"]}),
     "rebalance": one("rebalance", level="automatic", quiet_period=0, settle=0, max_moves=1),
@@ -64,7 +63,11 @@ RUNS = {
     "arm": one("maintenance_window", state="closed", across_runs=True),
     "upgrade": upgrade,
 }
-BEFORE = {"rollback": ROLLOUT, "arm": RUNS["disarm"]}
+# These two undo another, and do what they can for safety before they miss a privilege.
+UNDOES = {
+    "rollback": one("rollout_step", policy=POLICY, steps="1-4", tune=False),
+    "arm": RUNS["disarm"],
+}
 
 
 @pytest.mark.slow
@@ -72,15 +75,20 @@ BEFORE = {"rollback": ROLLOUT, "arm": RUNS["disarm"]}
 def test_least_privileges(start_lab, tmp_path, playbook, privileges):
     crs = maintenance.BALANCING | {"ha-auto-rebalance-threshold": 100}
     lab = start_lab(snapshot(BUSY, resources=enrolled(BUSY), crs=crs), round_seconds=rollouts.FAST)
-    if playbook in BEFORE:
-        assert BEFORE[playbook](lab, {}, tmp_path) is None
-    earlier = len(lab.writes())
-    for lacking in privileges:
+    if playbook == "rollback":
+        assert UNDOES[playbook](lab, {}, tmp_path) is None
+    for lacking in (*privileges, None):
+        if playbook == "arm":
+            assert UNDOES[playbook](lab, {}, tmp_path) is None
+        earlier = len(lab.writes())
         token = lab.token([*AUDITOR, *(set(privileges) - {lacking})])
-        assert f"lacks {lacking}" in str(RUNS[playbook](lab, token, tmp_path))
-        assert len(lab.writes()) == earlier
-    assert RUNS[playbook](lab, lab.token([*AUDITOR, *privileges]), tmp_path) is None
-    assert (len(lab.writes()) > earlier) == bool(privileges)
+        failure = RUNS[playbook](lab, token, tmp_path)
+        wrote = len(lab.writes()) > earlier
+        if lacking:
+            assert f"lacks {lacking}" in str(failure)
+            assert not wrote or playbook in UNDOES
+        else:
+            assert (failure, wrote) == (None, bool(privileges))
     assert 403 not in {request["status"] for request in lab.requests()}
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._analysis.findings.health import MANAGER_STALE_SECONDS
-from .._model.cluster import Cluster, Manager, Service
+from .._model.cluster import MANAGER_STALE_SECONDS, Cluster, Manager, Service
 from .._model.config import Resource
 from .._model.phrases import listing
 
