@@ -20,7 +20,6 @@ build_ignore:
   - .*
   - "*.tar.gz"
   - "*/__pycache__"
-  - constraints.txt
   - dev.py
   - evenkeel-output
   - pyproject.toml
