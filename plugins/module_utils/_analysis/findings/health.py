@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..._model.cluster import Cluster, Manager, Version
+from ..._model.cluster import MANAGER_STALE_SECONDS, Cluster, Manager, Version
 from ..._model.load import size_of, usage_of
 from ..._model.maintenance import ARM, RECOVER, maintenance_command
 from ..._model.phrases import count, duration, listing
@@ -14,7 +14,6 @@ from ..finding import Finding, guests_named, unknown
 from ..quorum import keeps_quorum, node_votes, qdevice_connected
 
 NEEDED_VERSION = (9, 2)
-MANAGER_STALE_SECONDS = 30
 AGENT_STALE_SECONDS = 60
 SKEW_WARNING_SECONDS = 2
 SKEW_BLOCKER_SECONDS = 30  # from here on a live manager's timestamp looks stale
