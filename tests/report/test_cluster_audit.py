@@ -84,6 +84,7 @@ def test_moves_by_a_rule_are_told_from_the_balancers(audit_file):
     moves = [row for row in page.rows if row[4:5] == ["live"]]
     assert moves[0][1:6] == ["appa vm:100", "pve1", "pve3", "live", "HA rules"]
     assert [row[5] for row in moves[1:]] == ["balancer"] * 3
+    assert "The policy makes 1 change Change create rule there" in page.text
 
 
 def test_a_blocker_leads_the_page_and_fails_only_when_asked(audit_file):
@@ -141,6 +142,16 @@ def test_other_sections_stay_unless_damaged_or_of_another_cluster(audit_file, da
     section = {"title": "Rollout", "summary": "Went well.", "steps": []}
     path.write_text(damage(json.dumps(json.loads(path.read_text()) | {"rollout": section})))
     assert ("Went well." in Page(drawn(audit_file(lopsided()))).text) == kept
+
+
+def test_a_failed_step_comes_before_an_audit_that_was_ready(audit_file):
+    result = audit_file(lopsided())
+    path = Path(result["report_json"])
+    step = {"number": 5, "name": "pilot", "status": "failed", "summary": "A guest bounced."}
+    section = {"title": "Rollout", "summary": "", "steps": [step]}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"rollout": section}))
+    text = Page(drawn(result)).text
+    assert text.index("Rollout: pilot failed A guest bounced.") < text.index("Audit: ")
 
 
 def test_a_clusters_name_cannot_leave_the_directory(audit_file, tmp_path):

@@ -9,6 +9,7 @@ from typing import Any
 from .._model.cluster import Cluster
 from .._model.phrases import count, listing
 from .._policy.document import Policy
+from .._policy.plan import plan_writes
 from .audit import Audit
 from .failover import Loss
 from .finding import QUESTIONS, SEVERITIES, Finding
@@ -41,6 +42,7 @@ def assessment(
         },
         "history": _history(cluster, ahead["forecast"]["threshold"]),
         "tuning": tuning and tuning.as_dict(),
+        "changes": [str(write) for write in plan_writes(cluster, audit.cluster)],
         "guests": guest_rows(audit),
         "rules": rule_rows(audit.cluster),
     }

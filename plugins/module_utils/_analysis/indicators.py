@@ -156,9 +156,9 @@ class Indicators:
         if after is not None:
             above = self.threshold is not None and after > self.threshold
             lines.append(
-                f"Imbalance: {'unknown' if before is None else f'{before:.1f} %'} before,"
-                f" {after:.1f} % after"
-                + (f", which is above the threshold of {self.threshold:g} %." if above else ".")
+                f"Imbalance: {'unknown' if before is None else f'{before:.1f}%'} before,"
+                f" {after:.1f}% after"
+                + (f", which is above the threshold of {self.threshold:g}%." if above else ".")
             )
         if self.probes_run:
             lines.append(f"Probes: {len(self.probe_failures)} of {self.probes_run} failed.")

@@ -52,7 +52,7 @@ def _fates(audit: Audit) -> dict[str, str]:
     fates: dict[str, str] = {}
     for loss in audit.failover.values():
         fates |= dict.fromkeys(loss.outside_ha, "stays down")
-        fates |= dict.fromkeys(loss.stranded, "stranded: no node is allowed")
+        fates |= dict.fromkeys(loss.stranded, "stranded")
         unstartable = set(loss.unstartable)
         unfitting = {sid for use in loss.overfull.values() for sid in use.unfitting}
         for sid, node in loss.recovered.items():

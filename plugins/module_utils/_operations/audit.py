@@ -69,6 +69,7 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
         session.keep(snapshot_file=str(folder / "snapshot.json"))
         session.say(f"Snapshot: {folder / 'snapshot.json'}")
 
+    session.say("Checking it, and forecasting the loss of each node.")
     found = audit(cluster, request.policy)
     untuned = _reason_not_to_tune(cluster, request)
     tuning = None if untuned else _tune(session, found)
