@@ -15,6 +15,7 @@ action_groups:
     - ha_rule
     - ha_stack
     - ha_wait
+    - lab_compare
     - maintenance_node
     - maintenance_recover
     - maintenance_upgrade
@@ -51,6 +52,8 @@ plugin_routing:
       action_plugin: evenkeel.pve.api
     ha_wait:
       action_plugin: evenkeel.pve.api
+    lab_compare:
+      action_plugin: evenkeel.pve.lab_compare
     maintenance_node:
       action_plugin: evenkeel.pve.api
     maintenance_recover:

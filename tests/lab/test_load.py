@@ -29,6 +29,21 @@ def test_the_balancer_makes_the_recorded_moves():
         assert [pick.groups() for pick in picks if pick] == expected, case["id"]
 
 
+@pytest.mark.parametrize(
+    ("ask", "event"), [("lose", "node-down"), ("maintenance", "maintenance-on")]
+)
+def test_ha_places_guests_as_recorded(ask, event):
+    asked = [case for case in cases("scheduler/failover") if ask in case["ask"]]
+    for case in (case for case in asked if not case.get("tie")):
+        lab = Simulation(case["cluster"])
+        for node in case["ask"][ask]:
+            lab.events.happen(f"{event} {node}")
+        lab.run_rounds(40)
+        services = lab.stack.status.services.values()
+        placed = {one.sid: None if one.state == "recovery" else one.node for one in services}
+        assert placed == case["expect"]["placement"], case["id"]
+
+
 def test_a_nightly_peak_wakes_the_balancer_and_shows_in_the_history(start_lab):
     guests = [vm(vmid, "pve1", maxcpu=8, cpu=0.01, mem=GIB // 8) for vmid in (100, 101)]
     cycle = {"guests": ["all"], "cycle": "nightly", "peak": 1, "at": 2, "hours": 1}

@@ -133,9 +133,7 @@ class Events:
         return self.world.hosts[choice(list(self.world.hosts))(name)]
 
     def _guest(self, name: str) -> Machine:
-        world = self.world
-        named = (guest for guest in world.guests.values() if guest.spec.name == name)
-        guest = world.guest_by_id(name) or world.guests.get(name) or next(named, None)
+        guest = self.world.find_guest(name)
         if guest is None:
             raise ValueError(f"the lab has no guest {name}")
         return guest

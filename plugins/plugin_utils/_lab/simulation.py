@@ -91,8 +91,7 @@ class Simulation:
 
     def is_healthy(self, name: str) -> bool | None:
         """What a guest's application would answer; None when there is no such guest."""
-        named = (guest for guest in self.world.guests.values() if guest.spec.name == name)
-        guest = self.world.guest_by_id(name) or next(named, None)
+        guest = self.world.find_guest(name)
         if guest is None:
             return None
         return guest.running and not self.world.suffers(f"unhealthy {guest.spec.sid}", guest.node)

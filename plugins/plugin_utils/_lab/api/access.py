@@ -14,7 +14,7 @@ from ..cluster.world import Machine, Refusal, World
 TOKEN_ID = "lab"
 PRIVILEGES = (
     *("Sys.Audit", "Sys.Console", "Sys.Modify", "Sys.PowerMgmt", "Sys.Syslog"),
-    *("VM.Audit", "VM.Migrate", "VM.PowerMgmt"),
+    *("VM.Audit", "VM.Migrate", "VM.PowerMgmt", "VM.Snapshot.Rollback"),
     *("Datastore.Audit", "Mapping.Audit", "Pool.Audit", "SDN.Audit"),
 )
 _AUDIT = [name for name in PRIVILEGES if name.endswith(".Audit")]

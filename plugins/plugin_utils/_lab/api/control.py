@@ -6,7 +6,8 @@ import json
 from dataclasses import replace
 
 from ....module_utils._model.cluster import Row
-from ....module_utils._model.notes import read_notes
+from ....module_utils._model.errors import RefusedError
+from ....module_utils._model.notes import Notes, read_notes
 from ....module_utils._model.snapshot import dump_snapshot, split_list
 from ..cluster.world import Host, Refusal
 from ..ha.view import guest_now, node_now
@@ -69,6 +70,10 @@ def _snapshot(call: Call) -> Row:
         node = node_now(world, host, "maintenance" if draining else "online")
         node = replace(node, history=None, uptime=world.now - host.booted)
         nodes[name] = node if host.up else replace(node, status="offline", cpu=None, mem=None)
+    try:
+        notes = read_notes(world.options.get("description", ""))
+    except RefusedError:
+        notes = Notes()  # damaged; the description shows how
     cluster = replace(
         world.origin,
         nodes=nodes,
@@ -76,7 +81,9 @@ def _snapshot(call: Call) -> Row:
         crs=world.crs,
         resources=world.files.resources.parsed,
         rules=world.files.rules.parsed,
-        notes=read_notes(world.options.get("description", "")),
+        notes=notes,
+        running_tasks=[job.task.as_row() for job in world.jobs],
+        unread={},
         options={key: value for key, value in world.options.items() if key != "crs"},
         manager=status.as_manager(),
         time=world.now,

@@ -81,6 +81,17 @@ def _switch(kind: str, action: str, call: Call) -> str:
     return guests.switch_soon(world, guest, action, call.who.name).upid
 
 
+def _roll_back(kind: str, call: Call) -> str:
+    """A guest has one snapshot, the `parent` in its configuration, and is stopped in it."""
+    guest, name = call.guest(kind), call.params["snapname"]
+    if guest.config.get("parent") == name:
+        return guests.switch_soon(call.world, guest, "rollback", call.who.name).upid
+    task = call.world.start_task(
+        guest.node, guest.task_type("rollback"), guest.spec.vmid, call.who.name
+    )
+    return call.world.end_task(task, f"snapshot '{name}' does not exist").upid
+
+
 _CONFIG = {"current": FLAG, "snapshot": CONFIG_ID}
 _ACTIONS = {
     "start": {"timeout": COUNT},
@@ -94,6 +105,11 @@ def _routes(kind: str) -> list[Route]:
     return [
         Route(f"GET {path}/config", partial(_config, kind), "VM.Audit", _CONFIG),
         Route(f"GET {path}/status/current", partial(_status, kind), "VM.Audit"),
+        Route(
+            f"POST {path}/snapshot/{{snapname}}/rollback",
+            partial(_roll_back, kind),
+            "VM.Snapshot.Rollback",
+        ),
         *(
             Route(f"POST {path}/status/{verb}", partial(_switch, kind, verb), "VM.PowerMgmt", keys)
             for verb, keys in _ACTIONS.items()

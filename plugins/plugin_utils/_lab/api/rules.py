@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from ....module_utils._model.cluster import Row
+from ....module_utils._model.config import Rule
 from ....module_utils._model.rules import check_rules
 from ....module_utils._model.snapshot import parse_rule
 from ..cluster import releases
@@ -45,35 +46,40 @@ _NEEDED = {"node-affinity": ("resources", "nodes"), "resource-affinity": ("resou
 _TYPE = one_of(*_FIELDS)
 
 
-def _all_rows(call: Call) -> list[dict[str, Any]]:
-    files = call.world.files
-    blamed = check_rules(files.rules.parsed.values(), call.stack.status.node_status)
-    rows = []
-    for order, row in enumerate([*files.rules.rows.values(), *files.rules_from_groups()], 1):
-        rows.append({**sections.shown(row, files.rules.digest), "order": order})
-        if row["type"] == "node-affinity":
-            rows[-1].setdefault("affinity", "positive")
-            if call.host.version < releases.AVOID_RULES:
-                del rows[-1]["affinity"]
-        if causes := blamed.get(row["rule"]):
-            rows[-1]["errors"] = worded(files.rules, files.rules.parsed[row["rule"]], causes)
-    return rows
+def _shown(call: Call, row: Row, order: int, causes: Collection[str]) -> dict[str, Any]:
+    file = call.world.files.rules
+    shown = {**sections.shown(row, file.digest), "order": order}
+    if row["type"] == "node-affinity":
+        shown.setdefault("affinity", "positive")
+        if call.host.version < releases.AVOID_RULES:
+            del shown["affinity"]
+    if causes:
+        shown["errors"] = worded(file, file.parsed[row["rule"]], causes)
+    return shown
+
+
+def _causes(call: Call, rule: Rule) -> list[str]:
+    related = call.world.files.rules.around(rule)
+    return check_rules(related, call.stack.status.node_status).get(rule.name, [])
 
 
 def _index(call: Call) -> list[dict[str, Any]]:
-    kind, sid = call.params.get("type"), call.params.get("resource")
+    files, kind, sid = call.world.files, call.params.get("type"), call.params.get("resource")
+    blamed = check_rules(files.rules.parsed.values(), call.stack.status.node_status)
     return [
-        row
-        for row in _all_rows(call)
+        _shown(call, row, order, blamed.get(row["rule"], ()))
+        for order, row in enumerate([*files.rules.rows.values(), *files.rules_from_groups()], 1)
         if kind in (None, row["type"]) and (not sid or sid in row["resources"].split(","))
     ]
 
 
 def _read(call: Call) -> dict[str, Any]:
-    name = call.params["rule"]
-    for row in _all_rows(call):
+    files, name = call.world.files, call.params["rule"]
+    if name in files.rules.rows:
+        return _shown(call, files.rules.rows[name], 1, _causes(call, files.rules.parsed[name]))
+    for row in files.rules_from_groups():
         if row["rule"] == name:
-            return row
+            return _shown(call, row, 1, ())
     raise Refusal(f"no such ha rule '{name}'")
 
 
@@ -118,7 +124,7 @@ def _store(call: Call, old: Row, deleted: list[str]) -> None:
             raise Refusal(f"cannot set and delete property '{key}' at the same time!")
     row = sections.stored({**old, **changes}, deleted)
     rule = parse_rule(row)
-    if causes := check_rules(file.around(rule), call.stack.status.node_status).get(rule.name):
+    if causes := _causes(call, rule):
         errors = sorted(worded(file, rule, causes).items())
         lines = (f"{key}: {', '.join(texts)}" for key, texts in errors)
         raise Refusal("\n".join([f"400 Rule '{rule.name}' is invalid.", *lines]))

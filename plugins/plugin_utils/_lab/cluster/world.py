@@ -117,6 +117,11 @@ class World:
     def guest_by_id(self, vmid: object) -> Machine | None:
         return self.guests.get(f"vm:{vmid}") or self.guests.get(f"ct:{vmid}")
 
+    def find_guest(self, word: str) -> Machine | None:
+        """By id, sid or name."""
+        named = (guest for guest in self.guests.values() if guest.spec.name == word)
+        return self.guest_by_id(word) or self.guests.get(word) or next(named, None)
+
     def set_options(self, options: dict[str, Any]) -> None:
         self.options, self.crs = options, parse_crs(options.get("crs"))
 

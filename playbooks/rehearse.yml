@@ -1,0 +1,20 @@
+---
+- name: Rehearse the rollout on a copy of the cluster
+  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
+  serial: "{{ evenkeel_serial | default(0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+  tasks:
+    - name: Take a snapshot of the cluster
+      evenkeel.pve.cluster_info:
+        gather: [details, history]
+      delegate_to: localhost
+      connection: local
+      register: __rehearse_cluster
+
+    - name: Run the rollout on it in the lab
+      evenkeel.pve.lab_rehearsal:
+        snapshot: "{{ __rehearse_cluster.snapshot }}"
+        policy: "{{ lookup('evenkeel.pve.policy', required=true) }}"
+        round_seconds: "{{ lab_round_seconds | default(omit, true) }}"

@@ -1,0 +1,62 @@
+"""Runs a rehearsal on the controller, and shows it as it goes."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._model.errors import EvenkeelError, InputError
+from ..module_utils._policy.values import read_number
+from ..plugin_utils._output import in_fleet, with_output_defaults
+from ..plugin_utils._progress import show
+from ..plugin_utils._rehearsal import SETTINGS, rehearse
+
+SPEC = {
+    "snapshot": {"type": "dict", "required": True},
+    "policy": {"type": "raw", "required": True},
+    "round_seconds": {"type": "float", "default": 0.05},
+    "output_dir": {"type": "path"},
+}
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        _validation, options = self.validate_argument_spec(SPEC)  # type: ignore[no-untyped-call]
+        try:
+            return {"changed": False, **self._rehearse(options, task_vars or {})}
+        except (EvenkeelError, OSError) as error:
+            return {"failed": True, "msg": f"Cannot rehearse. {error}"}
+
+    def _rehearse(self, options: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        if not read_number(options["round_seconds"], "round_seconds"):
+            raise InputError("round_seconds: with 0 the lab's clock stands still. Use 0.05.")
+        template = self._templar.template
+        parent = Path(
+            with_output_defaults(options, variables, template)["output_dir"], "rehearsals"
+        )
+        parent.mkdir(parents=True, exist_ok=True)
+        directory = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent))
+        prefix = f"{variables['inventory_hostname']}: " if in_fleet(variables) else ""
+        ended_well = rehearse(
+            options["snapshot"],
+            options["policy"],
+            {name: template(variables[name]) for name in SETTINGS if name in variables},
+            directory,
+            lambda line: show(f"{prefix}lab | ", [line] if line else []),
+            round_seconds=options["round_seconds"],
+            check_mode=bool(self._task.check_mode),
+        )
+        reports = {"report": str(path) for path in directory.glob("*/report.html")}
+        where = f"The cluster itself was not changed. See {reports.get('report', directory)}"
+        result = {"directory": str(directory), **reports}
+        if not ended_well:
+            return {**result, "failed": True, "msg": f"The rollout failed in the lab. {where}"}
+        show(prefix, [f"The rollout ended well in the lab. {where}"])
+        return result
