@@ -83,6 +83,10 @@ recommended:
   description: The C(crs) settings that tuning recommends; null without tuning.
   returned: when the audit ran
   type: dict
+published:
+  description: The verdict under C(evenkeel_audit), for C(set_stats); in a fleet, by cluster.
+  returned: when the audit ran
+  type: dict
 report:
   description: The path of C(report.html).
   returned: when the audit ran

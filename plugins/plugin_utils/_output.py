@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..module_utils._operations.output import DEFAULT_OUTPUT_DIR
+from ..module_utils._operations.rollout.state_file import names_a_file
 
 FLEET = "evenkeel_clusters"
 
@@ -22,6 +23,8 @@ def with_output_defaults(
     filled = {**arguments, "output_dir": _absolute(given) or _absolute(DEFAULT_OUTPUT_DIR)}
     for key in arguments.keys() & {"dest", "snapshot_file", "plan_file"}:
         filled[key] = _absolute(arguments[key])
+    if names_a_file(arguments.get("rollout_state")):
+        filled["rollout_state"] = _absolute(arguments["rollout_state"])
     # Two clusters of a fleet may bear the same name; their inventory hosts cannot.
     if in_fleet(variables):
         filled["cluster_label"] = arguments.get("cluster_label") or variables["inventory_hostname"]

@@ -77,6 +77,12 @@ def test_ten_clusters_with_one_name(start_lab, tmp_path):
     labs["site0"].event("api-up")
     labs["site4"].event("api-down")
     labs["site7"].event("version pve2 9.1.4")
+    hosts["site2"]["evenkeel_api"]["api_token_secret"] = labs["site3"].options["api_token_secret"]
+    hosts["site5"]["evenkeel_api"]["ca_path"] = labs["site6"].options["ca_path"]
+    hosts["site8"]["evenkeel_policy"]["crs"]["treshold"] = 5
+    hosts["site9"]["evenkeel_api"] |= labs["site9"].token("Sys.Audit")
+    write_inventory(tmp_path, hosts)
+    healthy = ["site0", "site1", "site3", "site6"]
     run("audit")
     lines = overview(tmp_path)
     assert (lines["site4"]["Verdict"], lines["site7"]["Verdict"]) == ("unknown", "not ready")
@@ -84,7 +90,6 @@ def test_ten_clusters_with_one_name(start_lab, tmp_path):
     assert not any(lab.writes() for lab in labs.values())
 
     run("rollout")
-    healthy = [host for host in labs if host not in ("site4", "site7")]
     lines, states = overview(tmp_path), {}
     for host in healthy:
         crs = labs[host].cluster().crs
@@ -100,5 +105,5 @@ def test_ten_clusters_with_one_name(start_lab, tmp_path):
     run("apply")
     assert [labs[host].cluster().resources["vm:101"].comment for host in healthy] == healthy
     failed = [host for host, line in overview(tmp_path).items() if "failed" in line["Last run"]]
-    assert failed == ["site4", "site7"]
+    assert failed == [host for host in labs if host not in healthy]
     assert not any(labs[host].writes() for host in failed)

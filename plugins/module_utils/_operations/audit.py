@@ -23,6 +23,7 @@ from .._policy.values import is_blank, keyword, read_bool, read_choice
 from .output import cluster_folder, save_json
 from .read import read_cluster
 from .report import PAGE_FILE, save_section
+from .rollout.state_file import publish
 from .session import Params, Session
 from .snapshot_file import load_snapshot
 
@@ -84,6 +85,7 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
 
     result = {key: section[key] for key in ("ready", "verdict", "findings")}
     result["recommended"] = tuning and tuning.as_dict()["recommended"]
+    publish(session, evenkeel_audit={"ready": found.ready, "verdict": section["verdict"]})
     _check_gravity(found, request.fail_on, result)
     return result
 

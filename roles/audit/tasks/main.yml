@@ -12,9 +12,5 @@
 
 - name: Publish the verdict
   ansible.builtin.set_stats:
-    data:
-      evenkeel_audit:
-        ready: "{{ audit_result.ready }}"
-        verdict: "{{ audit_result.verdict }}"
-    aggregate: false
-    per_host: "{{ 'evenkeel_clusters' in group_names }}"
+    data: "{{ audit_result.published }}"
+    aggregate: "{{ 'evenkeel_clusters' in group_names }}"
