@@ -71,7 +71,8 @@ class ActionModule(ActionBase):
         hosts = list(variables["ansible_play_hosts_all"])
         members = variables["groups"].get(group, [])
         written = [play.hosts] if isinstance(play.hosts, str) else play.hosts
-        apis = [hostvars[host].get("evenkeel_api") for host in hosts]
+        clusters = variables["groups"].get("evenkeel_clusters", [])
+        apis = [hostvars[host].get("evenkeel_api") for host in hosts if host not in clusters]
         return Play(
             host=variables["inventory_hostname"],
             patterns=[word for pattern in written for word in split_words(pattern)],
@@ -80,7 +81,7 @@ class ActionModule(ActionBase):
             alive=list(variables["ansible_play_batch"]),
             strategy=play.strategy,
             serial=len(variables["ansible_play_batch"]) < len(hosts) and bool(play.serial),
-            clusters=variables["groups"].get("evenkeel_clusters", []),
+            clusters=clusters,
             group=group,
             nodes={host: node_name(host) for host in members},
             within_limit=matching(group, limited=True) if members else [],

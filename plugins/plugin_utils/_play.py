@@ -65,8 +65,6 @@ def rolling_members(play: Play, named: Sequence[str]) -> list[Member]:
             " hosts in it. List the nodes there, or name their group in evenkeel_nodes."
         )
     in_play = not play.is_fleet and any(host in play.nodes for host in play.written)
-    if in_play and play.serial:
-        raise InputError("Remove `serial` from the play: the role takes one node at a time.")
     offered = [h for h in play.nodes if h in play.hosts] if in_play else play.within_limit
     hosts = _choose(play, offered if in_play or offered else list(play.nodes), named)
     if lost := [host for host in hosts if in_play and host not in play.alive]:
@@ -103,6 +101,11 @@ def _check(play: Play) -> None:
                 f"The play mixes hosts of evenkeel_clusters with {listing(others)}. Run it on the"
                 " clusters, or on the nodes of one cluster."
             )
+    elif play.serial:
+        raise InputError(
+            "Remove `serial` from the play. A window spans all its hosts, and rolling maintenance"
+            " takes one node at a time by itself."
+        )
     elif play.apis > 1:
         raise InputError(
             "The hosts of the play have different values of evenkeel_api. Run it on one cluster"

@@ -6,8 +6,9 @@ from itertools import count
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.client import Client
-from support.clusters import vm
+from support.clusters import GIB, node, vm
 from support.maintenance import (
+    NODES,
     Failed,
     Killed,
     assert_no_reboot_did_harm,
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.slow
 FAULTS = {
     "ssh lost": ("ssh-down pve2", "ssh-up pve2"),
     "node down": ("node-down pve3", "node-up pve3"),
-    "api node down": ("api-down pve1", "api-up pve1"),
+    "api node down": ("api-down pve4", "api-up pve4"),
     "every api down": ("api-down", "api-up"),
     "quorum lost": ("quorum-lost", "network-heals"),
     "migration fails": ("migrate-fails all", "migrate-works all"),
@@ -31,6 +32,8 @@ FAULTS = {
     "reboot ignored": ("reboot-ignored pve2", "reboot-works pve2"),
     "reboot hangs": ("reboot-hangs pve2", "node-up pve2"),
 }
+# Too small to be given a guest, so that only its API matters.
+WITH_API_NODE = [*NODES, node("pve4", maxmem=4 * GIB)]
 WINDOW = ("open", "work", "close")
 ROLLING = ("prepare", "enable", "drain", "work", "verify", "disable", "return", "finish")
 
@@ -66,7 +69,9 @@ def cases(matrix):
 def busy_lab(stepped_lab):
     """pve2 has a guest for each way of leaving: by HA, by us, and by being shut down."""
     gpu = vm(103, "pve2", config={"hostpci0": "0000:01:00.0"})
-    return stepped_lab(gpu, outside_ha=[vm(200, "pve2")], lab={"ceph": "healthy"})
+    return stepped_lab(
+        gpu, nodes=WITH_API_NODE, outside_ha=[vm(200, "pve2")], lab={"ceph": "healthy"}
+    )
 
 
 def roll(run, nodes=("pve2",)):
@@ -92,12 +97,12 @@ def mend_and_recover(lab, new_run, fault):
 
 
 def on_two_hosts(lab, new_run):
-    return new_run(lab, api_host=[lab.hosts["pve1"], lab.hosts["pve3"]], api_port=None)
+    return new_run(lab, api_host=[lab.hosts["pve4"], lab.hosts["pve3"]], api_port=None)
 
 
 @pytest.mark.parametrize(("fault", "phase", "survived"), cases(WINDOW_MATRIX))
 def test_window(stepped_lab, new_run, fault, phase, survived):
-    lab = stepped_lab()
+    lab = stepped_lab(nodes=WITH_API_NODE)
     run = on_two_hosts(lab, new_run)
     run.at[phase] = [FAULTS[fault][0]]
     assert ends_well(lambda run: run.window(), run) == survived
@@ -148,7 +153,7 @@ def test_a_failing_task_keeps_guests_off_the_node_until_recover(stepped_lab, new
     with pytest.raises(Failed, match=r"stays in maintenance and vm:103 .* STAYS SHUT DOWN"):
         roll(run, ["pve2", "pve3"])
     cluster = seen(lab)
-    assert [node.status for node in cluster.nodes.values()] == ["online", "maintenance", "online"]
+    assert [name for name, one in cluster.nodes.items() if not one.online] == ["pve2"]
     assert cluster.crs.auto_rebalance
     new_run(lab).recover()
     assert placement(lab) == before

@@ -30,12 +30,12 @@ class Site:
     def __init__(self, lab, directory):
         self.lab, self.directory = lab, directory
 
-    def write(self, role, hosts, tasks, **variables):
+    def write(self, role, hosts, tasks, keywords=None, **variables):
         variables |= {f"{role}_tasks": "node.yml"}  # the name of one of the role's own files
         if role == "maintenance_window":
             variables |= {"maintenance_window_resource_mode": "freeze"}
         roles = [{"role": f"evenkeel.pve.{role}", **variables}]
-        play = {"hosts": hosts, "gather_facts": False, "roles": roles}
+        play = {"hosts": hosts, "gather_facts": False, **(keywords or {}), "roles": roles}
         (self.directory / "site.yml").write_text(yaml.safe_dump([play]))
         text = tasks if isinstance(tasks, str) else yaml.safe_dump(tasks)
         (self.directory / "node.yml").write_text(text)
@@ -74,11 +74,13 @@ def site(start_lab, tmp_path):
 
 def test_a_window_is_closed_after_a_failing_task_but_not_before_the_others_are_done(site):
     here = site()
-    still_open = {"ansible.builtin.raw": "ha-manager status", "register": "status"}
-    still_open["failed_when"] = "'disarmed' not in status.stdout"
-    here.write("maintenance_window", "evenkeel_nodes", [FAIL_ON_PVE2, still_open, WORK])
+    here.write(
+        "maintenance_window", "evenkeel_nodes", [FAIL_ON_PVE2, {"ansible.builtin.ping": {}}, WORK]
+    )
     assert "The cluster was unprotected for" in here.run(fails=True)
     assert sorted(here.ran("working")) == ["pve1", "pve3"]
+    [arming] = [write for write in here.lab.writes() if write["path"].endswith("/arm-ha")]
+    assert max(row["time"] for row in here.lab.commands()) < arming["time"]
     assert_nothing_is_left(here.lab)
 
 
@@ -115,7 +117,7 @@ def test_check_mode_prints_the_plan_and_runs_no_task(site):
 def test_what_would_skip_the_closing_is_refused_first(site, tasks, arguments, cause):
     here = site()
     here.write("maintenance_window", NODES_AND_LOCALHOST, tasks)
-    assert cause in here.run("site.yml", *arguments, fails=True)
+    assert cause in here.run("site.yml", "-i", "localhost,", *arguments, fails=True)
     assert here.lab.writes() == []
 
 
@@ -133,6 +135,16 @@ def test_a_window_is_closed_when_every_node_becomes_unreachable(site):
         **variables,
     )
     assert "The cluster was unprotected for" in output
+    assert_nothing_is_left(here.lab)
+
+
+@slow
+def test_a_play_that_ignores_errors_does_not_work_on_a_node_that_is_not_empty(site):
+    here = site()
+    here.lab.event("migrate-fails 101")
+    here.write("rolling_maintenance", "evenkeel_nodes", [WORK], {"ignore_errors": True})
+    assert "failed to leave pve2" in here.run(fails=True)
+    assert here.ran("working") == []
     assert_nothing_is_left(here.lab)
 
 
@@ -171,7 +183,8 @@ def test_rolling_work_stops_at_the_first_failure(site, hosts, event):
 def test_recover_after_a_signal(site, role, number):
     here = site(outside_ha=[vm(200, "pve2")], lab={"ceph": "healthy"})
     before = placement(here.lab)
-    here.write(role, "localhost", [HOLD], rolling_maintenance_remaining_guests="shutdown")
+    choice = {f"{role}_remaining_guests": "shutdown"} if role == "rolling_maintenance" else {}
+    here.write(role, "localhost", [HOLD], **choice)
     here.interrupt(number)
     assert seen(here.lab).notes.entries
     here.run("evenkeel.pve.recover")
@@ -181,22 +194,20 @@ def test_recover_after_a_signal(site, role, number):
 
 @slow
 def test_upgrade_takes_only_the_nodes_that_need_it(site):
-    here = site()
+    here = site(crs={"ha": "static"})
     for node in ("pve1", "pve3"):
         here.lab.event(f"version {node} 9.1.4")
     assert "pve2: up to date" in here.run("evenkeel.pve.upgrade")
     assert [row["node"] for row in here.lab.reboots()] == ["pve3", "pve1"]
     assert all(node.version >= (9, 2) for node in here.lab.cluster().nodes.values())
     assert_no_reboot_did_harm(here.lab)
-    assert_nothing_is_left(here.lab)
+    assert_nothing_is_left(here.lab, crs={"ha": "static"})
     assert "changed=0" in here.run("evenkeel.pve.upgrade")
 
 
 @slow
-def test_upgrade_touches_no_host_that_is_another_node(site):
+def test_upgrade_touches_no_host_that_cannot_prove_who_it_is(site):
     here = site()
-    swapped = {"evenkeel_nodes": {"hosts": {"pve2": {"evenkeel_node_name": "pve9"}}}}
-    (here.directory / "swapped.yml").write_text(yaml.safe_dump(swapped))
-    output = here.run("evenkeel.pve.upgrade", "-i", "swapped.yml", fails=True)
-    assert "should be the node pve9, but it is pve2" in output
+    here.lab.event("command-fails .members")
+    assert "not a running Proxmox VE node" in here.run("evenkeel.pve.upgrade", fails=True)
     assert here.ran("apt-get") == []

@@ -52,6 +52,7 @@ def test_who_runs_the_tasks(given, window, rolling):
     [
         (play(["localhost", A], ["localhost"]), "--limit"),
         (play([A, B], strategy="ansible.builtin.free"), "strategy linear"),
+        (play([A, B], serial=True), "Remove `serial`"),
         (play(["east", A]), "mixes"),
         (play([A, B], apis=2), "one cluster"),
     ],
@@ -65,7 +66,6 @@ def test_both_roles_refuse(cast, given, cause):
     ("given", "named", "cause"),
     [
         (play(["localhost"], nodes={}), [], "no group 'evenkeel_nodes'"),
-        (play([A, B], serial=True), [], "Remove `serial`"),
         (play([A, B], alive=[A]), [], "failed earlier"),
         (play([A, B], [A]), ["pve2"], "not among the hosts"),
         (play([A, B], nodes={A: "pve1", B: "pve1"}), [], "both stand for"),

@@ -83,6 +83,14 @@ def test_holdouts_are_migrated_or_shut_down_and_come_back(stepped_lab, new_run):
     assert_nothing_is_left(lab)
 
 
+def test_a_guest_that_was_shut_down_stays_on_its_node_through_a_slow_reboot(stepped_lab, new_run):
+    lab = stepped_lab(vm(103, "pve2", config=GPU), lab={"reboot_seconds": 150})
+    run, homes = new_run(lab), []
+    run.at["disable"] = lambda: homes.append(placement(lab)["vm:103"])
+    run.roll(["pve2"], remaining_guests="shutdown", reboot="always")
+    assert [*homes, placement(lab)["vm:103"]] == [("pve2", "stopped"), ("pve2", "running")]
+
+
 def test_a_drill_may_leave_guests_but_never_with_work(stepped_lab, new_run):
     lab = stepped_lab(outside_ha=[vm(200, "pve2")])
     for work in ({"reboot": "always"}, {"has_tasks": True}):

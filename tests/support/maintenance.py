@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations import runs
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import read_cluster
 from support.clusters import enrolled, snapshot, vm
 from support.modules import open_session, run_module
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import read_cluster
 
 NODES = ("pve1", "pve2", "pve3")
 BALANCING = {"ha": "static", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 90}
@@ -42,10 +42,10 @@ def assert_no_reboot_did_harm(lab):
             assert (reboot["running"], reboot["also_down"]) == ([], []), reboot
 
 
-def assert_nothing_is_left(lab):
+def assert_nothing_is_left(lab, crs=BALANCING):
     cluster = seen(lab)
     assert not cluster.manager.disarmed
-    assert cluster.crs.stored == {key: str(value) for key, value in BALANCING.items()}
+    assert cluster.crs.stored == {key: str(value) for key, value in crs.items()}
     assert {node.status for node in cluster.nodes.values()} == {"online"}
     assert cluster.notes.entries == {}
     assert "noout" not in lab.record()["ceph_flags"]
@@ -102,7 +102,9 @@ class Run:
         for node in nodes:
             for command in commands:
                 item = [{"node": node, "host": node}, command]
-                reply = self.lab.request("POST", "/lab/shell", data={"node": node, "command": command})
+                reply = self.lab.request(
+                    "POST", "/lab/shell", data={"node": node, "command": command}
+                )
                 answer = reply.json()["data"] if reply.ok else {"unreachable": True}
                 results.append({"item": item, **answer})
                 if stop and results[-1].get("rc") != 0:
@@ -135,7 +137,7 @@ class Run:
 
     def recover(self, **params):
         """playbooks/recover.yml"""
-        result = self.module("maintenance_recover", timeout=TIMEOUT, **params)
+        result = self.module("maintenance_recover", timeout=2 * TIMEOUT, **params)
         self.returned = {}
         self._undo(result)
         return result

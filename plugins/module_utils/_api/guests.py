@@ -34,6 +34,10 @@ def switch(client: Client, guest: Guest, action: Literal["start", "shutdown"], g
     return Task(guest.node, client.post(*_path(guest), "status", action, **how))
 
 
+def disable(client: Client, sid: str) -> None:
+    client.put("cluster", "ha", "resources", sid, state="disabled")
+
+
 def read_outcome(client: Client, task: Task) -> str | None:
     """None while it runs, empty when it succeeded, else the error."""
     row = client.get("nodes", task.node, "tasks", task.upid, "status")

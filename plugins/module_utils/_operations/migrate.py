@@ -24,6 +24,10 @@ AT_REST = ("started", "stopped")
 PATIENCE_SECONDS = 6 * ROUND_SECONDS
 
 
+class MigrationError(EvenkeelError):
+    """The move is over, and the guest is not on its target."""
+
+
 def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool:
     """Return whether it had to move. Done when it and its partners are there, unlocked."""
     cluster = read_cluster(session)
@@ -118,7 +122,7 @@ class _Move:
             return f"{guest.sid} is on {guest.node}, not yet running"
         return None if self.task or state in AT_REST else f"HA has {guest.sid} in state {state}"
 
-    def _failure(self, guest: Guest, error: str | None) -> EvenkeelError:
+    def _failure(self, guest: Guest, error: str | None) -> MigrationError:
         if not error:
             error = failed_migrations(self.session, self.source, self.began).get(guest.sid)
         cause = (
@@ -126,7 +130,7 @@ class _Move:
             if error
             else "The request was dropped or undone; the journal of pve-ha-crm says why."
         )
-        return EvenkeelError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
+        return MigrationError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
 
 
 def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) -> None:

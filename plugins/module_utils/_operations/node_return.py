@@ -11,10 +11,10 @@ from .._model.cluster import Cluster
 from .._model.errors import EvenkeelError, RefusedError
 from .._model.maintenance import RECOVER, NodeWork, maintenance_command
 from .._model.notes import unpack_ids
-from .._model.phrases import listing
+from .._model.phrases import duration, listing
 from .claims import forget, held_work, note, reach, unpacked, wait_until_steady
-from .migrate import migrate_guest
-from .power import switch_guests
+from .migrate import MigrationError, migrate_guest
+from .power import start
 from .read import read_cluster
 from .session import Session
 from .waiting import wait_for, wait_until_settled
@@ -22,6 +22,7 @@ from .waiting import wait_for, wait_until_settled
 # A node that is still up this long after the order to reboot has not taken it.
 SHUTDOWN_SECONDS = 300
 RECOVERY = "recover"
+_LEAVING = ("qmshutdown", "vzshutdown", "qmigrate", "vzmigrate")
 
 
 def release(session: Session) -> list[str]:
@@ -39,11 +40,11 @@ def bring_back(session: Session, results: list[Any], timeout: float) -> dict[str
         if work.noout:
             ceph.write_noout(session.client, False)
         cluster = read_cluster(session)
-        switch_guests(session, unpacked(cluster, work.shut_down), "start", timeout)
+        start(session, unpacked(cluster, work.shut_down), timeout)
         # Done with: a later `recover` must not start what somebody has stopped since.
-        if work.shut_down or work.noout or work.migrated:
-            note(session, replace(work, shut_down="", noout=False, migrated=""))
-        refusals = _migrate_back(session, work, unpacked(cluster, work.migrated), timeout)
+        if work.shut_down or work.noout:
+            note(session, replace(work, shut_down="", noout=False))
+        hindrances = _migrate_back(session, work.node, unpacked(cluster, work.migrated), timeout)
         cluster = wait_until_settled(session, timeout)
     except EvenkeelError as error:
         raise EvenkeelError(
@@ -55,18 +56,23 @@ def bring_back(session: Session, results: list[Any], timeout: float) -> dict[str
         forget(session, NodeWork)
     else:
         note(session, work.released())
-    return {"node": work.node, "not_returned": _report(session, cluster, work, refusals)}
+    session.keep(not_returned=_report(session, cluster, work, hindrances))
+    for hindrance in hindrances.values():
+        if isinstance(hindrance, MigrationError):
+            raise hindrance
+    return {"node": work.node}
 
 
 def wait_out_reboot(session: Session, work: NodeWork, timeout: float) -> None:
     """A run may die just after its order to reboot. Guests must not return before that lands."""
     if not work.reboot_ordered:
         return
+    patience = f"it has not gone down, which it may still do within {duration(SHUTDOWN_SECONDS)}"
 
     def look() -> str | None:
         waited = nodes.read_time(session.client, work.node) - work.reboot_ordered
         booted = nodes.read_boot_time(session.client, work.node) > work.reboot_ordered
-        return None if booted or waited > SHUTDOWN_SECONDS else "it has not gone down yet"
+        return None if booted or waited > SHUTDOWN_SECONDS else patience
 
     wait_for(session, f"the reboot of {work.node} that was ordered", look, timeout)
     wait_until_steady(session, timeout)
@@ -92,18 +98,18 @@ def _leave_maintenance(
             raise
 
     def unfinished(cluster: Cluster) -> list[str]:
-        return in_maintenance(cluster, work.node) or _shutdowns(session, work)
+        return in_maintenance(cluster, work.node) or _still_leaving(session, work)
 
     wait_until_steady(session, timeout, also=unfinished)
 
 
-def _shutdowns(session: Session, work: NodeWork) -> list[str]:
-    """A guest that is still on its way down would pass for one that runs."""
-    vmids = set(map(str, unpack_ids(work.shut_down)))
+def _still_leaving(session: Session, work: NodeWork) -> list[str]:
+    """A guest that is on its way down or out would pass for one that is back."""
+    vmids = set(map(str, unpack_ids(work.shut_down) | unpack_ids(work.migrated)))
     return [
-        f"guest {task['id']} is still shutting down"
+        f"guest {task['id']} is still in its {task['type']}"
         for task in (details.read_running_tasks(session.client) if vmids else ())
-        if task.get("type") in ("qmshutdown", "vzshutdown") and str(task.get("id")) in vmids
+        if task.get("type") in _LEAVING and str(task.get("id")) in vmids
     ]
 
 
@@ -115,19 +121,20 @@ def in_maintenance(cluster: Cluster, node: str) -> list[str]:
 
 
 def _migrate_back(
-    session: Session, work: NodeWork, sids: list[str], timeout: float
-) -> dict[str, str]:
-    refusals = {}
+    session: Session, node: str, sids: list[str], timeout: float
+) -> dict[str, EvenkeelError]:
+    """A guest that cannot come back runs well where it is, so it holds nothing up."""
+    hindrances: dict[str, EvenkeelError] = {}
     for sid in sids:
         try:
-            migrate_guest(session, sid, work.node, timeout)
-        except RefusedError as error:
-            refusals[sid] = str(error)
-    return refusals
+            migrate_guest(session, sid, node, timeout)
+        except (RefusedError, MigrationError) as error:
+            hindrances[sid] = error
+    return hindrances
 
 
 def _report(
-    session: Session, cluster: Cluster, work: NodeWork, refusals: dict[str, str]
+    session: Session, cluster: Cluster, work: NodeWork, hindrances: dict[str, EvenkeelError]
 ) -> list[str]:
     expected = [cluster.guests[sid] for sid in unpacked(cluster, work.residents)]
     strays = [guest for guest in expected if guest.node != work.node]
@@ -136,7 +143,7 @@ def _report(
         f" {len(expected)} guests."
     )
     for guest in strays:
-        why = refusals.get(guest.sid, "")
+        why = hindrances.get(guest.sid, "")
         session.warn(
             f"{guest.label} did not return to {work.node}; it is on {guest.node}. {why}".strip()
         )

@@ -17,7 +17,7 @@ from .._model.phrases import listing
 from .claims import held_work, note, packed, reach, unpacked, wait_until_steady
 from .migrate import failed_migrations, migrate_guest
 from .node_return import release, wait_for_ceph, wait_out_reboot
-from .power import switch_guests
+from .power import shut_down
 from .read import read_cluster
 from .rolling import Terms, check_drains, forecast_drains, refuse_unless_sound
 from .session import Session
@@ -58,7 +58,7 @@ def prepare(session: Session, node: str, terms: Terms) -> dict[str, Any]:
     for sid, target in to_move.items():
         session.say(f"Migrating {cluster.label(sid)} to {target}.")
         migrate_guest(session, sid, target, terms.timeout)
-    switch_guests(session, to_stop, "shutdown", terms.timeout)
+    shut_down(session, to_stop, terms.timeout)
 
     daemons = ceph.read_daemons(session.client, node) if has_ceph else []
     osds = [str(int(name)) for kind, name in daemons if kind == "osd"]

@@ -7,6 +7,7 @@ from typing import Literal
 
 from .._analysis.blocking import under_ha
 from .._api import guests
+from .._api.errors import ApiError
 from .._model.cluster import Cluster
 from .._model.errors import EvenkeelError
 from .._model.phrases import listing
@@ -15,34 +16,52 @@ from .session import Session
 from .waiting import wait_for
 
 
-def switch_guests(
-    session: Session, sids: Sequence[str], action: Literal["start", "shutdown"], timeout: float
-) -> None:
+def shut_down(session: Session, sids: Sequence[str], timeout: float) -> None:
+    """HA recovers even a stopped resource from a node that is away, but not a disabled one."""
     if not sids:
         return
-    cluster, on = read_cluster(session), action == "start"
-    tasks = {}
+    _switch(session, sids, "shutdown", timeout)
+    cluster = read_cluster(session)
     for sid in sids:
-        if _is(session, cluster, sid, on):
-            continue
+        if under_ha(cluster, sid):
+            guests.disable(session.client, sid)
+
+
+def start(session: Session, sids: Sequence[str], timeout: float) -> None:
+    if sids:
+        _switch(session, sids, "start", timeout)
+
+
+def _switch(
+    session: Session, sids: Sequence[str], action: Literal["start", "shutdown"], timeout: float
+) -> None:
+    """One guest that fails does not keep the others waiting."""
+    cluster, on = read_cluster(session), action == "start"
+    tasks, errors = {}, {}
+    for sid in (sid for sid in sids if not _is(session, cluster, sid, on)):
         session.say(f"{'Starting' if on else 'Shutting down'} {cluster.label(sid)}.")
         session.changed = True
-        tasks[sid] = guests.switch(session.client, cluster.guests[sid], action, round(timeout))
+        try:
+            tasks[sid] = guests.switch(session.client, cluster.guests[sid], action, round(timeout))
+        except ApiError as error:
+            errors[sid] = error.message.strip()
 
     def look() -> str | None:
-        errors = {sid: guests.read_outcome(session.client, task) for sid, task in tasks.items()}
+        outcomes = {sid: guests.read_outcome(session.client, task) for sid, task in tasks.items()}
         now = read_cluster(session)
-        pending = [sid for sid in tasks if not _is(session, now, sid, on)]
         services = now.manager.services if now.manager else {}
-        for sid in pending:
-            if errors[sid] or (sid in services and services[sid].state == "error"):
-                raise EvenkeelError(
-                    f"The {action} of {now.label(sid)} failed: {errors[sid] or 'HA gave up'}."
-                    f" Its task log on {now.guests[sid].node} has the details."
-                )
-        return f"not yet: {listing(map(now.label, pending))}" if pending else None
+        pending = []
+        for sid in (sid for sid in tasks if not _is(session, now, sid, on)):
+            if outcomes[sid] or (sid in services and services[sid].state == "error"):
+                errors[sid] = outcomes[sid] or "HA gave up"
+            else:
+                pending.append(now.label(sid))
+        return f"not yet: {listing(pending)}" if pending else None
 
     wait_for(session, f"the {action} of {listing(sids)}", look, timeout)
+    if errors:
+        failed = listing(f"{cluster.label(sid)} ({error})" for sid, error in errors.items())
+        raise EvenkeelError(f"The {action} failed for {failed}. The task log has the details.")
 
 
 def _is(session: Session, cluster: Cluster, sid: str, on: bool) -> bool:

@@ -67,8 +67,8 @@ def begin(session: Session, answers: Answers, terms: Terms) -> dict[str, Any]:
     check_drains(session, cluster, drains)
 
     def claimed(now: Cluster) -> Cluster:
-        work = _claim(now, wanted)
-        now = paused(now, Pause(OWNER, work.run, cluster.time or 0))
+        work = replace(_claim(now, wanted), since=cluster.time or 0)
+        now = paused(now, Pause(OWNER, work.run, work.since))
         return replace(now, notes=now.notes.put(work))
 
     if write_options(session, claimed).before.crs.auto_rebalance:
@@ -94,6 +94,8 @@ def finish(session: Session, timeout: float) -> dict[str, Any]:
             f"When the cluster answers and has quorum, run `{RECOVER}`.",
             **error.details,
         ) from error
+    if work.returning:  # that step has said what is wrong
+        return {"node": "", "commands": []}
     if work.node and work.emptied:
         raise EvenkeelError(_left_behind(cluster, work))
     return {"node": work.node, "commands": release(session) if work.node else []}
@@ -130,7 +132,7 @@ def check_drains(session: Session, cluster: Cluster, drains: Sequence[Drain]) ->
     if any(drain.by("migrate") for drain in drains):
         session.require("migrate")
     if any(drain.by("shutdown") for drain in drains):
-        session.require("power")
+        session.require("power", "write_ha")
 
 
 def _claim(cluster: Cluster, wanted: set[str]) -> NodeWork:
@@ -141,7 +143,7 @@ def _claim(cluster: Cluster, wanted: set[str]) -> NodeWork:
     if pause and pause.run not in ("", run) and is_alive(pause.run) is not False:
         raise RefusedError(f"The balancer is paused by {describe(pause.owner, pause.run)}.")
     if earlier is None or not earlier.node:
-        return NodeWork(OWNER, run, cluster.time or 0)
+        return NodeWork(OWNER, run)
     if earlier.node not in wanted or earlier.returning:
         raise RefusedError(
             f"An earlier run did not finish with {earlier.node}. Run `{RECOVER}` first."

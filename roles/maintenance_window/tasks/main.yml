@@ -1,5 +1,6 @@
 ---
 - name: Open the window
+  ignore_errors: false  # whatever the play says
   run_once: "{{ __maintenance_window_once }}"  # noqa: run-once[task]
   block:
     - name: Check the play and the task file
@@ -45,6 +46,7 @@
       ansible.builtin.meta: flush_handlers
   always:
     - name: Close the window
+      ignore_errors: false
       when: __maintenance_window_opening.opened
       run_once: "{{ __maintenance_window_once }}"  # noqa: run-once[task]
       block:

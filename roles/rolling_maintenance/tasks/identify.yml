@@ -6,6 +6,7 @@
     nodes: "{{ rolling_maintenance_nodes }}"
     group: "{{ evenkeel_nodes | default('evenkeel_nodes', true) }}"
   run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
+  ignore_errors: false  # whatever the play says
   register: __rolling_maintenance_hosts
 
 - name: Ask each host which node it is

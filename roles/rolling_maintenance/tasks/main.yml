@@ -3,6 +3,7 @@
   ansible.builtin.import_tasks: identify.yml
 
 - name: Plan the run
+  ignore_errors: false  # whatever the play says
   run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
   block:
     - name: Forecast each drain and pause the balancer
@@ -27,6 +28,7 @@
           nodes: {}
 
 - name: Work on the nodes
+  ignore_errors: false  # whatever the play says
   when: not __rolling_maintenance_hosts.check_mode
   block:
     - name: Take one node at a time

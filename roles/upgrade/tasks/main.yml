@@ -16,6 +16,7 @@
   connection: local
   become: false
   run_once: "{{ __upgrade_once }}"  # noqa: run-once[task]
+  ignore_errors: false  # whatever the play says
   register: __upgrade_proof
 
 - name: Ask each node what an upgrade would do
