@@ -17,7 +17,7 @@ MAY_IMPORT = {
     "_operations": {"_api", *PURE},
     "modules": {"_operations", *PURE},
     "_lab": {"_model"},
-    "plugin_utils": {"_operations", *PURE},
+    "plugin_utils": {"_lab", "_operations", *PURE},
     "filter": {"plugin_utils", *PURE},
     "lookup": {"plugin_utils", *PURE},
     "action": {"plugin_utils", "_operations", *PURE},
