@@ -93,19 +93,19 @@ def test_the_workflow_hands_the_baseline_on_and_never_passes_an_observation(star
     assert awx.lab.cluster().crs.balancing
 
     pasted = json.dumps(awx.jobs["inventory"].artifacts, indent=2)
-    launch(awx, "rollback", {"evenkeel_rollback": "baseline", "evenkeel_state": pasted})
+    job = launch(awx, "rollback", {"evenkeel_rollback": "baseline", "evenkeel_state": pasted})
     cluster = awx.lab.cluster()
-    assert (cluster.crs.stored, cluster.resources) == ({}, {})
+    assert (cluster.crs.stored, cluster.resources) == ({}, {}), job.output
 
 
 @pytest.mark.slow
 def test_a_denied_approval_fails_the_workflow_and_a_new_one_takes_the_saved_state(start_awx):
     awx = start_awx()
-    assert not awx.run_workflow(lambda identifier: identifier == "approve-rules")
-    assert list(awx.jobs) == ["inventory", "rules", "recover-after-failure"]
-    assert not awx.lab.cluster().crs.balancing
-    state = awx.jobs["rules"].artifacts["evenkeel_state"]
-    job = launch(awx, "rollout", {"evenkeel_saved_state": json.dumps(state), "evenkeel_steps": "5"})
+    assert not awx.run_workflow(lambda _identifier: False)
+    assert list(awx.jobs) == ["inventory", "recover-after-failure"]
+    assert not awx.lab.writes()
+    state = awx.jobs["inventory"].artifacts["evenkeel_state"]
+    job = launch(awx, "rollout", {"evenkeel_saved_state": json.dumps(state), "evenkeel_steps": "1"})
     assert job.artifacts["evenkeel_state"]["baseline"] == state["baseline"]
 
 

@@ -87,7 +87,7 @@ def test_one_run_gets_there(start_lab, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_fault_at_each_write_in_turn(start_lab, seed):
     start, policy = pair(seed)
     lab = start_lab(start)

@@ -6,6 +6,8 @@ import ssl
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._api import login
+from ansible_collections.evenkeel.pve.plugins.module_utils._api.credentials import Password
+from ansible_collections.evenkeel.pve.plugins.module_utils._api.errors import LoginError
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import (
     cluster_time,
     read_cluster,
@@ -161,3 +163,16 @@ def test_a_missing_write_privilege_stops_before_the_first_write(lab):
     assert result["missing_privileges"] == ["Sys.Modify on /"]
     assert not lab.writes()
     assert run_module("ha_policy", lab, check=True, policy=policy, **token)["changed"]
+
+
+def test_a_second_factor_answers_the_challenge():
+    def post(params):
+        if "tfa-challenge" not in params:
+            return {"ticket": "half", "NeedTFA": 1}
+        assert (params["tfa-challenge"], params["password"]) == ("half", "totp:123456")
+        return {"ticket": "whole", "CSRFPreventionToken": "csrf"}
+
+    headers = login.Login(Password("ops@pve", "hunter2", "123456")).headers(post)
+    assert headers == {"Cookie": "PVEAuthCookie=whole", "CSRFPreventionToken": "csrf"}
+    with pytest.raises(LoginError, match="api_otp"):
+        login.Login(Password("ops@pve", "hunter2")).headers(post)

@@ -8,7 +8,10 @@ import pytest
 import requests
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._api import config, state, tls
-from ansible_collections.evenkeel.pve.plugins.module_utils._api.client import ApiError
+from ansible_collections.evenkeel.pve.plugins.module_utils._api.client import (
+    ApiError,
+    UnreachableError,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.errors import LoginError
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import (
     dump_resource,
@@ -133,3 +136,9 @@ def test_a_name_cannot_lead_to_another_path(replay):
     assert replay.sent[0].path_url.endswith("/rules/..%2Fresources%3Fx%23y")
     with pytest.raises(ValueError, match="another object"):
         client.delete("cluster", "ha", "rules", "")
+
+
+def test_a_page_that_is_not_the_api_is_not_taken_for_an_empty_list(replay):
+    replay.steps = {"/cluster/ha/rules": {"status": 200, "reason": "OK", "body": "<html>"}}
+    with pytest.raises(UnreachableError, match="not the Proxmox API"):
+        config.read_rule_rows(open_session(NOWHERE).client)

@@ -168,7 +168,8 @@ def _reachable(cluster: Cluster) -> list[str]:
     return [name for name, node in cluster.nodes.items() if node.status != "offline"]
 
 
-def _with_nodes(cluster: Cluster, **fields: Mapping[str, Any]) -> Cluster:
+def _with_nodes(cluster: Cluster, **fields: Any) -> Cluster:
+    """Each field comes as a mapping by node; a node that it lacks gets None."""
     nodes = {
         name: replace(node, **{key: values.get(name) for key, values in fields.items()})
         for name, node in cluster.nodes.items()

@@ -60,7 +60,7 @@ class _Module(AnsibleModule):
 
     def _load_params(self) -> None:
         """Runs before Ansible validates and logs the options, either of which may print them."""
-        super()._load_params()
+        super()._load_params()  # type: ignore[no-untyped-call]
         self.params = {key: value for key, value in self.params.items() if self._given(key, value)}
         environment = {option: os.environ.get(_variable(option)) for option in API_SPEC}
         self.no_log_values.update(secrets_in({**environment, **self.params}))
@@ -78,7 +78,8 @@ def run_module(
     run: Callable[[Session, Params], Mapping[str, Any]], spec: Spec, **options: Any
 ) -> None:
     """`options` go to AnsibleModule. Nothing connects until `run` uses the client."""
-    module = _Module(argument_spec={**API_SPEC, **spec}, supports_check_mode=True, **options)
+    options = {"supports_check_mode": True, **options}
+    module = _Module({**API_SPEC, **spec}, **options)  # type: ignore[no-untyped-call]
     controller = Controller()
     controller.end_when_cancelled()
 
