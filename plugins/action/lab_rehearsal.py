@@ -53,9 +53,9 @@ class ActionModule(ActionBase):
             round_seconds=options["round_seconds"],
             check_mode=bool(self._task.check_mode),
         )
-        reports = {"report": str(path) for path in directory.glob("*/report.html")}
-        where = f"The cluster itself was not changed. See {reports.get('report', directory)}"
-        result = {"directory": str(directory), **reports}
+        report = next(directory.glob("*/report.html"), None)
+        where = f"The cluster itself was not changed. See {report or directory}"
+        result = {"directory": str(directory), **({"report": str(report)} if report else {})}
         if not ended_well:
             return {**result, "failed": True, "msg": f"The rollout failed in the lab. {where}"}
         show(prefix, [f"The rollout ended well in the lab. {where}"])

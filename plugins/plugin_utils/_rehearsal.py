@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._model.errors import RefusedError
-from ..module_utils._policy.parse import as_mapping, draft_policy, parse_policy
+from ..module_utils._policy.mapping import as_mapping
+from ..module_utils._policy.parse import draft_policy, parse_policy
 from ..module_utils._policy.values import keyword
 from ._lab.server import Server
 

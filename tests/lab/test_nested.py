@@ -1,6 +1,7 @@
 """The molecule scenario `nested`, with labs standing in for the outer host and the cluster."""
 
 import json
+import re
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -71,6 +72,8 @@ def run_nested(start_lab, tmp_path):
                 stderr=subprocess.STDOUT,
                 text=True,
             )
+        # Molecule colours, frames and wraps what Ansible prints.
+        result.stdout = " ".join(re.sub(r"\x1b\[[\d;]*m|│", "", result.stdout).split())
         return result, outer, inner
 
     return run

@@ -10,6 +10,28 @@ argument_specs:
         C(drill_power_off_tasks) and C(drill_power_on_tasks) at the lab.
       - It starts and stops the lab in check mode too, since the tasks after it need one.
     author: The evenkeel.pve maintainers
+    examples: |
+      - name: Audit a saved snapshot in the lab
+        hosts: localhost
+        gather_facts: false
+        tasks:
+          - name: Start the lab
+            ansible.builtin.import_role:
+              name: evenkeel.pve.lab
+            vars:
+              lab_cluster: snapshot.json
+
+          - name: Audit it
+            ansible.builtin.import_role:
+              name: evenkeel.pve.audit
+            module_defaults:
+              group/evenkeel.pve.api: "{{ lab_api }}"
+
+          - name: Stop the lab
+            ansible.builtin.import_role:
+              name: evenkeel.pve.lab
+            vars:
+              lab_state: stopped
     options:
       lab_state:
         description: Whether the lab should run.

@@ -34,6 +34,7 @@
     evenkeel_lab_dir: "{{ __lab_dir }}"
     drill_power_off_tasks: "{{ role_path }}/tasks/power_off.yml"
     drill_power_on_tasks: "{{ role_path }}/tasks/power_on.yml"
+  no_log: true
 
 # The suffix keeps them apart from real nodes of the same name.
 - name: Add its nodes to the inventory

@@ -1,8 +1,13 @@
 ---
-- name: Read the file that EVENKEEL_NESTED names
-  ansible.builtin.include_vars: >-
-    {{ lookup('ansible.builtin.env', 'EVENKEEL_NESTED')
-       or undef('Set EVENKEEL_NESTED to the file that describes the nested cluster; see docs/molecule.md.') }}
+- name: Refuse to go on without a description of the nested cluster
+  ansible.builtin.assert:
+    that: lookup('ansible.builtin.env', 'EVENKEEL_NESTED') is file
+    fail_msg: Set EVENKEEL_NESTED to the full path of that file; see docs/molecule.md.
+    quiet: true
+
+- name: Read it
+  ansible.builtin.include_vars: "{{ lookup('ansible.builtin.env', 'EVENKEEL_NESTED') }}"
+  no_log: true
 
 - name: Refuse to go on without a cluster named as disposable
   ansible.builtin.assert:

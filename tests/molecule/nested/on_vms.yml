@@ -22,7 +22,15 @@
         loop_var: vm
         label: "{{ vm.vmid }}"
       changed_when: true
+      failed_when: false
+      no_log: true  # the token is among its arguments
       register: outer_asked
+
+    - name: Stop if the outer host refused
+      ansible.builtin.assert:
+        that: outer_asked.results | map(attribute='status') | unique == [200]
+        fail_msg: "{{ outer_asked.results | map(attribute='msg') }}"
+        quiet: true
 
     - name: Wait for the outer host to finish
       ansible.builtin.uri:
@@ -35,4 +43,12 @@
       until: outer_task.json.data.status | default('') == 'stopped'
       retries: 150
       delay: 2
-      failed_when: outer_task.json.data.exitstatus | default('') is not match('OK|WARNINGS')
+      no_log: true
+
+    - name: Stop if a task failed there
+      ansible.builtin.assert:
+        that: outcomes | reject('match', 'OK|WARNINGS') | length == 0
+        fail_msg: "{{ outcomes }}"
+        quiet: true
+      vars:
+        outcomes: "{{ outer_task.results | map(attribute='json.data.exitstatus') }}"

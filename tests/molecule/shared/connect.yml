@@ -5,6 +5,7 @@
   tasks:
     - name: Learn how to reach it
       ansible.builtin.include_vars: "{{ molecule_ephemeral_directory }}/connection.json"
+      no_log: true
 
     - name: Set what both scenarios share
       ansible.builtin.set_fact:
