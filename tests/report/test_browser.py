@@ -119,6 +119,9 @@ def test_nothing_sticks_out_of_a_phone_or_a_sheet(page, small, media, width):
 
 def test_5000_guests_are_folded_searched_and_printed_in_part(page, tmp_path):
     page.goto(drawn(audited(big_snapshot(32, 5000), tmp_path)).as_uri())
+    assert page.locator("#failover tbody th").all_inner_texts() == [
+        f"pve{n + 1}" for n in range(32)
+    ]
     guests = page.locator("#inventory .long").last
 
     def shown():

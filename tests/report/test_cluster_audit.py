@@ -176,4 +176,4 @@ def test_the_playbook_on_a_lab_and_then_on_its_snapshot(start_lab, tmp_path):
         "evenkeel_output_dir": "second",
     }
     run_playbook("evenkeel.pve.audit", tmp_path, variables=variables, arguments=["--check"])
-    assert "with threshold 25 %" in Page(tmp_path / "second/alpha/report.html").text
+    assert "with threshold 25%" in Page(tmp_path / "second/alpha/report.html").text

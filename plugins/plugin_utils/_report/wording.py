@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -63,6 +63,11 @@ def _zone(cluster: Mapping[str, Any]) -> str:
     return f"UTC{'+' if offset > 0 else '-'}{hours:02}:{minutes:02}"
 
 
+def _by_node(rows: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """pve2 before pve10."""
+    return sorted(rows, key=lambda row: re.sub(r"\d+", lambda n: n[0].zfill(9), row["node"]))
+
+
 def _rollout(rollout: Mapping[str, Any]) -> str:
     if rollout["step"] not in STEP_NAMES:
         return "not started" if rollout["status"] == "none" else "finished"
@@ -79,6 +84,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "moment": _of_number(_moment),
     "with_code": _with_code,
     "picked_from": lambda indexes, items: [items[index] for index in indexes],
+    "by_node": _by_node,
     "zone": _zone,
     "rollout": _rollout,
     "verdict_word": lambda verdict: _VERDICTS[verdict["kind"]][0],
