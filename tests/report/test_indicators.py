@@ -17,7 +17,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.node_figure
     thinned,
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.period import read_period
-from ansible_collections.evenkeel.pve.plugins.module_utils._api.journal import parse_journal
+from ansible_collections.evenkeel.pve.plugins.module_utils._api.journal import dated
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.activity import (
     DiskCounters,
     JournalEntry,
@@ -38,7 +38,7 @@ def epoch(text, zone=UTC):
 
 def journal_times(stamps, zone, earliest):
     lines = [f"{stamp} n1 pve-ha-crm[7]: {CHOICE}" for stamp in stamps]
-    return [entry.time for entry in parse_journal(["-- Boot 1 --", *lines], zone, earliest)]
+    return [time for time, _line in dated(["-- Boot 1 --", *lines], zone, earliest)]
 
 
 def test_journal_crosses_the_new_year():

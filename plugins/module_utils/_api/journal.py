@@ -29,6 +29,16 @@ _CLOCK_CHANGE = 3600
 
 
 def read_journal(client: Client, node: str, since: int, until: int) -> list[JournalEntry]:
+    return [
+        JournalEntry(time, kind, **match.groupdict())
+        for time, line in read_lines(client, node, since, until)
+        for kind, pattern in _PATTERNS.items()
+        if (match := pattern.search(line))
+    ]
+
+
+def read_lines(client: Client, node: str, since: int, until: int) -> list[tuple[int, str]]:
+    """Each line of that period with its time, oldest first."""
     zone = _zone(client, node)
     rows = paged(
         client,
@@ -38,20 +48,19 @@ def read_journal(client: Client, node: str, since: int, until: int) -> list[Jour
         since=_local(since - _CLOCK_CHANGE, zone),
         until=_local(until + _CLOCK_CHANGE, zone),
     )
-    entries = parse_journal((str(row["t"]) for row in rows), zone, since - _CLOCK_CHANGE)
-    return [entry for entry in entries if since <= entry.time <= until]
+    lines = dated((str(row["t"]) for row in rows), zone, since - _CLOCK_CHANGE)
+    return [(time, line) for time, line in lines if since <= time <= until]
 
 
-def parse_journal(lines: Iterable[str], zone: tzinfo, earliest: int) -> Iterator[JournalEntry]:
+def dated(lines: Iterable[str], zone: tzinfo, earliest: int) -> Iterator[tuple[int, str]]:
     """Lines come oldest first, none from before `earliest`, in local time and without a year."""
     for line in lines:
         time = _time(line, zone, earliest)
-        earliest = earliest if time is None else time
-        for kind, pattern in _PATTERNS.items():
-            if match := pattern.search(line):
-                if time is None:
-                    raise EvenkeelError(f"cannot read the time of the line {line!r}")
-                yield JournalEntry(time, kind, **match.groupdict())
+        if time is not None:
+            earliest = time
+            yield time, line
+        elif any(pattern.search(line) for pattern in _PATTERNS.values()):
+            raise EvenkeelError(f"cannot read the time of the line {line!r}")
 
 
 def _time(line: str, zone: tzinfo, previous: int) -> int | None:
