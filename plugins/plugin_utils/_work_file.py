@@ -10,6 +10,7 @@ from ansible import template
 from ansible.errors import AnsibleError
 from ansible.playbook.block import Block
 from ansible.playbook.helpers import load_list_of_blocks
+from ansible.playbook.task_include import TaskInclude
 from ansible.plugins.loader import action_loader, module_loader
 
 from ..module_utils._model.errors import InputError
@@ -61,20 +62,17 @@ def _is_ours(base: Path) -> bool:
 
 
 def _load(path: Path, task: Any) -> list[Any]:
-    loader = task.get_loader()
-    basedir = loader.get_basedir()
+    """As include_tasks will, so that the file's own imports are found in the same places."""
+    play, loader = task.get_play(), task.get_loader()
+    tools = {"variable_manager": task.get_variable_manager(), "loader": loader}
     try:
         data = loader.load_from_file(str(path), **_TRUSTED)
         if not isinstance(data, list):
             raise InputError(f"{path} must hold a list of tasks.")
-        loader.set_basedir(str(path.parent))
-        blocks = load_list_of_blocks(
-            data, task.get_play(), variable_manager=task.get_variable_manager(), loader=loader
-        )
+        include = TaskInclude.load({"include_tasks": str(path)}, block=Block(play), **tools)
+        blocks = load_list_of_blocks(data, play, parent_block=include, **tools)
     except AnsibleError as error:
         raise InputError(f"Ansible cannot read the tasks in {path}: {error}") from error
-    finally:
-        loader.set_basedir(basedir)
     return list(_flattened(blocks))
 
 

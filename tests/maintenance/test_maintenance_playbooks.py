@@ -38,7 +38,8 @@ class Site:
         play = {"hosts": hosts, "gather_facts": False, **(keywords or {}), "roles": roles}
         (self.directory / "site.yml").write_text(yaml.safe_dump([play]))
         text = tasks if isinstance(tasks, str) else yaml.safe_dump(tasks)
-        (self.directory / "node.yml").write_text(text)
+        (self.directory / "inner.yml").write_text(text)
+        (self.directory / "node.yml").write_text("- ansible.builtin.import_tasks: inner.yml")
 
     def run(self, playbook="site.yml", *arguments, fails=False, **variables):
         arguments = ["-i", str(self.lab.inventory), *arguments]
@@ -190,6 +191,29 @@ def test_recover_after_a_signal(site, role, number):
     here.run("evenkeel.pve.recover")
     assert placement(here.lab) == before
     assert_nothing_is_left(here.lab)
+
+
+@slow
+def test_each_cluster_of_a_fleet_keeps_its_own_order(site):
+    east, west = site(), site()
+    for event in ("node-down pve1", "after 15 node-up pve1"):  # makes pve2 its master
+        west.lab.event(event)
+    west.lab.rounds(25)
+    inventory = {"evenkeel_clusters": {"hosts": {}}}
+    for name, lab in {"east": east.lab, "west": west.lab}.items():
+        own = {"evenkeel_api": lab.options, "evenkeel_nodes": f"{name}_nodes"}
+        inventory["evenkeel_clusters"]["hosts"][name] = own
+        inventory[f"{name}_nodes"] = {
+            "hosts": {f"{name}{n}": {"evenkeel_node_name": f"pve{n}"} for n in (1, 2)},
+            "vars": {
+                "ansible_connection": "evenkeel.pve.lab",
+                "evenkeel_lab_dir": str(lab.directory),
+            },
+        }
+    (east.directory / "fleet.yml").write_text(yaml.safe_dump(inventory))
+    run_playbook("evenkeel.pve.rolling_maintenance", east.directory, arguments=["-i", "fleet.yml"])
+    assert east.ran("maintenance enable") == ["pve2", "pve1"]
+    assert west.ran("maintenance enable") == ["pve1", "pve2"]
 
 
 @slow

@@ -38,8 +38,12 @@
 - name: Work while HA is disarmed
   when: not __maintenance_window_hosts.check_mode
   block:
+    # A loop, because an import_tasks inside the file cannot see a registered variable in this path.
     - name: Run the tasks
-      ansible.builtin.include_tasks: "{{ __maintenance_window_hosts.tasks }}"
+      ansible.builtin.include_tasks: "{{ __maintenance_window_file }}"
+      loop: ["{{ __maintenance_window_hosts.tasks }}"]
+      loop_control:
+        loop_var: __maintenance_window_file
       when: inventory_hostname in __maintenance_window_hosts.workers
 
     - name: Run their handlers inside the window too

@@ -31,11 +31,15 @@
   ignore_errors: false  # whatever the play says
   when: not __rolling_maintenance_hosts.check_mode
   block:
+    # By position: in a fleet, Ansible would run equal items in the order of the first cluster.
     - name: Take one node at a time
       ansible.builtin.include_tasks: node.yml
-      loop: "{{ __rolling_maintenance_plan.order }}"
+      loop: "{{ range(__rolling_maintenance_plan.order | length) | list }}"
       loop_control:
-        loop_var: rolling_maintenance_node
+        loop_var: __rolling_maintenance_turn
+        label: "{{ rolling_maintenance_node }}"
+      vars:
+        rolling_maintenance_node: "{{ __rolling_maintenance_plan.order[__rolling_maintenance_turn] }}"
   always:
     - name: Resume the balancer
       evenkeel.pve.maintenance_node:

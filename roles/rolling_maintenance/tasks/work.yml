@@ -1,10 +1,13 @@
 ---
+# A loop, because an import_tasks inside the file cannot see a registered variable in this path.
 - name: Run the tasks
   ansible.builtin.include_tasks:
-    file: "{{ __rolling_maintenance_hosts.tasks }}"
+    file: "{{ __rolling_maintenance_file }}"
     apply:
       delegate_to: "{{ __rolling_maintenance_member.host }}"
-  when: __rolling_maintenance_hosts.tasks is truthy
+  loop: "{{ [__rolling_maintenance_hosts.tasks] | select | list }}"
+  loop_control:
+    loop_var: __rolling_maintenance_file
 
 - name: Run their handlers while the node is empty
   ansible.builtin.meta: flush_handlers
