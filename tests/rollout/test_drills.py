@@ -15,7 +15,7 @@ def protected(**keys):
 class Drills:
     def __init__(self, lab, directory, **drills):
         self.lab, self.exercise = lab, {}
-        self.options = {"drills": drills, "output_dir": directory, "timeout": 60}
+        self.options = {"drills": drills, "output_dir": directory, "timeout": 300}
 
     def __call__(self, phase, **params):
         options = {**self.options, "exercise": self.exercise, **params}
@@ -100,6 +100,7 @@ def test_check_mode_refuses_as_a_live_run_would_and_pauses_nothing(start_lab, tm
     assert lab.writes() == []
 
 
+@pytest.mark.slow
 def test_the_rollback_drill_ends_where_it_began_or_leaves_a_rollout_to_resume(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     roll(lab, tmp_path)

@@ -3,6 +3,8 @@ import pytest
 from support.clusters import GIB, enrolled, snapshot, vm
 from support.rollouts import FAST, POLICY, cluster, roll, roll_back, used_cluster
 
+LONG, LONG_SECONDS = "20d", 20 * 86400  # the fast lab gets through a day in 86 s
+
 
 def with_rollout(**settings):
     return {**POLICY, "rollout": {**POLICY["rollout"], **settings}}
@@ -29,11 +31,12 @@ def test_an_unhealthy_cluster_is_not_written_to(start_lab, tmp_path, event, find
     assert lab.writes() == []
 
 
+@pytest.mark.slow
 def test_health_is_checked_again_before_each_step(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     roll(lab, tmp_path, steps="1-4")
     written = len(lab.writes())
-    lab.event("clock-skew pve2 6000")
+    lab.event("clock-skew pve2 600000")
     assert "clock-skew" in roll(lab, tmp_path, fails=True)["msg"]
     assert len(lab.writes()) == written
 
@@ -77,8 +80,9 @@ def test_bad_input_is_refused_before_any_write(start_lab, tmp_path, params, cure
     assert lab.writes() == []
 
 
+@pytest.mark.slow
 def test_an_observation_says_when_to_run_again_and_is_judged_then(start_lab, tmp_path):
-    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(observe="24h")
+    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(observe=LONG)
     first = roll(lab, tmp_path, policy, wait="false")
     assert first["rollout"] | {"run_again_at": 0} == {
         "step": 5,
@@ -92,7 +96,7 @@ def test_an_observation_says_when_to_run_again_and_is_judged_then(start_lab, tmp
     assert early["rollout"] == first["rollout"]
     assert not early["changed"]
 
-    lab.event("time-jump 86400")
+    lab.event(f"time-jump {LONG_SECONDS}")
     lab.rounds(3)
     later = roll(lab, tmp_path, policy, wait=False)
     assert (later["rollout"]["step"], later["rollout"]["observing"]) == (7, True)
@@ -110,6 +114,21 @@ def test_a_failed_migration_switches_off_and_pins_the_guest(start_lab, tmp_path)
     assert lab.cluster().resources["vm:101"].pinned
 
 
+@pytest.mark.slow
+def test_a_migration_that_never_ends_is_no_pass(start_lab, tmp_path):
+    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(observe=LONG)
+    lab.event(*(f"migrate-hangs {vmid}" for vmid in (101, 102, 103)))
+    roll(lab, tmp_path, policy, wait=False)
+    lab.rounds(10)
+    lab.event(f"time-jump {LONG_SECONDS}")
+    lab.rounds(3)
+    result = roll(lab, tmp_path, policy, timeout=1, fails=True)
+    assert "A migration does not end" in result["msg"]
+    assert result["rollout"]["step"] == 5
+    assert not lab.cluster().crs.auto_rebalance
+
+
+@pytest.mark.slow
 def test_too_many_migrations_switch_off(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     result = roll(lab, tmp_path, with_rollout(max_migrations_per_hour=1), fails=True)
@@ -117,6 +136,7 @@ def test_too_many_migrations_switch_off(start_lab, tmp_path):
     assert not lab.cluster().crs.auto_rebalance
 
 
+@pytest.mark.slow
 def test_a_probe_that_fails_after_a_move_switches_off(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     for node in ("pve2", "pve3"):
@@ -128,8 +148,9 @@ def test_a_probe_that_fails_after_a_move_switches_off(start_lab, tmp_path):
     assert "Probes fail before" in roll(lab, tmp_path, policy, fails=True)["msg"]
 
 
+@pytest.mark.slow
 def test_a_move_outside_the_pilot_switches_off(start_lab, tmp_path):
-    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(pilot="gpu", observe="9h")
+    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(pilot="gpu", observe=LONG)
     roll(lab, tmp_path, policy, wait=False)
     lab.put("/cluster/ha/resources/vm:106", delete="auto-rebalance")
     lab.rounds(10)
@@ -139,6 +160,7 @@ def test_a_move_outside_the_pilot_switches_off(start_lab, tmp_path):
 
 
 @pytest.mark.parametrize("by", ["emergency stop", "web UI"])
+@pytest.mark.slow
 def test_off_stays_off_until_asked(start_lab, tmp_path, by):
     lab = start_lab(cluster(), round_seconds=FAST)
     roll(lab, tmp_path, steps="1-5")
@@ -153,12 +175,13 @@ def test_off_stays_off_until_asked(start_lab, tmp_path, by):
     assert lab.cluster().crs.balancing
 
 
+@pytest.mark.slow
 def test_a_finished_rollout_observes_again_after_an_emergency_stop(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     roll(lab, tmp_path)
     roll_back(lab, tmp_path, to="balancer")
     assert "an emergency stop stands" in roll(lab, tmp_path)["progress"][-1]
     assert not lab.cluster().crs.auto_rebalance
-    again = roll(lab, tmp_path, with_rollout(observe="1d"), balancer_on=True, wait=False)
+    again = roll(lab, tmp_path, with_rollout(observe=LONG), balancer_on=True, wait=False)
     assert (again["rollout"]["step"], again["rollout"]["observing"]) == (7, True)
     assert lab.cluster().crs.balancing

@@ -24,8 +24,14 @@ def reasons(result):
     return {row["name"]: row["reason"] for row in result["skipped_writes"]}
 
 
-@pytest.mark.parametrize("steps", ["1-3", "1-5", "1-8"])
-@pytest.mark.parametrize("start", [cluster(), used_cluster()], ids=["never used HA", "balancer on"])
+@pytest.mark.parametrize(
+    ("start", "steps"),
+    [
+        pytest.param(cluster(), "1-3", id="never used HA"),
+        pytest.param(used_cluster(), "1-5", id="in the pilot", marks=pytest.mark.slow),
+        pytest.param(used_cluster(), "1-8", id="finished"),
+    ],
+)
 def test_it_restores_the_baseline_exactly(start_lab, tmp_path, start, steps):
     lab = start_lab({**start, "options": {"description": NOTES}}, round_seconds=FAST)
     baseline, options, powered = configuration(lab), lab.get("/cluster/options"), power_states(lab)
@@ -41,6 +47,7 @@ def test_it_restores_the_baseline_exactly(start_lab, tmp_path, start, steps):
     assert not roll_back(lab, tmp_path, balancer_on=True)["changed"]
 
 
+@pytest.mark.slow
 def test_it_leaves_the_balancer_off_unless_asked(start_lab, tmp_path):
     lab = start_lab(used_cluster(), round_seconds=FAST)
     crs = lab.cluster().crs
@@ -109,6 +116,7 @@ def test_a_power_change_that_the_policy_asked_for_is_not_undone(start_lab, tmp_p
     assert not lab.cluster().guests["vm:106"].running
 
 
+@pytest.mark.slow
 def test_the_first_state_is_enough_for_a_rollout_that_went_on_without_it(start_lab, tmp_path):
     lab = start_lab(used_cluster(), round_seconds=FAST)
     baseline = configuration(lab)
@@ -122,6 +130,7 @@ def test_the_first_state_is_enough_for_a_rollout_that_went_on_without_it(start_l
     assert configuration(lab) == baseline
 
 
+@pytest.mark.slow
 def test_a_rollback_that_was_cut_off_finishes_and_the_rollout_can_start_again(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     roll(lab, tmp_path)

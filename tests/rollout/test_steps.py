@@ -29,7 +29,11 @@ def state_file(directory):
     return next(directory.glob("*/state.json"))
 
 
-@pytest.mark.parametrize("start", [cluster(), used_cluster()], ids=["never used HA", "balancer on"])
+@pytest.mark.parametrize(
+    "start",
+    [pytest.param(cluster(), marks=pytest.mark.slow), used_cluster()],
+    ids=["never used HA", "balancer on"],
+)
 def test_the_balancer_can_never_move_a_guest_outside_the_scope(start_lab, tmp_path, start):
     lab = start_lab(start, round_seconds=FAST)
     powered, uneven = power_states(lab), cluster_imbalance(lab.cluster(), "dynamic")
@@ -76,6 +80,7 @@ def test_check_mode_prints_the_whole_plan_and_writes_nothing(start_lab, tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_run_cut_off_after_any_step_resumes(start_lab, tmp_path):
     whole, pieces = (start_lab(used_cluster(), round_seconds=FAST) for _lab in range(2))
     roll(whole, tmp_path / "whole")
@@ -105,6 +110,7 @@ def test_a_run_cut_off_at_any_write_resumes_within_its_scope(start_lab, tmp_path
     assert set().union(*exposure(lab, used_cluster())) == MOVABLE
 
 
+@pytest.mark.slow
 def test_a_rollout_that_lost_its_state_goes_on_without_a_new_baseline(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     roll(lab, tmp_path / "lost", steps="1-4")
@@ -114,6 +120,7 @@ def test_a_rollout_that_lost_its_state_goes_on_without_a_new_baseline(start_lab,
     assert json.loads(state_file(tmp_path / "new").read_text())["baseline"] is None
 
 
+@pytest.mark.slow
 def test_a_pin_that_was_there_before_is_not_released(start_lab, tmp_path):
     start = cluster(resources=[{"sid": "vm:101", "state": "started", "auto-rebalance": 0}])
     lab = start_lab(start, round_seconds=FAST)
@@ -146,6 +153,7 @@ def test_without_a_pilot_in_the_policy_the_smallest_guest_goes_first(start_lab, 
         ([vm(99 + n, f"pve{n}") for n in (1, 2, 3)], {}, True, "tuning advises against it"),
     ],
 )
+@pytest.mark.slow
 def test_it_can_end_well_with_the_balancer_off(start_lab, tmp_path, guests, crs, tune, why):
     start = snapshot(guests)
     lab = start_lab(start, round_seconds=FAST)

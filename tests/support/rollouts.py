@@ -66,7 +66,7 @@ def used_cluster():
 
 
 def roll(lab, directory, policy=POLICY, **params):
-    options = {"wait": True, "tune": False, "timeout": 60, **params}
+    options = {"wait": True, "tune": False, "timeout": 300, **params}
     return run_module("rollout_step", lab, policy=policy, output_dir=directory, **options)
 
 

@@ -61,6 +61,7 @@ class Rollout(Entry):
     step: int = 1  # the first step that is not done
     started: int = 0
     observing_since: int | None = None
+    widened: int = 0  # when the scope under observation was complete
     id: str = ""  # ties the cluster to the state that holds its baseline
     balancer_on: bool = False  # as we left it, so that somebody else's "off" shows
     pilot: str = ""  # guest id ranges

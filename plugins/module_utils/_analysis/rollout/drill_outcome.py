@@ -11,8 +11,7 @@ from ..._model.phrases import count, duration, listing
 from ..indicators import Indicators
 from .account import Account, guest_list, percent
 from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, Exercise
-
-_BUSY = ("fence", "migrate", "relocate", "request_start", "request_start_balance", "request_stop")
+from .gates import BUSY, in_transit
 
 
 def recovery_pending(cluster: Cluster, exercise: Exercise) -> str | None:
@@ -27,7 +26,7 @@ def recovery_pending(cluster: Cluster, exercise: Exercise) -> str | None:
             continue
         starting = service.state == "started" and (service.node == node or not service.running)
         overdue = service.state == "recovery" and sid not in exercise.stranded
-        if starting or overdue or service.state in _BUSY:
+        if starting or overdue or service.state in BUSY:
             waiting.append(f"{sid} is {service.state} on {service.node}")
     return listing(waiting, 3) or None
 
@@ -65,9 +64,8 @@ def drain_account(cluster: Cluster, node: str, result: Mapping[str, Any]) -> Acc
 
 
 def balancing_pending(cluster: Cluster) -> str | None:
-    services = cluster.manager.services if cluster.manager else {}
-    if moving := [sid for sid, service in services.items() if service.state in _BUSY]:
-        return f"{guest_list(cluster, moving)} is moving"
+    if state := in_transit(cluster, cluster.resources):
+        return state
     ahead = forecast(cluster, max_moves=1)
     return f"the imbalance is {percent(ahead.imbalance)}" if ahead.migrations else None
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from ..._model.cluster import Cluster
+from ..._model.cluster import Cluster, Service
 from ..._model.errors import RefusedError
 from ..._model.maintenance import RECOVER, NodeWork, Window
 from ..._model.notes import Pause, Rollout
+from ..._model.phrases import listing
 from ..._policy.document import Policy
 from ..finding import Finding
 from ..findings.health import health_findings
@@ -17,6 +18,7 @@ from .account import guest_list
 from .pins import unpinned
 
 DEFAULT_MIGRATIONS_PER_HOUR = 30
+BUSY = ("fence", "migrate", "relocate", "request_start", "request_start_balance", "request_stop")
 TOO_OLD = "version-too-old"
 _NEVER_WAIVED = (TOO_OLD, "no-quorum")  # no step could work
 
@@ -57,13 +59,33 @@ def check_rules_hold(findings: Iterable[Finding]) -> None:
 
 def check_nobody_else_at_work(cluster: Cluster) -> None:
     """The end of a pause switches the balancer on, which is safe only once we have done so."""
-    note = cluster.notes.get(Rollout)
-    pause = None if note and note.balancer_on else cluster.notes.get(Pause)
-    if other := cluster.notes.get(Window) or cluster.notes.get(NodeWork) or pause:
-        raise RefusedError(
-            f"The cluster's notes say that {other.owner} is at work. Run again when it has ended;"
-            f" if it was cut off, run `{RECOVER}` first."
-        )
+    check_no_maintenance(cluster)
+    note, pause = cluster.notes.get(Rollout), cluster.notes.get(Pause)
+    if pause and not (note and note.balancer_on):
+        raise at_work(pause.owner)
+
+
+def check_no_maintenance(cluster: Cluster, meanwhile: str = "") -> None:
+    if other := cluster.notes.get(Window) or cluster.notes.get(NodeWork):
+        raise at_work(other.owner, meanwhile)
+
+
+def at_work(owner: str, meanwhile: str = "") -> RefusedError:
+    return RefusedError(
+        f"The cluster's notes say that {owner} is at work. Run again when it has ended; if it was"
+        f" cut off, run `{RECOVER}` first. {meanwhile}".rstrip()
+    )
+
+
+def in_transit(cluster: Cluster, sids: Collection[str]) -> str | None:
+    """What HA has begun to do to these guests, and not finished."""
+    services = cluster.manager.services if cluster.manager else {}
+    busy = [
+        f"{cluster.label(sid)} is in state {service.state}"
+        for sid, service in services.items()
+        if sid in sids and (service.state in BUSY or _starting(cluster, service))
+    ]
+    return listing(busy, 4) or None
 
 
 def check_only_in_scope(cluster: Cluster, scope: Collection[str]) -> None:
@@ -85,6 +107,11 @@ def breaches(
     if pilot is not None and (strays := moved.difference(pilot)):
         found.append(f"The balancer moved {guest_list(cluster, strays)}, outside the pilot.")
     return found
+
+
+def _starting(cluster: Cluster, service: Service) -> bool:
+    node = cluster.nodes.get(service.node)
+    return service.state == "started" and not service.running and bool(node and node.online)
 
 
 def _refuse(headline: str, findings: Collection[Finding]) -> None:

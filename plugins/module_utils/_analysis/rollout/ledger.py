@@ -31,6 +31,10 @@ class Ledger:
     changes: Mapping[Key, Change] = field(default_factory=dict)
     names: Mapping[str, str | None] = field(default_factory=dict)  # by sid: shows a reused id
 
+    @property
+    def made(self) -> dict[Key, Change]:
+        return {key: change for key, change in self.changes.items() if change.before != change.ours}
+
     def intending(self, have: Cluster, want: Cluster) -> Ledger:
         """Note the writes that will turn `have` into `want`."""
         # Later steps write the crs, and `caught_up` needs to know what it was.
@@ -82,8 +86,8 @@ class Ledger:
         """For a new rollout: forget the writes that never happened or have been undone."""
         changes = {
             key: Change(change.before, change.ours)
-            for key, change in self.confirmed(cluster).changes.items()
-            if change.before != change.ours and stored(cluster, key) == change.ours
+            for key, change in self.confirmed(cluster).made.items()
+            if stored(cluster, key) == change.ours
         }
         return Ledger(changes, self.names if changes else {})
 

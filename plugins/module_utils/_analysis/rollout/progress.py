@@ -93,15 +93,21 @@ def reason_to_pass(cluster: Cluster, span: Span, step: int) -> str | None:
 
 
 def check_allowed_to_go_on(cluster: Cluster) -> None:
-    """Off stays off, whoever switched it."""
-    cure = "When the cause is dealt with, run the rollout again with evenkeel_balancer_on=true."
-    if stop := cluster.notes.get(Stop):
+    if why := reason_to_halt(cluster):
         raise RefusedError(
-            f"An emergency stop has stood since {local_time(cluster, stop.since)}. {cure}"
+            f"{why} When the cause is dealt with, run the rollout again with"
+            " evenkeel_balancer_on=true."
         )
+
+
+def reason_to_halt(cluster: Cluster) -> str | None:
+    """Off stays off, whoever switched it."""
+    if stop := cluster.notes.get(Stop):
+        return f"An emergency stop has stood since {local_time(cluster, stop.since)}."
     note = cluster.notes.get(Rollout)
     if note and note.balancer_on and not (cluster.crs.balancing or cluster.notes.get(Pause)):
-        raise RefusedError(f"Somebody has switched the balancer off during the rollout. {cure}")
+        return "Somebody has switched the balancer off during the rollout."
+    return None
 
 
 def note_of(cluster: Cluster) -> Rollout:

@@ -68,11 +68,7 @@ class _Attempt:
     def __init__(self, cluster: Cluster, ledger: Ledger, unsafe: Mapping[Key, str]) -> None:
         self.cluster, self.ledger = cluster, ledger
         self.skipped = dict(unsafe)
-        self.changes = {
-            key: change
-            for key, change in ledger.changes.items()
-            if key not in unsafe and change.before != change.ours
-        }
+        self.changes = {key: change for key, change in ledger.made.items() if key not in unsafe}
 
     def wanted(self, balancer_on: bool) -> Cluster:
         resources = {**self.cluster.resources}
@@ -122,6 +118,11 @@ class _Attempt:
                 parse_resource(change.ours or {})
             ):
                 return self._skip(key, "somebody has edited it since", present)
+            lost = self.cluster.guests[sid].status == "unknown"
+            if present and present.requested == "started" and lost:
+                return self._skip(
+                    key, "its node is down, and only HA would start it again", present
+                )
             return None
         if change.ours is None and present is None:
             return self._in_present_power_state(parse_resource(change.before), None)

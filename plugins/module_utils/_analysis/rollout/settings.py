@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..._model.notes import Rollout
 from ..._policy.document import Policy
 from ..._policy.parse import parse_policy
 from ..._policy.values import is_blank, read_bool, read_count, read_duration
@@ -37,6 +38,9 @@ class Settings:
         given = self.policy.rollout
         choices = [given.pilot_observe if step == PILOT else None, given.observe]
         return next((seconds for seconds in choices if seconds is not None), DEFAULT_OBSERVATION)
+
+    def observed_until(self, note: Rollout) -> int:
+        return max(note.observing_since or 0, note.widened) + self.observation(note.step)
 
 
 def parse_settings(params: Mapping[str, Any]) -> Settings:

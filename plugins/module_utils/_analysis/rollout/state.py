@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._model.cluster import Cluster
+from ..._model.config import AUTO_REBALANCE
 from ..._model.errors import InputError, RefusedError
+from ..._model.notes import Pause
 from ..._model.snapshot import dump_resource, dump_rule
 from .ledger import Change, Ledger
 from .progress import standing
@@ -29,21 +31,27 @@ class State:
     tuning: Mapping[str, Any] | None = None
     steps: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
 
-    def with_baseline(self, cluster: Cluster) -> State:
-        if self.baseline or self.baseline_lost:
+    def with_baseline(self, cluster: Cluster, new_id: str) -> State:
+        """A baseline that has outlived its rollout and the configuration begins another one."""
+        if self.baseline_lost or (self.baseline and (standing(cluster) or self.ledger.made)):
             return self
+        paused = cluster.notes.get(Pause)
+        crs = cluster.crs.updated({AUTO_REBALANCE: True}) if paused else cluster.crs
         baseline = {
-            "time": cluster.time,
-            "crs": dict(cluster.crs.stored),
+            "crs": dict(crs.stored),
             "resources": [dump_resource(item) for _sid, item in sorted(cluster.resources.items())],
             "rules": [dump_rule(item) for _name, item in sorted(cluster.rules.items())],
         }
-        return replace(self, baseline=baseline)
+        if self.baseline and all(self.baseline[part] == baseline[part] for part in baseline):
+            return self
+        rollout_id = new_id if self.baseline else self.id
+        return replace(self, id=rollout_id, baseline={"time": cluster.time, **baseline})
 
 
-def state_for(cluster: Cluster, known: list[State], new_id: str) -> State:
+def state_for(cluster: Cluster, given: State | None, found: list[State], new_id: str) -> State:
     """Choose among the saved states, the given one first, and bring it up to date."""
     note = standing(cluster)
+    known = [given, *found] if given else found
     for state in known:
         if state.cluster != cluster.name:
             raise RefusedError(
@@ -51,17 +59,20 @@ def state_for(cluster: Cluster, known: list[State], new_id: str) -> State:
                 f" {cluster.name!r}. Give the right evenkeel_state, or none."
             )
     fitting = [state for state in known if note is None or state.id == note.id]
-    if note and known and not fitting:
+    if note and given and not fitting:
         raise RefusedError(
-            f"The saved state is of rollout {known[0].id}, and this cluster's notes are of rollout"
-            f" {note.id}. Give that rollout's state, or go on without a baseline by leaving out"
-            " evenkeel_state and using another evenkeel_output_dir."
+            f"evenkeel_state is of rollout {given.id}, and this cluster's notes are of rollout"
+            f" {note.id}. Give that rollout's state, or leave it out to go on without a baseline."
         )
     if not fitting:
         return State(note.id if note else new_id, cluster.name, baseline_lost=note is not None)
     best = max(fitting, key=lambda state: (state.baseline is not None, state.revision))
     if note is None:
         ledger = best.ledger.still_standing(cluster)
+        # No notes, no rollback, and most writes absent: another cluster of this name. What looks
+        # like ours here is its owner's.
+        if best.steps and 2 * len(ledger.made) < len(best.ledger.made):
+            return State(new_id, cluster.name, best.revision, best.baseline)
         return replace(best, ledger=ledger, baseline_lost=False)
     steps = {step: row for state in [*fitting, best] for step, row in state.steps.items()}
     return replace(best, ledger=best.ledger.caught_up(cluster), steps=steps)

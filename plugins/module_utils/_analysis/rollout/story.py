@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._model.cluster import Cluster
 from ..._model.load import cluster_imbalance
-from ..._model.notes import Stop
+from ..._model.notes import Pause, Stop
 from .account import Account, percent
 from .progress import DRILLS, STEP_NAMES, next_step, standing
 from .settings import Settings
@@ -25,6 +25,8 @@ def headline(cluster: Cluster, imagined: bool = False) -> str:
         return f"The rollout is not done: step {note.step} ({STEP_NAMES[note.step]}) {stage}."
     if note.stays_off:
         return f"The rollout is finished, with the balancer off: {note.stays_off}."
+    if (pause := cluster.notes.get(Pause)) and not cluster.notes.get(Stop):
+        return f"The rollout is finished. The balancer is paused until {pause.owner} resumes it."
     if not cluster.crs.balancing:
         why = "an emergency stop stands" if cluster.notes.get(Stop) else "it was switched off since"
         return f"The rollout is finished, but the balancer is off: {why}."
@@ -37,13 +39,13 @@ def headline(cluster: Cluster, imagined: bool = False) -> str:
 def status_of(cluster: Cluster, state: State, settings: Settings) -> dict[str, Any]:
     note = standing(cluster)
     due = _first_not_done(cluster, state)
-    since = note.observing_since if note else None
+    until = settings.observed_until(note) if note and note.observing_since is not None else None
     return {
         "step": min(due, DRILLS),
         "done": due > settings.span.last,
         "finished": due > DRILLS,
-        "observing": since is not None,
-        "run_again_at": None if since is None else since + settings.observation(due),
+        "observing": until is not None,
+        "run_again_at": until,
     }
 
 

@@ -19,6 +19,7 @@ from ..._model.phrases import count, duration, listing
 from ..observe import observe, watch
 from ..probes import run_probes
 from ..read import cluster_time, read_cluster
+from ..waiting import WaitTimeout
 from .step import Step
 
 MOST_MOVES_FORETOLD = 50
@@ -38,18 +39,19 @@ def check_probes(step: Step, cluster: Cluster) -> None:
 def conclude_observation(step: Step, number: int, pilot: Collection[str] | None) -> None:
     """Go on to the next step, leave this one observing, or switch off and fail."""
     recorder = step.recorder
-    since = note_of(recorder.cluster).observing_since or 0
-    until = since + step.settings.observation(number)
+    note = note_of(recorder.cluster)
+    since, until = note.observing_since or 0, step.settings.observed_until(note)
     if step.session.check_mode:
-        _foretell(step, until - since)
+        _foretell(step, step.settings.observation(number))
     else:
         seen = _look(step, since, until, pilot)
-        step.account.indicators = seen.as_dict()
-        if found := breaches(recorder.cluster, seen, step.policy, pilot):
-            _halt(step, seen, found)
+        _judge(step, seen, pilot)
         if seen.until < until:
             _leave_observing(step, seen, until)
             return
+        if seen.under_way:
+            seen = _seen_to_the_end(step, seen)
+            _judge(step, seen, pilot)
         if seen.unread:
             raise RefusedError(f"{seen.breaches()[-1]} Run again then; nothing was changed.")
         check_allowed_to_go_on(read_cluster(step.session))
@@ -72,6 +74,23 @@ def _look(step: Step, since: int, until: int, pilot: Collection[str] | None) -> 
         return bool(breaches(cluster, seen, step.policy, pilot))
 
     return watch(session, since, until, policy=step.policy, stop_when=breached)
+
+
+def _judge(step: Step, seen: Indicators, pilot: Collection[str] | None) -> None:
+    step.account.indicators = seen.as_dict()
+    if found := breaches(step.recorder.cluster, seen, step.policy, pilot):
+        _halt(step, seen, found)
+
+
+def _seen_to_the_end(step: Step, seen: Indicators) -> Indicators:
+    """A move that has not ended is no pass."""
+    try:
+        moving = {move.sid for move in seen.under_way}
+        step.recorder.wait_until_at_rest(moving, step.settings.timeout)
+    except WaitTimeout as error:
+        _halt(step, seen, [f"A migration does not end. {error}"])
+    again = observe(step.session, seen.since, seen.until)
+    return replace(seen, migrations=again.migrations, unread=again.unread)
 
 
 def _leave_observing(step: Step, seen: Indicators, until: int) -> None:

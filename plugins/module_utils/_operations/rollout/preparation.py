@@ -56,7 +56,7 @@ def health(step: Step) -> None:
 def inventory(step: Step) -> None:
     recorder = step.recorder
     cluster = recorder.read("history" if step.tunes() else "node_history", "details")
-    recorder.save(recorder.state.with_baseline(cluster))
+    recorder.keep_baseline()
     _tell_mobility(step, cluster)
     plan = enrolment(cluster, step.policy)
     tuning = step.tune(plan.want) if step.tunes() else None
@@ -86,7 +86,7 @@ def rules(step: Step) -> None:
     cluster = step.healthy_cluster("details")
     plan = enrolment(cluster, step.policy)
     moves = _check_plan(step, cluster, plan)
-    recorder.save(recorder.state.with_baseline(cluster))
+    recorder.keep_baseline()
     if cluster.crs.auto_rebalance:
         step.tell("The balancer is on, and goes off first.")
     now = cluster_time(step.session)

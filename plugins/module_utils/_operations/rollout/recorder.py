@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from ..._analysis.rollout.gates import in_transit
 from ..._analysis.rollout.state import State
 from ..._model.cluster import Cluster
 from ..._model.forecast import forecast
@@ -13,8 +14,8 @@ from ..._policy.writes import OptionsWrite
 from ..converge import converge
 from ..read import read_cluster
 from ..session import Session
-from ..waiting import wait_until_settled
-from .state_file import load_state, save_state
+from ..waiting import wait_for, wait_until_settled
+from .state_file import load_state, new_rollout_id, save_state
 
 Change = Callable[[Cluster], Cluster]
 
@@ -35,6 +36,9 @@ class Recorder:
 
     def save(self, state: State) -> None:
         self.state = save_state(self.session, state)
+
+    def keep_baseline(self) -> None:
+        self.save(self.state.with_baseline(self.cluster, new_rollout_id()))
 
     def write(
         self, change: Change, allow_restarts: bool = False, max_moves: int | None = None
@@ -57,6 +61,14 @@ class Recorder:
         if not self.session.check_mode:
             self.cluster = _refreshed(self.cluster, wait_until_settled(self.session, timeout))
         return self.cluster
+
+    def wait_until_at_rest(self, sids: Collection[str], timeout: float) -> None:
+        def look() -> str | None:
+            self.cluster = _refreshed(self.cluster, read_cluster(self.session))
+            return in_transit(self.cluster, sids)
+
+        if not self.session.check_mode:
+            wait_for(self.session, "HA to finish what it has begun", look, timeout)
 
     def _intend(self, have: Cluster, want: Cluster) -> None:
         self.save(replace(self.state, ledger=self.state.ledger.intending(have, want)))

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._analysis.rollout.account import Account, guest_list
 from ..._analysis.rollout.drill_plan import ROLLBACK
+from ..._analysis.rollout.gates import check_no_maintenance
 from ..._analysis.rollout.pins import lasting_pins, rollout_pins, unpinned
 from ..._analysis.rollout.retreat import (
     check_baseline,
@@ -26,7 +27,7 @@ from ..._analysis.rollout.story import rollout_section
 from ..._model.cluster import Cluster
 from ..._model.notes import DamagedNotesError
 from ..._model.phrases import count
-from ..._policy.plan import plan_writes
+from ..._policy.plan import expected_moves, plan_writes
 from ..._policy.values import is_blank, read_choice
 from ..converge import converge
 from ..read import cluster_time, read_cluster
@@ -47,7 +48,7 @@ def there_and_back(recorder: Recorder, timeout: int) -> Account:
     """The rollback drill."""
     start = recorder.cluster
     check_can_return(start, recorder.state)
-    plan = revert(recorder, balancer_on=False)
+    plan = revert(recorder, timeout, balancer_on=False)
     back = recorder.write(lambda c: with_crs(c, plan.want.crs))
     recorder.settle(timeout)
     taken_back = count(len(recorder.session.writes), "write")
@@ -64,9 +65,12 @@ def there_and_back(recorder: Recorder, timeout: int) -> Account:
     return account
 
 
-def revert(recorder: Recorder, balancer_on: bool) -> Reversal:
+def revert(recorder: Recorder, timeout: int, balancer_on: bool) -> Reversal:
     """Take back our writes. Until the notes go, a rollout that is run again starts at step 3."""
     recorder.write(retreating)
+    # A guest that leaves HA halfway through a relocation would stay stopped.
+    ours = [sid for kind, sid in recorder.state.ledger.made if kind == "resource"]
+    recorder.wait_until_at_rest(ours, timeout)
     plan = reversal(recorder.cluster, recorder.state.ledger, balancer_on)
     recorder.write(lambda c: replace(c, resources=plan.want.resources, rules=plan.want.rules))
     return plan
@@ -93,8 +97,10 @@ def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str,
     plan = reversal(start, recorder.state.ledger, balancer_on)
     writes = plan_writes(start, without_our_notes(plan.want, balancer_on))
     if writes:
-        plan = revert(recorder, balancer_on)
-        recorder.settle(timeout)
+        check_no_maintenance(start, "evenkeel_rollback=balancer works at any time.")
+        plan = revert(recorder, timeout, balancer_on)
+        if plan.want.crs.balancing or expected_moves(start, plan.want):
+            recorder.settle(timeout)
         recorder.write(lambda c: without_our_notes(replace(c, crs=plan.want.crs), balancer_on))
     account = _account(start, recorder, plan, len(writes))
     for line in [*account.notes, account.summary]:

@@ -9,7 +9,7 @@ from typing import Any
 from ..._analysis.rollout.account import Account
 from ..._analysis.rollout.drill_forecast import simulated
 from ..._analysis.rollout.drill_plan import Exercise
-from ..._analysis.rollout.gates import check_nobody_else_at_work
+from ..._analysis.rollout.gates import at_work, check_nobody_else_at_work
 from ..._analysis.rollout.progress import (
     DRILLS,
     FIRST_WRITING_STEP,
@@ -18,6 +18,7 @@ from ..._analysis.rollout.progress import (
     check_reachable,
     finished,
     next_step,
+    reason_to_halt,
     reason_to_pass,
     reopened,
 )
@@ -26,10 +27,14 @@ from ..._analysis.rollout.stages import policy_asks_for_balancer
 from ..._analysis.rollout.state import dump_state
 from ..._analysis.rollout.story import headline, rollout_section, status_of
 from ..._model.errors import EvenkeelError, RefusedError
+from ..._model.notes import Pause
+from ..pause import resumed
 from ..read import read_cluster
 from ..report import save_section
+from ..runs import is_alive
 from ..session import Session
 from . import preparation, widening
+from .drills import OWNER
 from .recorder import Recorder
 from .state_file import publish
 from .step import Step
@@ -59,7 +64,8 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     if DRILLS in numbers:
         session.say(headline(recorder.cluster, session.check_mode))
     due = next_step(recorder.cluster) == DRILLS <= settings.span.last
-    return {"live_drills_due": due and bool(settings.drills.live) and not session.check_mode}
+    allowed = not session.check_mode and not reason_to_halt(recorder.cluster)
+    return {"live_drills_due": due and allowed and bool(settings.drills.live)}
 
 
 def _take(recorder: Recorder, settings: Settings, number: int) -> bool:
@@ -70,6 +76,8 @@ def _take(recorder: Recorder, settings: Settings, number: int) -> bool:
         recorder.write(lambda cluster: reopened(cluster, asks))
     if why := reason_to_pass(recorder.cluster, settings.span, number):
         session.say(why)
+        if number == DRILLS < next_step(recorder.cluster) and settings.drills.live:
+            session.say("To run drills on a finished cluster, use the playbook evenkeel.pve.drill.")
         return True
     account = Account(STEP_NAMES[number], number, "planned" if session.check_mode else "done")
     try:
@@ -89,6 +97,7 @@ def _take(recorder: Recorder, settings: Settings, number: int) -> bool:
 
 
 def _drills(step: Step) -> None:
+    _end_pause_of_drills(step)
     cluster = step.healthy_cluster("details")
     done = Exercise.resumed(step.session.params["exercise"]).accounts
     order = step.settings.drills
@@ -109,6 +118,17 @@ def _drills(step: Step) -> None:
         if done
         else "The drills were simulated only. Name them in evenkeel_drills to run them live."
     )
+
+
+def _end_pause_of_drills(step: Step) -> None:
+    """Live drills that were cut off leave the balancer paused, and the rollout must not end so."""
+    pause = step.recorder.cluster.notes.get(Pause)
+    if pause is None or pause.owner != OWNER:
+        return
+    if is_alive(pause.run) is not False:
+        raise at_work(OWNER)
+    step.healthy_cluster()
+    step.recorder.write(lambda c: resumed(c, OWNER, pause.run))
 
 
 def _keep(recorder: Recorder, account: Account) -> None:

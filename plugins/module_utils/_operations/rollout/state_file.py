@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
+from ..._analysis.rollout.progress import standing
 from ..._analysis.rollout.state import State, decode_state, dump_state, parse_state, state_for
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
 from ..._policy.values import is_blank
-from ..output import cluster_folder, save_json
+from ..output import cluster_folder, load_json, save_json
 from ..session import Session
 
 STATE_FILE = "state.json"
@@ -20,14 +22,24 @@ STATE_FILE = "state.json"
 
 def load_state(session: Session, cluster: Cluster) -> State:
     path = _path(session, cluster.name)
-    known = [_given(session.params), _read(path) if path.exists() else None]
-    return state_for(cluster, [state for state in known if state], secrets.token_hex(4))
+    note = standing(cluster)
+    paths = [path, _set_aside(path, note.id)] if note else [path]
+    found = [_read(one) for one in paths if one.exists()]
+    return state_for(cluster, _given(session.params), found, new_rollout_id())
+
+
+def new_rollout_id() -> str:
+    return secrets.token_hex(4)
 
 
 def save_state(session: Session, state: State) -> State:
     saved = replace(state, revision=state.revision + 1)
     if not session.check_mode:
-        save_json(_path(session, state.cluster), dump_state(saved))
+        path = _path(session, state.cluster)
+        earlier = load_json(path)
+        if earlier.get("baseline") and earlier["id"] != state.id:
+            save_json(_set_aside(path, earlier["id"]), earlier)
+        save_json(path, dump_state(saved))
         publish(session, evenkeel_state=dump_state(saved))
     return saved
 
@@ -45,6 +57,11 @@ def names_a_file(given: object) -> bool:
 
 def _path(session: Session, cluster_name: str | None) -> Path:
     return cluster_folder(session.params, cluster_name) / STATE_FILE
+
+
+def _set_aside(path: Path, rollout_id: str) -> Path:
+    """Another rollout's state may be the only way back for another cluster of this name."""
+    return path.with_stem(f"{path.stem}-{quote(rollout_id, safe='')}")
 
 
 def _given(params: Mapping[str, Any]) -> State | None:

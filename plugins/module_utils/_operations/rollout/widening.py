@@ -20,6 +20,7 @@ from ..._analysis.rollout.scope import Scope
 from ..._analysis.rollout.stages import (
     describe_crs,
     final_crs,
+    halted,
     pilot_crs,
     policy_sets_thresholds,
     reason_to_stay_off,
@@ -102,7 +103,8 @@ def _start_pilot(step: Step, scope: Scope) -> None:
         on = switched_on(cluster, pilot_crs(cluster.crs, step.policy, recorder.state.tuning))
         return noted(on, observing_since=now, pilot=pack_ids(map(vmid_of, scope.pilot)))
 
-    cluster = recorder.write(switch_on)
+    recorder.write(switch_on)
+    cluster = _observing(step, now)
     whom = f"the pilot alone: {guest_list(cluster, scope.pilot)}"
     if not scope.pilot:
         whom = "nobody, since every guest of the pilot is excluded; this pilot can prove nothing"
@@ -121,19 +123,27 @@ def _start_full_scope(step: Step, scope: Scope) -> None:
 
     recorder.write(switch_on)
     _release(step, scope, scope.movable)
-    cluster = recorder.write(lambda c: noted(c, observing_since=now))
+    cluster = _observing(step, now)
     step.tell(
         f"The balancer is on ({describe_crs(cluster.crs)}) for"
         f" {count(len(unpinned(cluster)), 'guest')}."
     )
 
 
+def _observing(step: Step, since: int) -> Cluster:
+    """Moves count from before the scope grew, and the period's length from after."""
+    now = cluster_time(step.session)
+    return step.recorder.write(lambda c: noted(c, observing_since=since, widened=now))
+
+
 def _end_switched_off(step: Step, scope: Scope, why: str) -> None:
     recorder = step.recorder
     _exclude(step, scope)
-    recorder.write(lambda c: with_crs(c, final_crs(c.crs, step.policy, None, stays_off=True)))
+    recorder.write(
+        lambda c: with_crs(halted(c), final_crs(c.crs, step.policy, None, stays_off=True))
+    )
     _release(step, scope, scope.movable)
-    recorder.write(lambda c: noted(c, step=DRILLS, stays_off=why, balancer_on=False))
+    recorder.write(lambda c: noted(c, step=DRILLS, stays_off=why))
     step.conclude(f"The temporary pins are lifted, and the balancer stays off: {why}.")
 
 
