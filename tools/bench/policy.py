@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,35 +65,45 @@ def _beside_the_peer() -> bool:
 
 
 def _growth() -> bool:
-    small, large = (_figures(size) for size in (500, 5000))
+    cases = [_case(500), _case(5000)]
+    figures = {**_whole_runs(cases), **_planning_alone(cases)}
     met = []
-    for name in small:
-        growth = large[name] / small[name]
-        figures = f"{small[name]:7.3f} to {large[name]:7.3f}: {growth:4.1f}-fold"
-        line = f"500 to 5,000 resources, {name:22} {figures} (at most {MOST_GROWTH})"
-        met.append(_say(line, growth <= MOST_GROWTH))
+    for name, (small, large) in figures.items():
+        growth = f"{small:7.3f} to {large:7.3f}: {large / small:4.1f}-fold (at most {MOST_GROWTH})"
+        line = f"500 to 5,000 resources, {name:22} {growth}"
+        met.append(_say(line, large / small <= MOST_GROWTH))
     return all(met)
 
 
-def _figures(size: int) -> dict[str, float]:
-    """Whole runs, and the planning alone, whose growth Ansible's start-up would hide."""
-    snapshot, policy = _case(size)
+def _whole_runs(cases: list[tuple[Data, Data]]) -> dict[str, list[float]]:
+    runs = [_two_runs(snapshot, policy, _our_tasks()) for snapshot, policy in cases]
     figures = {}
-    for name, cost in _two_runs(snapshot, policy, _our_tasks()).items():
-        figures |= {f"{name}, s CPU": cost.cpu, f"{name}, MiB": cost.memory / 2**20}
-
-    def planning() -> None:
-        have = parse_snapshot(snapshot)
-        want = desired.desired_state(have, parse.parse_policy(policy))
-        plan.plan_writes(have, want)
-        plan.expected_moves(have, want)
-
-    figures["planning alone, s CPU"] = cpu_seconds(planning, 15)
-    tracemalloc.start()
-    planning()
-    figures["planning alone, MiB"] = tracemalloc.get_traced_memory()[1] / 2**20
-    tracemalloc.stop()
+    for name in TARGETS:
+        figures[f"{name}, s CPU"] = [costs[name].cpu for costs in runs]
+        figures[f"{name}, MiB"] = [costs[name].memory / 2**20 for costs in runs]
     return figures
+
+
+def _planning_alone(cases: list[tuple[Data, Data]]) -> dict[str, list[float]]:
+    """Ansible's start-up would hide its growth."""
+    works = [partial(_plan, snapshot, policy) for snapshot, policy in cases]
+    # The sizes take turns, as a shared machine's speed changes.
+    turns = [[cpu_seconds(work, 1) for work in works] for _turn in range(15)]
+    peaks = []
+    for work in works:
+        tracemalloc.start()
+        work()
+        peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
+        tracemalloc.stop()
+    seconds = [statistics.median(times) for times in zip(*turns, strict=True)]
+    return {"planning alone, s CPU": seconds, "planning alone, MiB": peaks}
+
+
+def _plan(snapshot: Data, policy: Data) -> None:
+    have = parse_snapshot(snapshot)
+    want = desired.desired_state(have, parse.parse_policy(policy))
+    plan.plan_writes(have, want)
+    plan.expected_moves(have, want)
 
 
 def _say(figures: str, met: bool) -> bool:
