@@ -123,7 +123,7 @@ def test_the_next_host_takes_over_in_mid_session(lab):
     lab.event("node-down pve1")
     assert cluster_time(session)
     assert read_cluster(session).nodes["pve1"].status == "offline"
-    assert session.said == [f"Failing over from {lab.hosts['pve1']} to {lab.hosts['pve2']}."]
+    assert session.said == [f"Failing over to {lab.hosts['pve2']}."]
 
 
 def test_a_host_without_quorum_is_passed_over(lab):

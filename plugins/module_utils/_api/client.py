@@ -32,7 +32,7 @@ class Client:
         self._lock = threading.Lock()
         self._transports: dict[int, Transport] = {}
         self._current = 0
-        self._answered: int | None = None  # the host that did last
+        self._answered: set[int] = set()
         self._patient = True
 
     def get(self, *segments: object, **params: object) -> Any:
@@ -86,7 +86,7 @@ class Client:
                 if isinstance(error, ApiError):
                     hopeless = method == "GET" and segments[0] == "nodes"
                 else:
-                    hopeless = self._answered is None
+                    hopeless = not self._answered
                 if not (brief if hopeless else whole).pause():
                     raise
 
@@ -153,11 +153,12 @@ class Client:
             return self._transports[host]
 
     def _note_answer(self, host: int) -> None:
+        """Said once for each host: without quorum, every look of a wait goes round them all."""
         with self._lock:
-            earlier, self._answered = self._answered or 0, host
-        if earlier != host:
-            endpoints = self.settings.endpoints
-            self._say(f"Failing over from {endpoints[earlier]} to {endpoints[host]}.")
+            is_news = host > 0 and host not in self._answered
+            self._answered.add(host)
+        if is_news:
+            self._say(f"Failing over to {self.settings.endpoints[host]}.")
 
     def _leave(self, host: int) -> None:
         with self._lock:
