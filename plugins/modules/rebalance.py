@@ -19,7 +19,7 @@ description:
   - Times are given with their unit, such as V(90s) or V(2h). A number alone is seconds, except
     for O(quiet_period) and O(plan_max_age), which need the unit.
   - Needs the role PVEAuditor on C(/); to act also Sys.Console, Sys.Modify while Proxmox's balancer
-    is on, and VM.Migrate for guests outside HA.
+    is on, and VM.Migrate for guests outside HA. With Sys.Syslog the quiet period sees more.
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
@@ -64,8 +64,8 @@ options:
     type: raw
   quiet_period:
     description:
-      - How long to hold back after a node has started, or a guest was moved, started, stopped,
-        created or removed; V(60m) by default. An earlier run's moves count too.
+      - How long to hold back after any other change that the tasks or the HA journal show;
+        V(60m) by default. An earlier run's moves count; enrolling the guests of O(policy) does not.
     type: raw
   probe_limit:
     description: The time after its move within which a guest's probe must pass; V(5m) by default.

@@ -179,7 +179,7 @@ def survivors(cluster, moves=()):
     }
 
 
-@pytest.mark.parametrize("work", [10**7, 1], ids=["each step checked", "only the end"])
+@pytest.mark.parametrize("work", [10**7, 1], ids=["each step checked", "by margin"])
 def test_a_survivable_node_loss_stays_survivable(monkeypatch, work):
     monkeypatch.setattr(safety, "_WORK", work)
     cluster = spare_node_cluster()
@@ -189,6 +189,15 @@ def test_a_survivable_node_loss_stays_survivable(monkeypatch, work):
     assert plan["moves"]
     assert survivors(cluster, plan["moves"]) >= survivors(cluster)
     assert "no longer survive the loss of pve1" in plan["obstacles"][0]
+
+
+def test_a_plan_ends_where_failover_can_no_longer_be_checked(monkeypatch):
+    monkeypatch.setattr(safety, "_WORK", 0)
+    monkeypatch.setattr(safety, "_LAST_REPLAYS", 2)
+    guests = [*crowd(), vm(200, "pve1", maxmem=30 * GIB, mem=GIB)]
+    plan = plan_moves(under_ha(guests), target=0)
+    assert (plan["migrations"], plan["reached"]) == (2, False)
+    assert "plan again after these" in plan["obstacles"][0]
 
 
 @pytest.mark.parametrize("nodes", [["pve1"], ["pve1", node("pve2", status="offline")]])

@@ -236,6 +236,52 @@ def test_the_quiet_period_runs_for_an_hour_after_a_change(start_lab, rebalance):
     assert rebalance(lab, check=True)["held_back"] == []
 
 
+def drain_and_return(lab):
+    lab.event("maintenance-on pve3")
+    lab.rounds(4)
+    lab.event("maintenance-off pve3")
+
+
+def disarm_and_arm(lab):
+    disarm(lab)
+    lab.post("/cluster/ha/status/arm-ha")
+
+
+@pytest.mark.parametrize(
+    ("happen", "line"),
+    [
+        (drain_and_return, "node 'pve3': state changed from 'maintenance' => 'online'"),
+        (disarm_and_arm, "got crm command: arm-ha"),
+        (lambda lab: lab.delete("/cluster/ha/resources/vm:100"), "removing stale service 'vm:100'"),
+    ],
+)
+def test_a_change_that_moves_nobody_starts_the_quiet_period(start_lab, rebalance, happen, line):
+    lab = start_lab(crowded())
+    happen(lab)
+    lab.rounds(6)
+    (reason,) = rebalance(lab)["held_back"]
+    assert line in reason
+    lab.event("time-jump 3600")
+    assert rebalance(lab, check=True)["held_back"] == []
+
+
+def test_it_may_follow_the_apply_of_its_own_policy_at_once(start_lab, rebalance):
+    lab = start_lab(zoned(web_servers(2, 4, 7), resources=[]))
+    policy = {**POLICY, "resources": [{"guests": ["tag:web"]}]}
+    run_module("ha_policy", lab, policy=policy)
+    lab.rounds(6)
+    result = rebalance(lab, policy=policy, check=True)
+    assert (result["held_back"], len(result["moves"]), migrations(lab)) == ([], 2, [])
+    assert "adding new service" in rebalance(lab, policy=POLICY)["held_back"][0]
+
+
+def test_without_the_journal_it_says_what_it_cannot_see(start_lab, rebalance):
+    lab = start_lab(crowded())
+    auditor = lab.token("Sys.Audit,VM.Audit,Pool.Audit,Datastore.Audit,Mapping.Audit,SDN.Audit")
+    result = rebalance(lab, check=True, **auditor)
+    assert (len(result["moves"]), "Without Sys.Syslog" in result["decisions"][0]) == (2, True)
+
+
 def test_a_backup_that_starts_meanwhile_stops_the_run(start_lab, rebalance):
     lab = start_lab(crowded(), round_seconds=ROUND)
     lab.event("when /migrate then backup-starts 102")

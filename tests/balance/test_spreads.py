@@ -49,6 +49,21 @@ def test_a_member_keeps_its_zone_and_a_newcomer_gets_the_one_where_it_is():
     assert list(homes(want).values()) == [["vm:100"], ["vm:200"], ["vm:300"]]
 
 
+def test_a_node_that_changes_zone_takes_its_members_along_and_nobody_moves():
+    guests = web_servers(2, 1, 0)
+    policy = {**POLICY, "zones": {**ZONES, "a": ["pve1"], "b": ["pve2", "pve3", "pve4"]}}
+    want = imagined(zoned(guests, rules=zone_rules(guests)), policy)
+    assert homes(want) == {"spread-web-a": ["vm:100"], "spread-web-b": ["vm:101", "vm:200"]}
+    assert not forecast(want).moves
+
+
+def test_a_rule_that_was_switched_off_pulls_nobody_back():
+    guests = web_servers(2, 0, 0)
+    rules = [{**row, "disable": 1} for row in zone_rules(guests)]
+    want = imagined(zoned([guests[0], {**guests[1], "node": "pve3"}], rules=rules), POLICY)
+    assert homes(want) == {"spread-web-a": ["vm:100"], "spread-web-b": ["vm:101"]}
+
+
 def test_a_member_whose_name_an_outage_hides_keeps_its_zone():
     guests = web_servers(1, 1, 1)
     lost = {"vmid": 100, "type": "qemu", "node": "pve1", "status": "unknown"}

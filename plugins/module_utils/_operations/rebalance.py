@@ -8,11 +8,12 @@ from dataclasses import replace
 from .._analysis.planner.board import Limits
 from .._analysis.planner.moves import Move, Plan, migrations
 from .._analysis.planner.plan import opening, plan_moves
-from .._analysis.planner.rails import awaiting_apply, holds
+from .._analysis.planner.rails import awaiting_apply, enrolled_by, holds
 from .._analysis.planner.record import Record
 from .._analysis.planner.review import StalePlan, review
 from .._analysis.planner.saved import SavedPlan, dump_plan, parse_plan
-from .._api.changes import read_changes
+from .._api.changes import read_changes, read_ha_changes
+from .._model.activity import ClusterChange
 from .._model.errors import EvenkeelError, RefusedError
 from .._model.notes import Pause
 from .._model.phrases import count
@@ -27,6 +28,9 @@ from .trip import Timing, Trip, unhealthy
 
 OWNER = "rebalance"
 _REPLANS = 3  # in a row, without a move between them
+_NO_JOURNAL = (
+    "Without Sys.Syslog, the quiet period sees tasks and node starts, but not HA's journal."
+)
 
 
 class Rebalancing:
@@ -200,19 +204,26 @@ class Rebalancing:
     def _holds(self, paused: bool = False) -> list[str]:
         cluster, period = self._cluster, self._timing.quiet_period
         now = cluster.time or cluster_time(self._session)
-        changes = [
-            change
-            for name, node in cluster.nodes.items()
-            if period and node.status != "offline"
-            for change in read_changes(self._session.client, name, now - period, now)
-            if change.vmid is None or change.time > self._ours.get(change.vmid, -1)
-        ]
+        changes = self._changes(now - period, now) if period else []
         if self._own_pause():
             cluster = replace(cluster, notes=cluster.notes.drop(Pause))
         found = holds(cluster, self._policy, now, changes, period)
         if paused and cluster.crs.balancing:
             found.append("Somebody has switched Proxmox's balancer on.")
         return found
+
+    def _changes(self, since: int, now: int) -> list[ClusterChange]:
+        """Without this run's own moves."""
+        client, cluster = self._session.client, self._cluster
+        nodes = [name for name, node in cluster.nodes.items() if node.status != "offline"]
+        changes = [change for node in nodes for change in read_changes(client, node, since, now)]
+        if not self._session.privileges.missing(["journal"]):
+            expected = enrolled_by(cluster, self._policy)
+            for node in nodes:
+                changes += read_ha_changes(client, node, since, now, expected)
+        elif _NO_JOURNAL not in self._record.decisions:
+            self._note(_NO_JOURNAL)
+        return [c for c in changes if c.vmid is None or c.time > self._ours.get(c.vmid, -1)]
 
     def _own_pause(self) -> bool:
         """This run's, or that of an earlier one that is known to be dead."""

@@ -148,6 +148,7 @@ def _state(cluster: Cluster, policy: Policy, spread: Spread) -> SpreadState:
         for zone in zones
         if (rule := cluster.rules.get(_rule_name(spread, zone))) and rule.comment == _mark(spread)
         for sid in rule.resources
+        if not _loses_its_home(cluster, sid, rule, zones[zone])
     }
     rules = effective_rules(cluster)
     homes: dict[str, str] = {}
@@ -174,6 +175,14 @@ def _state(cluster: Cluster, policy: Policy, spread: Spread) -> SpreadState:
         else:
             homes[guest.sid] = home
     return SpreadState(spread, zones, homes, left_out)
+
+
+def _loses_its_home(cluster: Cluster, sid: str, rule: Rule, zone: Collection[str]) -> bool:
+    """Its node has changed zone, or its rule is switched off: holding it there would move it."""
+    guest = cluster.guests.get(sid)
+    if guest is None or guest.node in zone:
+        return False
+    return not rule.enabled or guest.node in (rule.nodes or ())
 
 
 def _meant_to_run(cluster: Cluster, sid: str) -> bool:

@@ -14,7 +14,6 @@ from .moves import Move, migrations
 from .safety import Safety
 
 _UNSAFE_TRIES = 3  # for each move, once the work allowed for failover checks is spent
-_FEW_CHECKS = 50
 _CAUSES_SHOWN = 3
 
 
@@ -31,19 +30,6 @@ class Evening:
         return not (self.board.on_target and all(map(is_even, counts)))
 
     def even_out(self) -> None:
-        """On a large cluster, failover is judged after each move only if it fails at the end."""
-        board, states, safety = self.board, self.states, self.safety
-        members = sum(len(state.homes) for state in states.values())
-        if safety.on and safety.checks_left < min(members, _FEW_CHECKS):
-            safety.on = False
-            self._even_out()
-            safety.on = True
-            if not self.moves or not safety.why_unsafe(self.board):
-                return
-            self.board, self.states, self.moves, self.waits = board, states, [], []
-        self._even_out()
-
-    def _even_out(self) -> None:
         for name in self.states:
             while not is_even(counts := self.states[name].settled(self.board.cluster)):
                 if causes := self._take_best(name, counts):

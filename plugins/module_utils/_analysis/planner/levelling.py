@@ -57,7 +57,8 @@ class Levelling:
             narrowed, step = problem, refused
             for retry in range(_RETRIES):
                 free = alike == _ALIKE and retry < _FREE_RETRIES
-                if step is None or not (free or self.safety.checks_left > 0):
+                affordable = self.safety.checks_left > 0 or (free and not self.safety.exhausted)
+                if step is None or not affordable:
                     break
                 narrowed = _without(narrowed, step, alike)
                 safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
@@ -113,8 +114,6 @@ class Levelling:
 
     def _safe_part(self, steps: Sequence[Step]) -> tuple[list[Route], Step | None]:
         """The safe routes that begin this plan, and the step that ended them."""
-        if not self.safety.on or len(steps) > self.safety.checks_left:
-            return self._safe_end(steps)
         routes, left = [Route((self.start,))], list(steps)
         while left:
             # A step that is unsafe now may be safe after one of the later ones.
@@ -125,22 +124,11 @@ class Levelling:
                         routes.append(route)
                         left.remove(step)
                         break
+                    if self.safety.checks_left <= 0:
+                        return routes, self._refuse(routes[-1], step)
             else:
                 return routes, self._refuse(routes[-1], left[0])
         return routes, None
-
-    def _safe_end(self, steps: Sequence[Step]) -> tuple[list[Route], Step | None]:
-        """Where a check after each step would take too long: check the end, and else halve."""
-        routes = [Route((self.start,))]
-        for step in steps:
-            routes.append(self._extended(routes[-1], step))
-        if not steps or not self._why_unsafe(routes[-1]):
-            return routes[-1:], None
-        safe, unsafe = 0, len(steps)
-        while unsafe - safe > 1:
-            middle = (safe + unsafe) // 2
-            safe, unsafe = (safe, middle) if self._why_unsafe(routes[middle]) else (middle, unsafe)
-        return [routes[safe]], self._refuse(routes[safe], steps[safe])
 
     def _why_unsafe(self, route: Route) -> str | None:
         places = frozenset(dict(route.steps).items())

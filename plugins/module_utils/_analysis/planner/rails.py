@@ -14,6 +14,7 @@ from ..._model.rules import effective_rules
 from ..._policy.desired import desired_state
 from ..._policy.document import Policy
 from ..._policy.quiet_hours import is_quiet
+from ..._policy.selectors import Finder
 from ..._policy.spread import spread_states, with_homes
 from ..findings.health import health_findings
 
@@ -41,6 +42,13 @@ def holds(
             f" {duration(quiet_period)} ends in {duration(quiet_period - age)}."
         )
     return found
+
+
+def enrolled_by(cluster: Cluster, policy: Policy) -> set[str]:
+    """Their enrolment is no other change: `apply` and then `rebalance` is one piece of work."""
+    finder = Finder(cluster)
+    entries = (entry for entry in policy.resources if not entry.absent)
+    return {sid for entry in entries for sid in finder.select(entry.selection, stored=True)}
 
 
 def awaiting_apply(cluster: Cluster, policy: Policy) -> dict[str, str]:
