@@ -1,6 +1,7 @@
 """Trust, login and fail-over, against the lab (field reports 1 to 5)."""
 
 import json
+import socket
 import ssl
 
 import pytest
@@ -60,6 +61,15 @@ def test_an_unknown_ca_is_refused_before_the_token_is_sent(lab, start_small):
     assert run_module("cluster_info", lab, ca_path=None, validate_certs="false")["snapshot"]
 
 
+def test_the_right_ca_does_not_vouch_for_another_name(lab, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda _name, *rest: resolve("127.0.0.1", *rest))
+    elsewhere = {"api_host": "other.invalid", "env": {"no_proxy": "*"}}
+    assert "for another name" in run_module("cluster_info", lab, fails=True, **elsewhere)["msg"]
+    assert not lab.requests()
+    run_module("cluster_info", lab, api_fingerprint=lab.fingerprint, **elsewhere)
+
+
 def test_a_missing_ca_file_is_named(lab, tmp_path):
     message = run_module("cluster_info", lab, fails=True, ca_path=tmp_path / "ca.pem")["msg"]
     assert message.startswith(f"ca_path: cannot read a certificate from {tmp_path}")
@@ -76,7 +86,7 @@ def test_an_older_ca_is_accepted_where_python_verifies_strictly(start_small, mon
 
     address = (lab.options["api_host"], int(lab.options["api_port"]))
     strict = as_in_python_3_13(cafile=lab.options["ca_path"])
-    with pytest.raises(ssl.SSLCertVerificationError), ssl.create_connection(address) as plain:
+    with pytest.raises(ssl.SSLCertVerificationError), socket.create_connection(address) as plain:
         strict.wrap_socket(plain, server_hostname=address[0])
     monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
     assert run_module("cluster_info", lab)["snapshot"]
