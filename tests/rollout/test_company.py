@@ -25,7 +25,6 @@ def guard(lab, directory, policy):
     return run_module("balancer_guard", lab, policy=policy, output_dir=directory)
 
 
-@pytest.mark.slow
 def test_apply_and_recover_keep_the_pilots_scope(start_lab, tmp_path):
     start = snapshot([*GUESTS, vm(103, "pve3")], resources=[{"sid": "vm:103", "state": "ignored"}])
     lab = start_lab(start, round_seconds=FAST)

@@ -31,7 +31,6 @@ def test_an_unhealthy_cluster_is_not_written_to(start_lab, tmp_path, event, find
     assert lab.writes() == []
 
 
-@pytest.mark.slow
 def test_health_is_checked_again_before_each_step(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     roll(lab, tmp_path, steps="1-4")
@@ -80,7 +79,6 @@ def test_bad_input_is_refused_before_any_write(start_lab, tmp_path, params, cure
     assert lab.writes() == []
 
 
-@pytest.mark.slow
 def test_an_observation_says_when_to_run_again_and_is_judged_then(start_lab, tmp_path):
     lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(observe=LONG)
     first = roll(lab, tmp_path, policy, wait="false")
@@ -114,7 +112,6 @@ def test_a_failed_migration_switches_off_and_pins_the_guest(start_lab, tmp_path)
     assert lab.cluster().resources["vm:101"].pinned
 
 
-@pytest.mark.slow
 def test_a_migration_that_never_ends_is_no_pass(start_lab, tmp_path):
     lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(observe=LONG)
     lab.event(*(f"migrate-hangs {vmid}" for vmid in (101, 102, 103)))
@@ -128,7 +125,6 @@ def test_a_migration_that_never_ends_is_no_pass(start_lab, tmp_path):
     assert not lab.cluster().crs.auto_rebalance
 
 
-@pytest.mark.slow
 def test_too_many_migrations_switch_off(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     result = roll(lab, tmp_path, with_rollout(max_migrations_per_hour=1), fails=True)
@@ -136,7 +132,6 @@ def test_too_many_migrations_switch_off(start_lab, tmp_path):
     assert not lab.cluster().crs.auto_rebalance
 
 
-@pytest.mark.slow
 def test_a_probe_that_fails_after_a_move_switches_off(start_lab, tmp_path):
     lab = start_lab(cluster(), round_seconds=FAST)
     for node in ("pve2", "pve3"):
@@ -148,7 +143,6 @@ def test_a_probe_that_fails_after_a_move_switches_off(start_lab, tmp_path):
     assert "Probes fail before" in roll(lab, tmp_path, policy, fails=True)["msg"]
 
 
-@pytest.mark.slow
 def test_a_move_outside_the_pilot_switches_off(start_lab, tmp_path):
     lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(pilot="gpu", observe=LONG)
     roll(lab, tmp_path, policy, wait=False)

@@ -35,8 +35,8 @@ def test_check_roll_out_and_roll_back_with_only_the_environment(start_lab, tmp_p
 @pytest.mark.slow
 def test_step_1_upgrades_when_asked(start_lab, tmp_path):
     guests = [vm(100, "pve1")]
-    old = snapshot(guests, resources=enrolled(guests), lab={"version": "9.1.4"})
-    lab = start_lab(old, round_seconds=0.05)
+    lab = start_lab(snapshot(guests, resources=enrolled(guests)), round_seconds=0.05)
+    lab.event("version pve1 9.1.4")
     given = {"evenkeel_policy": {}, "evenkeel_steps": "1", "evenkeel_upgrade": "yes"}
     run_playbook("evenkeel.pve.rollout", tmp_path, lab.env, given, ["-i", lab.inventory])
     assert {node.version[:2] for node in lab.cluster().nodes.values()} == {(9, 2)}

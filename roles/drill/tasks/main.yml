@@ -18,28 +18,30 @@
       connection: local
       register: drill_result
 
-    - name: Run each live drill
-      ansible.builtin.include_tasks: "{{ __drill_name }}.yml"
-      loop: "{{ drill_result.live }}"
-      loop_control:
-        loop_var: __drill_name
+    - name: Drill, and end the pause whatever happens
+      block:
+        - name: Run each live drill
+          ansible.builtin.include_tasks: "{{ __drill_name }}.yml"
+          loop: "{{ drill_result.live }}"
+          loop_control:
+            loop_var: __drill_name
 
-    - name: End the drills
-      evenkeel.pve.drill_step:
-        phase: end
-        simulate: "{{ __drill_simulates | default(true) }}"
-      delegate_to: localhost
-      connection: local
-      register: drill_result
+        - name: End the drills
+          evenkeel.pve.drill_step:
+            phase: end
+            simulate: "{{ __drill_simulates | default(true) }}"
+          delegate_to: localhost
+          connection: local
+          register: drill_result
 
-  rescue:
-    - name: End the balancer's pause
-      evenkeel.pve.drill_step:
-        phase: end
-        simulate: false
-      delegate_to: localhost
-      connection: local
+      rescue:
+        - name: End the balancer's pause
+          evenkeel.pve.drill_step:
+            phase: end
+            simulate: false
+          delegate_to: localhost
+          connection: local
 
-    - name: Stop at the failed drill
-      ansible.builtin.fail:
-        msg: "{{ ansible_failed_result.msg | default('A drill failed; see above.') }}"
+        - name: Stop at the failed drill
+          ansible.builtin.fail:
+            msg: "{{ ansible_failed_result.msg | default('A drill failed; see above.') }}"

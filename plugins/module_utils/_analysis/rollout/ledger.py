@@ -9,6 +9,7 @@ from typing import Any
 from ..._model.cluster import Cluster
 from ..._model.notes import Pins, unpack_ids
 from ..._model.snapshot import dump_resource, dump_rule
+from ..._policy.comments import done_waiting, stood_up
 from .progress import standing
 
 Stored = Mapping[str, Any] | None  # an object as the API stores it; None when it does not exist
@@ -59,8 +60,11 @@ class Ledger:
         """Take as made the pending writes that the cluster shows."""
         changes = dict(self.changes)
         for key, change in self.changes.items():
-            if change.pending and _shows(key, change, stored(cluster, key)):
+            current = stored(cluster, key)
+            if change.pending and _shows(key, change, current):
                 changes[key] = Change(change.before, change.pending[0])
+            elif change.pending and key[0] == "rule" and _made_way(change, current):
+                changes[key] = replace(change, ours=current)
         return replace(self, changes=changes)
 
     def caught_up(self, cluster: Cluster) -> Ledger:
@@ -101,12 +105,14 @@ class Ledger:
 
 
 def stored(cluster: Cluster, key: Key) -> Stored:
+    """Without the marks that a plan leaves when it is cut off."""
     kind, name = key
     if kind == "crs":
         return dict(cluster.crs.stored)
     if kind == "resource":
-        return dump_resource(cluster.resources[name]) if name in cluster.resources else None
-    return dump_rule(cluster.rules[name]) if name in cluster.rules else None
+        resource = cluster.resources.get(name)
+        return dump_resource(done_waiting(resource)) if resource else None
+    return dump_rule(stood_up(cluster.rules[name])) if name in cluster.rules else None
 
 
 def changed_fields(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
@@ -144,6 +150,14 @@ def _shows(key: Key, change: Change, current: Stored) -> bool:
     if change.ours is None:
         return key[0] == "resource" or current == intended
     return all(current.get(n) == intended.get(n) for n in changed_fields(change.ours, intended))
+
+
+def _made_way(change: Change, current: Stored) -> bool:
+    """A plan may first shrink a rule to the members that it keeps."""
+    if current is None or change.ours is None:
+        return False
+    kept = members(change.ours) & members(change.pending[0])
+    return changed_fields(change.ours, current) == ["resources"] and members(current) == kept
 
 
 def _without_unset(fields: Mapping[str, Any]) -> dict[str, Any]:

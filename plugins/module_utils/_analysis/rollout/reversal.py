@@ -11,6 +11,7 @@ from ..._model.config import AUTO_REBALANCE, Crs, Resource, Rule
 from ..._model.phrases import listing
 from ..._model.rules import check_rules, effective_rules
 from ..._model.snapshot import parse_resource, parse_rule
+from ..._policy.comments import stood_up
 from ..._policy.plan import expected_moves
 from ..._policy.selectors import vmid_of
 from .ledger import CRS, Change, Key, Ledger, changed_fields, stored
@@ -75,6 +76,9 @@ class _Attempt:
         for sid, change in self._of_kind("resource").items():
             _put(resources, sid, self._resource(sid, change))
         rules = {**self.cluster.rules}
+        for name, rule in self.cluster.rules.items():
+            if ("rule", name) in self.ledger.changes and ("rule", name) not in self.skipped:
+                rules[name] = stood_up(rule)
         for name, change in self._of_kind("rule").items():
             _put(rules, name, self._rule(name, change, resources))
         self._keep_members(rules, resources)
@@ -114,9 +118,8 @@ class _Attempt:
         if not self.ledger.knows(self.cluster, sid):
             return self._skip(key, self._fate(sid), present)
         if change.before is None:
-            if present and _without_power(present) != _without_power(
-                parse_resource(change.ours or {})
-            ):
+            ours = _without_power(parse_resource(change.ours or {}))
+            if row and _without_power(parse_resource(row)) != ours:
                 return self._skip(key, "somebody has edited it since", present)
             lost = self.cluster.guests[sid].status == "unknown"
             if present and present.requested == "started" and lost:
@@ -156,7 +159,7 @@ class _Attempt:
         # Deleting a guest takes it out of its rules; that is nobody's edit of the rule.
         ours = _narrowed(change.ours, self.cluster.resources)
         if stored(self.cluster, key) == change.before:
-            return present
+            return present and stood_up(present)
         if _narrowed(stored(self.cluster, key), self.cluster.resources) != ours:
             return self._skip(key, "somebody has edited it since", present)
         known = {sid: one for sid, one in resources.items() if self.ledger.knows(self.cluster, sid)}
