@@ -110,6 +110,15 @@ def test_no_step_makes_a_node_loss_unsurvivable(monkeypatch, seed, work):
         assert fatal(where) <= before
 
 
+@pytest.mark.parametrize(("seed", "fewest"), [(30, 3), (290, 2)])
+def test_the_shortest_safe_plan_is_found_where_the_shortest_is_unsafe(seed, fewest):
+    """`fewest` comes from trying every sequence that is legal and safe."""
+    cluster = random_cluster(random.Random(seed), 11)
+    plan = plan_moves(cluster, target=15, max_moves=3)
+    check_plan(cluster, plan)
+    assert (plan["reached"], plan["migrations"]) == (True, fewest)
+
+
 def test_the_checker_refuses_each_kind_of_illegal_move():
     guests = [*(vm(vmid, "pve1") for vmid in range(100, 104)), ct(104, "pve1")]
     guests += [vm(105, "pve2"), vm(106, "pve3", mem=56 * GIB)]

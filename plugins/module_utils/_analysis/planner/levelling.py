@@ -14,6 +14,7 @@ from .search import Outcome, Problem, Step, Unit, score_of, search
 
 _EFFORT = 1_200_000
 _RETRY_EFFORT = 60_000
+_VETTED_EFFORT = 100_000
 _RETRIES = 16
 _FREE_RETRIES = 2  # whatever the failover checks have cost
 _ALIKE = 0.9  # a guest with this share of a refused one's memory, or more, would be refused too
@@ -43,6 +44,7 @@ class Levelling:
         self._nodes = list(self.start.loads)
         self._movers = [] if self.start.on_target else self.start.movers()
         self._verdicts: dict[frozenset[Step], str | None] = {}
+        self._routes: dict[tuple[Step, ...], Route] = {(): Route((self.start,))}
 
     def plan(self) -> tuple[list[Move], Board]:
         route = self._best_route() if self._movers and self.max_cost else Route((self.start,))
@@ -52,18 +54,32 @@ class Levelling:
         problem = self._problem()
         goal = score_of(self.start.limits.target / 100, len(self._nodes))
         routes, refused = self._attempt(problem, goal, _EFFORT)
-        # Ruling out a refused move's like gets ahead quickly; ruling out only itself loses less.
-        for alike in (_ALIKE, math.inf):
-            narrowed, step = problem, refused
-            for retry in range(_RETRIES):
-                free = alike == _ALIKE and retry < _FREE_RETRIES
-                affordable = self.safety.checks_left > 0 or (free and not self.safety.exhausted)
-                if step is None or not affordable:
-                    break
-                narrowed = _without(narrowed, step, alike)
-                safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
-                routes += safe
+        # Ruling out a refused move and its like gets ahead on few checks, but rules out too much.
+        narrowed, step = problem, refused
+        for retry in range(_RETRIES):
+            free = retry < _FREE_RETRIES and not self.safety.exhausted
+            if step is None or not (free or self.safety.checks_left > 0):
+                break
+            narrowed = _without(narrowed, step)
+            safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
+            routes += safe
+        if refused is not None and self.safety.checks_left > 0:
+            found = search(replace(problem, vet=self._is_safe), goal, self.max_cost, _VETTED_EFFORT)
+            routes += [self._route(one.steps) for one in found]
         return min([Route((self.start,)), *routes], key=self._rank)
+
+    def _is_safe(self, steps: tuple[Step, ...]) -> bool:
+        """The search adds one step or two to a state that was found safe."""
+        ends = range(max(1, len(steps) - 1), len(steps) + 1)
+        return all(
+            self.safety.checks_left > 0 and not self._why_unsafe(self._route(steps[:end]))
+            for end in ends
+        )
+
+    def _route(self, steps: tuple[Step, ...]) -> Route:
+        if steps not in self._routes:
+            self._routes[steps] = self._extended(self._route(steps[:-1]), steps[-1])
+        return self._routes[steps]
 
     def _attempt(
         self, problem: Problem, goal: float, effort: int
@@ -177,12 +193,12 @@ class Levelling:
         return f"Is part of an exchange that levels the load: {loads}."
 
 
-def _without(problem: Problem, refused: Step, alike: float) -> Problem:
+def _without(problem: Problem, refused: Step) -> Problem:
     unit, node = problem.units[refused[0]], refused[1]
     units = [
         replace(other, targets=other.targets - {node})
         if other is unit
-        or (not unit.rivals and other.home == unit.home and other.memory >= alike * unit.memory)
+        or (not unit.rivals and other.home == unit.home and other.memory >= _ALIKE * unit.memory)
         else other
         for other in problem.units
     ]

@@ -7,9 +7,10 @@ it in constant time. Work is counted, never timed, so every machine finds the sa
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
+from itertools import chain
 from math import inf, sqrt
 
 Step = tuple[int, int]  # unit, target node
@@ -19,6 +20,7 @@ _BLOCKED_MOVES_TRIED = 3
 _DIGITS = 13  # states that score the same to here are one state, reached in another order
 _OFFER_WORK = 3
 _STATE_WORK = 30
+_VETTING_WORK = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,7 @@ class Problem:
     room: Sequence[float]  # bytes that a node may still take
     kinds: Sequence[int]  # nodes of one size are of one kind
     units: Sequence[Unit]
+    vet: Callable[[tuple[Step, ...]], bool] | None = None  # a costly test of each state it keeps
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,18 +159,27 @@ class _Beam:
         record, stalled = inf, 0
         while self.pools and (cost := min(self.pools)) <= max_cost and stalled < _PATIENCE:
             pool = self.pools.pop(cost)
-            scores = pool.trim()
-            if not scores:
-                continue
-            yield Outcome(pool.entries[scores[0]], cost, scores[0])
-            if scores[0] <= goal or cost == max_cost:
-                return
+            scores = self._vetted(pool)
+            best = next(scores, None)
+            if best is not None:
+                yield Outcome(pool.entries[best], cost, best)
+                if best <= goal or cost == max_cost:
+                    return
             self.narrowed |= pool.cutoff < inf
-            record, stalled = (scores[0], 0) if scores[0] < record else (record, stalled + 1)
-            for score in scores:
+            if best is None:
+                continue
+            record, stalled = (best, 0) if best < record else (record, stalled + 1)
+            for score in chain([best], scores):
                 if self.work > max_work:
                     break
                 self._expand(_State(self.problem, pool.entries[score]), cost)
+
+    def _vetted(self, pool: _Pool) -> Iterator[float]:
+        vet = self.problem.vet
+        for score in pool.trim():
+            self.work += _VETTING_WORK if vet else 0
+            if vet is None or vet(pool.entries[score]):
+                yield score
 
     def _expand(self, state: _State, cost: int) -> None:
         loads, moved, kinds = state.loads, state.moved, self.problem.kinds
