@@ -43,7 +43,8 @@ def rehearse(
     parse_policy(policy)
     name = f"{snapshot.get('name') or 'cluster'}-rehearsal"
     staged = {"lab": {"load": [{"cycle": "recorded"}]}, **snapshot, "name": name}
-    lab = Server(staged, directory / "lab", round_seconds)
+    # Through JSON, since Ansible's own kinds of string are not plain data.
+    lab = Server(json.loads(json.dumps(staged)), directory / "lab", round_seconds)
     try:
         own = {
             "evenkeel_policy_file": str(directory / "policy.json"),

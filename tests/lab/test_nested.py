@@ -47,7 +47,7 @@ def run_nested(start_lab, tmp_path):
     def run(command, tag="evenkeel-disposable", disposable="molecule"):
         vms = [vm(vmid, "host", tags=tag, config={"parent": "clean"}) for vmid in VMS.values()]
         outer = start_lab(snapshot(vms, nodes=["host"]), round_seconds=0.05)
-        cluster = yaml.safe_load((ROOT / "tests/molecule/shared/cluster.yml").read_text())
+        cluster = yaml.safe_load((ROOT / "tests/molecule/shared/files/cluster.yml").read_text())
         inner = start_lab(cluster, round_seconds=0.05)
         settings = {
             "outer_api": outer.options,

@@ -1,5 +1,5 @@
 ---
 - name: Restore the power of the lab's node {{ drill_node }}
-  ansible.builtin.import_tasks: event.yml
+  ansible.builtin.include_tasks: event.yml
   vars:
     lab_event: node-up {{ drill_node }}

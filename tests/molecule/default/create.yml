@@ -7,7 +7,7 @@
       ansible.builtin.import_role:
         name: evenkeel.pve.lab
       vars:
-        lab_cluster: "{{ playbook_dir }}/../shared/cluster.yml"
+        lab_cluster: "{{ playbook_dir }}/../shared/files/cluster.yml"
         lab_dir: "{{ molecule_ephemeral_directory }}/lab"
         lab_round_seconds: 0.05
         lab_lifetime: 3600

@@ -11,4 +11,4 @@
         lab_dir: "{{ molecule_ephemeral_directory }}/lab"
 
     - name: Forget the cluster and its state
-      ansible.builtin.import_tasks: ../shared/forget.yml
+      ansible.builtin.import_tasks: ../shared/tasks/forget.yml

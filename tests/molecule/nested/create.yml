@@ -6,10 +6,10 @@
     outer_nodes: "{{ nested_vms | list }}"
   tasks:
     - name: Find the nested cluster's VMs
-      ansible.builtin.import_tasks: find_vms.yml
+      ansible.builtin.import_tasks: tasks/find_vms.yml
 
     - name: Roll them back, and start them
-      ansible.builtin.include_tasks: on_vms.yml
+      ansible.builtin.include_tasks: tasks/on_vms.yml
       loop: ["snapshot/{{ nested_snapshot }}/rollback", status/start]
       loop_control:
         loop_var: outer_action
@@ -27,7 +27,7 @@
       delay: 5
 
     - name: Make sure that it is the disposable one
-      ansible.builtin.import_tasks: ../shared/guard.yml
+      ansible.builtin.import_tasks: ../shared/tasks/guard.yml
 
     - name: Say how to reach it
       ansible.builtin.copy:
@@ -38,5 +38,5 @@
         reach:
           disposable_cluster: "{{ disposable_cluster }}"
           evenkeel_api: "{{ evenkeel_api }}"
-          drill_power_off_tasks: "{{ playbook_dir }}/power_off.yml"
-          drill_power_on_tasks: "{{ playbook_dir }}/power_on.yml"
+          drill_power_off_tasks: "{{ playbook_dir }}/tasks/power_off.yml"
+          drill_power_on_tasks: "{{ playbook_dir }}/tasks/power_on.yml"

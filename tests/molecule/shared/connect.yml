@@ -9,10 +9,10 @@
 
     - name: Set what both scenarios share
       ansible.builtin.set_fact:
-        evenkeel_policy_file: "{{ playbook_dir }}/policy.yml"
+        evenkeel_policy_file: "{{ playbook_dir }}/files/policy.yml"
         evenkeel_output_dir: "{{ molecule_ephemeral_directory }}/output"
         evenkeel_wait: true
         drill_node: pve3
 
     - name: Make sure that it is the disposable one
-      ansible.builtin.import_tasks: guard.yml
+      ansible.builtin.import_tasks: tasks/guard.yml
