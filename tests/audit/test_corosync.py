@@ -74,3 +74,34 @@ def test_what_else_uses_a_separate_card(keys, expected):
 def test_ipv6():
     network = [{**MAIN, "cidr6": "2001:db8::1/64"}]
     assert verdicts(network, address="2001:db8:0::1") == ["blocker"]
+
+
+@pytest.mark.parametrize("network", [None, [MAIN]], ids=["unread", "not listed"])
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"options": {"migration": "network=198.51.100.0/24"}}, "blocker"),
+        ({"ip": "198.51.100.1"}, "blocker"),
+        ({"ip": "198.51.100.1", "options": None}, "unknown"),
+        ({"options": {"migration": "network=192.0.2.0/24"}}, "unknown"),
+    ],
+    ids=str,
+)
+def test_an_address_alone_can_prove_sharing_but_not_the_opposite(network, keys, expected):
+    assert verdicts(network, **keys) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [("eno2.1", "eno2.2", [["pve1"]]), ("eno2.1", "eno3.2", []), ("bond1.1", "bond1.2", [])],
+)
+def test_two_links_on_one_card_are_a_single_link(first, second, expected):
+    network = [
+        MAIN,
+        iface("bond1", "bond", slaves="eno4 eno5"),
+        iface(first, "vlan", **RING),
+        iface(second, "vlan", cidr="203.0.113.1/24"),
+    ]
+    rings = {"ring0_addr": "198.51.100.1", "ring1_addr": "203.0.113.1"}
+    data = cluster(nodes=[wired("pve1", network=network, corosync=rings), "pve2", "pve3"])
+    assert [one["subjects"] for one in found(data, "corosync-single-link")] == expected

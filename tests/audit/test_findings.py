@@ -282,3 +282,31 @@ def test_every_finding_has_a_case_and_a_line_in_the_manual():
     assert {case.id for case in CASES} == QUESTION_OF.keys() - {"zone-skew", "zone-loss"}
     manual = (RECORDINGS.parents[1] / "docs" / "findings.md").read_text()
     assert [name for name in QUESTION_OF if f"| `{name}` |" not in manual] == []
+
+
+def test_a_hog_stands_out_from_the_other_guests():
+    alike = sized((1, 16), (1, 16), (1, 16), (2, 16), (3, 16), crs={"ha": "dynamic"})
+    assert found(alike, "single-hog") == []
+    quarter = sized((1, 10), *[(1, 4)] * 7, *[(2, 4)] * 5, *[(3, 4)] * 2)
+    assert only(quarter, "single-hog")["subjects"] == ["vm:100", "pve1", "pve3"]
+
+
+def test_an_unread_mapping_leaves_it_unknown_whether_the_guest_can_move():
+    finding = only(configured({"hostpci0": "mapping=gpu"}, mappings=None), "guest-immobile")
+    assert (finding["severity"], finding["subjects"]) == ("unknown", ["vm:100"])
+
+
+@pytest.mark.parametrize(("qdevice", "severity"), [(None, "unknown"), ({}, "blocker")])
+def test_a_qdevice_that_only_the_policy_names_is_no_pass(qdevice, severity):
+    data = cluster(trio()[:2], ["pve1", "pve2"], qdevice=qdevice)
+    policy = {"zones": {"a": ["pve1"], "b": ["pve2"], "office": ["qdevice"]}}
+    assert only(data, "too-few-nodes", policy)["severity"] == severity
+
+
+@pytest.mark.parametrize(("make", "severity"), [(container, "warning"), (guest, "info")])
+def test_a_new_rule_that_restarts_a_guest_says_so(make, severity):
+    there = {"name": "there", "type": "node-affinity", "resources": [100], "strict": True}
+    policy = {"rules": [{**there, "nodes": ["pve2", "pve3"]}]}
+    finding = only(cluster([make(100, "pve1")]), "rule-violated", policy)
+    assert finding["severity"] == severity
+    assert ("That restarts ct:100" in finding["message"]) == (make is container)

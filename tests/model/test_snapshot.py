@@ -129,3 +129,9 @@ def test_junk_anywhere_gives_an_answer_or_our_own_error(junk):
 def test_packing_keeps_five_digits(samples):
     unpacked = Series(0, 60, {"x": pack_column(samples)}).column("x")
     assert unpacked == [one if one is None else pytest.approx(one, rel=1e-4) for one in samples]
+
+
+def test_rows_of_other_resources_among_the_guests_are_skipped():
+    data = snapshot([vm(100, "pve1")])
+    data["guests"] += [{"type": "pool", "pool": "web"}, {"type": "storage", "node": "pve1"}]
+    assert list(parse_snapshot(data).guests) == ["vm:100"]

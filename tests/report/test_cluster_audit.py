@@ -104,6 +104,15 @@ def test_a_blocker_leads_the_page_and_fails_only_when_asked(audit_file):
     assert "memory is on order" in Page(drawn(accepted)).text
 
 
+def test_a_node_whose_guests_all_stay_down_is_not_shown_as_survived(audit_file):
+    guests = [vm(100, "pve1"), vm(101, "pve2")]
+    page = Page(drawn(audit_file(snapshot(guests, resources=enrolled(guests[:1])))))
+    outcomes = [row[1] for row in page.rows if row[1] in ("survived", "unprotected")]
+    assert outcomes == ["survived", "unprotected", "survived"]
+    assert "2 of 3 1 with no guest under HA" in page.text
+    assert "audit with a policy that enrols" in "".join(audit_file(snapshot(guests))["progress"])
+
+
 def test_what_a_snapshot_lacks_shows_as_unknown(audit_file):
     bare = {"nodes": [node(f"pve{n}") for n in (1, 2, 3)], "guests": [vm(100, "pve1")]}
     bare["resources"] = enrolled(bare["guests"])

@@ -97,6 +97,13 @@ def _questions(findings: Sequence[Finding], policy: Policy) -> list[dict[str, An
     return questions
 
 
+def _outcome(loss: Loss) -> str:
+    """That HA has nothing to recover is no survival for a node whose guests all stay down."""
+    if loss.survived and loss.outside_ha and not loss.recovered:
+        return "unprotected"
+    return {True: "survived", False: "not survived", None: "unknown"}[loss.survived]
+
+
 def _loss_row(cluster: Cluster, loss: Loss) -> dict[str, Any]:
     def names(sids: Iterable[str]) -> list[str]:
         return [cluster.label(sid) for sid in sids]
@@ -105,6 +112,7 @@ def _loss_row(cluster: Cluster, loss: Loss) -> dict[str, Any]:
     fullest = max(needs, key=needs.__getitem__, default=None)
     return {
         **loss.as_dict(),
+        "outcome": _outcome(loss),
         "arrivals": dict(Counter(loss.recovered.values()).most_common()),
         "stranded": names(loss.stranded),
         "unstartable": names(loss.unstartable),

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from .._model.cluster import Cluster
 from .._model.forecast import Forecast
 from .._policy.desired import desired_state
-from .._policy.document import Policy
+from .._policy.document import QDEVICE, Policy
 from .evacuation import evacuation_basis
 from .failover import Loss
 from .finding import QUESTION_OF, SEVERITIES, Finding
@@ -94,8 +94,9 @@ def audit(
     wanted = cluster if applied or policy is None else desired_state(cluster, policy)
     policy = policy or Policy()
     survey = Survey(before or (_as_managed(cluster) if applied else cluster), wanted, policy)
+    qdevice_declared = any(QDEVICE in nodes for nodes in policy.zones.values())
     findings = [
-        *health_findings(survey.before),
+        *health_findings(survey.before, qdevice_declared=qdevice_declared),
         *corosync_findings(wanted),
         *(finding for check in _CHECKS for finding in check(survey)),
         *zone_findings(wanted, policy),

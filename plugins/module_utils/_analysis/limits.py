@@ -72,6 +72,8 @@ def _mapped(line: _Line, kind: str, name: str) -> Iterator[Limit]:
     device = line.facilities.devices.get((kind, name))
     if device is None:
         yield line.unknown("some-nodes", f"uses the mapping {name}, which was not read")
+        if kind == "pci":
+            yield line.unknown("device", f"cannot migrate live unless the mapping {name} says so")
     else:
         yield from line.needs(f"the mapping {name}", device.nodes)
     if kind != "pci" or (device is not None and not device.migrates_live):

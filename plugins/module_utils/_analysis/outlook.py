@@ -27,6 +27,10 @@ _ENDINGS = {
 }
 _STALLED = ". That is above the threshold, but no move that it may make gains enough."
 _IDLE = ". It may move nothing: no running HA guest is unpinned and has a second node to go to."
+_WITHOUT_HA = (
+    ". No running guest is under HA. To see failover, moves and tuning, audit with a policy that"
+    " enrols guests, such as resources: [{guests: all}]."
+)
 
 
 def outlook(audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, Any]:
@@ -94,7 +98,8 @@ def _summary(survey: Survey, ahead: Forecast | None, supposed: bool, tuned: bool
     others = sum(not row["by_balancer"] for row in _move_rows(survey.cluster, ahead))
     rules = f", and HA's rules {count(others, 'move')}" if others else ""
     result = f"go from {before:.1f} % to" if ahead.moves else "stay at"
-    ending = _ENDINGS.get(ahead.reason, _STALLED) if survey.balanced else _IDLE
+    idle = _IDLE if survey.started else _WITHOUT_HA
+    ending = _ENDINGS.get(ahead.reason, _STALLED) if survey.balanced else idle
     return (
         f"{opening} would make {moves}{rules}. The imbalance would {result} {final:.1f} %{ending}"
     )

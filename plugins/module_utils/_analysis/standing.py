@@ -30,7 +30,7 @@ def standing_of(cluster: Cluster) -> dict[str, Any]:
         "mode": cluster.crs.mode,
         "balancer": _balancer(cluster),
         "threshold": cluster.crs.threshold,
-        "imbalance": None if imbalance is None else round(imbalance, 2),
+        "imbalance": None if imbalance is None else round(imbalance, 4),
         "rollout": _rollout(cluster),
     }
 

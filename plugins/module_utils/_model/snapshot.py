@@ -42,6 +42,7 @@ FORMAT = 1
 _T = TypeVar("_T")
 _Reader = Callable[[Any], Any]
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
+_OTHER_RESOURCES = ("network", "node", "pool", "sdn", "storage")  # /cluster/resources mixes them in
 _CURE = "Take a snapshot with the cluster_info module."
 
 
@@ -180,6 +181,8 @@ def _index(data: Row, key: str, parse: Callable[[Row], _T], identity: str) -> di
     items: dict[str, _T] = {}
     for position, row in enumerate(rows):
         try:
+            if key == "guests" and row.get("type") in _OTHER_RESOURCES:
+                continue
             item = parse(row)
         except _MALFORMED as error:
             raise _malformed(f"{key}[{position}]", error) from None

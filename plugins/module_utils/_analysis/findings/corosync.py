@@ -12,7 +12,7 @@ from ..._model.phrases import count, listing
 from ..._model.snapshot import split_list
 from ..facilities import NETWORK_STORAGE, properties
 from ..finding import Finding, Severity, unknown
-from ..wiring import Cards, Wiring, parse_address
+from ..wiring import Address, Cards, Wiring, parse_address
 
 _RING = re.compile(r"(?:ring(\d)_addr|link(\d))")
 _OWN_LINK = (
@@ -38,18 +38,12 @@ def corosync_findings(cluster: Cluster) -> Iterator[Finding]:
     if unread := sorted(cluster.nodes.keys() - nodes.keys()):
         for name in ("corosync-shared-link", "corosync-single-link"):
             yield unknown(name, f"The corosync links of {listing(unread)} were not read.", unread)
-    if single := [name for name, node in nodes.items() if len(_rings(node)) == 1]:
-        yield Finding(
-            "corosync-single-link",
-            "warning",
-            tuple(single),
-            f"Corosync has 1 link on {listing(single)}. If it fails for 60 s, every node with an HA"
-            " guest that is cut off resets itself.",
-            "Add a second link on another network card and switch. Disarm HA while you do.",
-            {"links": 1},
-        )
     bridges = _guest_bridges(cluster)
     traced = {name: _trace(cluster, node, bridges) for name, node in nodes.items()}
+    if single := [name for name, links in traced.items() if len(links) == 1]:
+        yield _single(single, "1 link", {"links": 1})
+    if doubled := [name for name, links in traced.items() if _on_one_card(links)]:
+        yield _single(doubled, "all its links on 1 network card", {"cards": 1})
     every = {n: one for n, one in traced.items() if all(link.shared_with for link in one.values())}
     first = {n: one for n, one in traced.items() if n not in every and one[min(one)].shared_with}
     if every:
@@ -59,9 +53,27 @@ def corosync_findings(cluster: Cluster) -> Iterator[Finding]:
     yield from _doubts({name: links for name, links in traced.items() if name not in every})
 
 
+def _on_one_card(links: Links) -> bool:
+    cards = [link.cards for link in links.values()]
+    return len(cards) > 1 and all(cards) and len(frozenset().union(*cards)) == 1
+
+
+def _single(nodes: Sequence[str], what: str, data: Mapping[str, int]) -> Finding:
+    return Finding(
+        "corosync-single-link",
+        "warning",
+        tuple(nodes),
+        f"Corosync has {what} on {listing(nodes)}. If it fails for 60 s, every node with an HA"
+        " guest that is cut off resets itself.",
+        "Add a link on another network card and switch. Disarm HA while you do.",
+        data,
+    )
+
+
 def _shared(severity: Severity, which: str, nodes: Mapping[str, Links]) -> Finding:
     told = dict.fromkeys(
-        f"link {number} shares {listing(sorted(link.cards))} with {listing(link.shared_with)}"
+        f"link {number} shares {listing(sorted(link.cards) or ['its subnet'])}"
+        f" with {listing(link.shared_with)}"
         for links in nodes.values()
         for number, link in links.items()
         if link.shared_with
@@ -124,9 +136,12 @@ def _guest_bridges(cluster: Cluster) -> set[str | None]:
 
 def _trace(cluster: Cluster, node: Node, bridges: set[str | None]) -> Links:
     if node.network is None:
-        return {number: _Link(untraced=["the node's interfaces"]) for number in _rings(node)}
+        return {
+            number: _by_address(cluster, node, text, "the node's interfaces")
+            for number, text in _rings(node).items()
+        }
     wiring = Wiring(node.network)
-    own = parse_address(node.ip or (node.corosync or {}).get("pve_addr"))
+    own = _own_address(node)
     main = wiring.holding(own) if own else wiring.default_route
     carriers = [("migration", _migration(cluster, wiring, main)), *_storage(cluster, node, wiring)]
     carriers += [(f"guests on {name}", name) for name in wiring.bridges if name in bridges]
@@ -138,7 +153,7 @@ def _trace(cluster: Cluster, node: Node, bridges: set[str | None]) -> Links:
         named_node = text.partition(".")[0] == node.name
         iface = wiring.holding(address) if address else main if named_node else None
         if iface is None:
-            links[number] = _Link(untraced=[f"the address of link {number}"])
+            links[number] = _by_address(cluster, node, text, f"the address of link {number}")
             continue
         cards = wiring.cards(iface)
         shared = [what for what, via in carriers if via and cards & wiring.cards(via)]
@@ -149,12 +164,32 @@ def _trace(cluster: Cluster, node: Node, bridges: set[str | None]) -> Links:
     return links
 
 
+def _by_address(cluster: Cluster, node: Node, text: str, untraced: str) -> _Link:
+    """Without the wiring, an address can prove that a link is shared, but not that it is clear."""
+    address, network = parse_address(text), _migration_network(cluster)
+    if network is not None:
+        migration = parse_address(network)
+    else:
+        migration = None if cluster.options is None else _own_address(node)
+    if address and migration and address.ip in migration.network:
+        return _Link(shared_with=["migration"])
+    return _Link(untraced=[untraced])
+
+
+def _own_address(node: Node) -> Address | None:
+    return parse_address(node.ip or (node.corosync or {}).get("pve_addr"))
+
+
+def _migration_network(cluster: Cluster) -> str | None:
+    return properties((cluster.options or {}).get("migration"), "type").get("network")
+
+
 def _bridges_of(node: Node) -> Sequence[str]:
     return [str(row.get("iface")) for row in node.network or () if row.get("type") != "vnet"]
 
 
 def _migration(cluster: Cluster, wiring: Wiring, main: str | None) -> str | None:
-    network = properties((cluster.options or {}).get("migration"), "type").get("network")
+    network = _migration_network(cluster)
     if network is None:
         return None if cluster.options is None and len(wiring.addresses) > 1 else main
     address = parse_address(network)

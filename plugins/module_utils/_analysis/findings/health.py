@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ..._model.cluster import MANAGER_STALE_SECONDS, Cluster, Manager, Version
 from ..._model.load import size_of, usage_of
@@ -19,9 +20,10 @@ SKEW_WARNING_SECONDS = 2
 SKEW_BLOCKER_SECONDS = 30  # from here on a live manager's timestamp looks stale
 
 
-def health_findings(cluster: Cluster) -> list[Finding]:
+def health_findings(cluster: Cluster, *, qdevice_declared: bool = False) -> list[Finding]:
     """Judge the cluster as it is, not as a policy would make it."""
-    checks = (_versions, _quorum, _votes, _absent_nodes, _stack, _clocks, _metrics)
+    votes = partial(_votes, qdevice_declared=qdevice_declared)
+    checks = (_versions, _quorum, votes, _absent_nodes, _stack, _clocks, _metrics)
     return [finding for check in checks for finding in check(cluster)]
 
 
@@ -64,7 +66,7 @@ def _quorum(cluster: Cluster) -> Iterator[Finding]:
         )
 
 
-def _votes(cluster: Cluster) -> Iterator[Finding]:
+def _votes(cluster: Cluster, qdevice_declared: bool) -> Iterator[Finding]:
     """Judged with every node up: one that is down has its own finding."""
     votes = {name: node_votes(node) for name, node in sorted(cluster.nodes.items())}
     total = sum(votes.values())
@@ -73,6 +75,14 @@ def _votes(cluster: Cluster) -> Iterator[Finding]:
     whole = replace(cluster, nodes=nodes, qdevice=qdevice)
     vital = [name for name in votes if not keeps_quorum(whole, [name])]
     if not vital:
+        return
+    unread = replace(whole, qdevice=cluster.qdevice)
+    if qdevice_declared and all(keeps_quorum(unread, [name]) is None for name in vital):
+        message = (
+            f"With {count(total, 'vote')}, quorum after the loss of a node hangs on the QDevice"
+            " that the policy names, and its state was not read."
+        )
+        yield unknown("too-few-nodes", message, vital)
         return
     helper = "no QDevice in the snapshot" if cluster.qdevice is None else "no QDevice"
     if qdevice:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from statistics import median
+from statistics import median, median_low
 
 from ..._model.cluster import Guest
 from ..._model.load import (
@@ -20,7 +20,9 @@ from ..node_figures import imbalance_over_time
 from ..survey import Survey
 
 SUSTAINED_SHARE = 0.5  # of the recorded time
-HOG_SHARE = 0.3  # of what the guests of its node use
+# A hog has about half of the guests' load on its node, or a good part and twice the usual guest's.
+DOMINANT_SHARE = 0.45
+OUTSIZED_SHARE = 0.2
 _FULLEST = 0.9  # of the memory of the node that would take the hog
 
 
@@ -67,16 +69,20 @@ def _hog(survey: Survey, now: float) -> Iterator[Finding]:
     loads = node_loads(cluster, "dynamic")
     busiest = max(loads, key=loads.__getitem__)
     capacity = capacity_of(cluster.nodes[busiest]) or (1, 1)
-    weights = {
+    everywhere = {
         sid: load_of(usage, capacity)
         for sid, guest in cluster.guests.items()
-        if guest.node == busiest and guest.running and (usage := usage_of(guest))
+        if guest.running and (usage := usage_of(guest))
     }
+    weights = {sid: one for sid, one in everywhere.items() if cluster.guests[sid].node == busiest}
     total = sum(weights.values())
+    if not total:
+        return
+    outsized = max(OUTSIZED_SHARE * total, 2 * median_low(everywhere.values()))
     cures = [
         (after, sid, target)
         for sid, weight in weights.items()
-        if weight and weight >= HOG_SHARE * total
+        if weight >= min(DOMINANT_SHARE * total, outsized)
         for after, target in _moves(survey, cluster.guests[sid], weight, loads)
         if after <= cluster.crs.threshold
     ]

@@ -32,8 +32,22 @@ def placement_findings(survey: Survey) -> Iterator[Finding]:
     if new:
         outlook = "HA will move guests to mend it as soon as the policy is applied."
         remedy = "Apply the policy at a time when those moves are welcome."
-        yield _violated(survey, new, "info", outlook, remedy)
+        if restarted := _relocated_containers(survey, new):
+            outlook += f" That restarts {guests_named(survey.cluster, restarted)}."
+            remedy += " A restart needs `evenkeel_allow_restarts=true`."
+        yield _violated(survey, new, "warning" if restarted else "info", outlook, remedy)
     yield from _failback(survey)
+
+
+def _relocated_containers(survey: Survey, breaches: Breaches) -> list[str]:
+    bound = survey.with_partners(sid for sids in breaches.values() for sid in sids)
+    guests = (survey.cluster.guests[sid] for sid in sorted(bound & survey.started))
+    return [
+        guest.sid
+        for guest in guests
+        if guest.is_container and guest.running
+        if survey.settled.guests[guest.sid].node != guest.node
+    ]
 
 
 def _breaches(survey: Survey, cluster: Cluster) -> Breaches:
