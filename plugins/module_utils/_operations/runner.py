@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
-from ansible.module_utils.common.parameters import remove_values
 from ansible.module_utils.errors import AnsibleFallbackNotFound
 
 from .._api.credentials import secrets_in
@@ -84,7 +83,10 @@ def run_module(
     controller.end_when_cancelled()
 
     def say(text: str) -> None:
-        controller.say(remove_values(text, module.no_log_values))
+        # Ansible masks only the result, and these lines are shown before there is one.
+        for secret in sorted(module.no_log_values, key=len, reverse=True):
+            text = text.replace(secret, "********")
+        controller.say(text)
 
     session = Session(module.params, module.check_mode, say, module.warn)
     result, failed = _attempt(run, session)
