@@ -11,6 +11,8 @@ description:
     Proxmox accepts. What the policy leaves out stays as it is.
   - When a write fails for good it stops, puts back any rule that it took down to make way, and
     returns what stands. Running it again finishes the change.
+  - On an older cluster it writes what that cluster can do safely, then fails, naming the release
+    that the rest needs.
   - It does as it is told. The playbook C(evenkeel.pve.apply) also respects a rollout under way
     and an emergency stop.
 author: The evenkeel.pve maintainers
@@ -83,8 +85,8 @@ failed_write:
   returned: when a write failed
   type: dict
 pending:
-  description: The writes that were not made, the failed one first.
-  returned: when a write failed
+  description: The writes that were not made, a failed one first.
+  returned: when a write failed, or the cluster is too old for some
   type: list
   elements: dict
 put_back:

@@ -51,6 +51,10 @@ options:
     description:
       - Whether the guest returns to the best node of its node rule.
     type: raw
+  nofailback:
+    description:
+      - The opposite of O(failback), as HA groups had it.
+    type: raw
   auto_rebalance:
     description:
       - Whether the load balancer may move the guest. Needs Proxmox VE 9.2.
@@ -70,6 +74,10 @@ options:
   comment:
     description:
       - One line of Latin-1 text; Proxmox would garble anything else. An empty one clears it.
+    type: raw
+  group:
+    description:
+      - Always refused. Rules replaced HA groups in Proxmox VE 9; use M(evenkeel.pve.ha_rule).
     type: raw
 """
 
@@ -116,7 +124,7 @@ from ..module_utils._operations.session import Params, Session
 
 SPEC = entry_spec(
     *("guests", "exclude", "optional", "state", "ha_state", "failback", "auto_rebalance"),
-    *("max_restart", "max_relocate", "comment"),
+    *("max_restart", "max_relocate", "comment", "nofailback", "group"),
 )
 
 

@@ -64,9 +64,17 @@ options:
     description:
       - Whether the guests stay stopped when none of O(nodes) is available.
     type: raw
+  restricted:
+    description:
+      - O(strict), as HA groups called it.
+    type: raw
   enabled:
     description:
       - Whether the rule is in force.
+    type: raw
+  disable:
+    description:
+      - The opposite of O(enabled), as Proxmox has it.
     type: raw
   comment:
     description:
@@ -126,7 +134,7 @@ from ..module_utils._operations.session import Params, Session
 
 SPEC = entry_spec(
     *("name", "type", "affinity", "resources", "exclude", "optional", "members", "nodes"),
-    *("strict", "enabled", "comment", "state"),
+    *("strict", "enabled", "comment", "state", "restricted", "disable"),
 )
 
 

@@ -11,7 +11,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import (
     Stop,
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.converge import converge
-from support.clusters import ct, enrolled, vm
+from support.clusters import ct, enrolled, node, snapshot, vm
 from support.modules import open_session, run_module
 from support.policies import ALL_ENROLLED, GUESTS, node_rule, small
 
@@ -195,3 +195,20 @@ def test_export_never_overwrites_the_users_file(start_lab, tmp_path):
     dest.write_text("# mine")
     assert run_module("policy_export", lab, **options)["path"].startswith(str(tmp_path / "out"))
     assert dest.read_text() == "# mine"
+
+
+def test_enrolling_stays_within_the_request_budget(start_lab):
+    nodes = [f"pve{number}" for number in range(1, 6)]
+    lab = start_lab(snapshot([vm(100 + n, nodes[n % 5]) for n in range(20)], nodes))
+    for changes, most in ((21, 2 * 21 + len(nodes) + 20), (0, 10)):
+        earlier = len(lab.requests())
+        assert len(apply(lab, {"crs": "dynamic", "resources": "all"})["writes"]) == changes
+        assert len(lab.requests()) - earlier <= most
+
+
+def test_processors_are_read_for_a_guest_that_depends_on_them(start_lab):
+    nodes = [node(f"pve{n}", cpuinfo={"model": f"Model {n}", "flags": "sse"}) for n in (1, 2, 3)]
+    guest = vm(110, "pve2", config={"cpu": "host"})
+    lab = start_lab(snapshot([guest], nodes, crs=STORED_ON))
+    result = apply(lab, {"resources": [110]})
+    assert (list(result["pinned"]), result["warnings"]) == (["vm:110"], [])

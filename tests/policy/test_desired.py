@@ -6,6 +6,7 @@ import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.config import Resource
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import RefusedError
+from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.plan import (
     check_moves,
     expected_moves,
@@ -91,15 +92,22 @@ def test_members(entry, members):
 
 
 def test_removing_a_resource_leaves_no_invalid_rule():
-    want = wanted(RULED, {"resources": [{"guests": [100, 102], "state": "absent"}]})
+    policy = {"resources": [{"guests": [100, 102], "state": "absent"}]}
+    want = wanted(RULED, policy)
     assert [(write.action, write.name) for write in plan_writes(RULED, want)] == [
         ("delete", "apart"),
         ("update", "home"),
         ("delete", "vm:100"),
         ("delete", "vm:102"),
     ]
-    [warning] = side_effects(RULED, want)
+    [warning] = side_effects(RULED, want, parse_policy(policy))
     assert "Rule apart" in warning
+
+
+def test_a_rule_that_loses_too_many_members_goes_with_a_warning():
+    policy = {"rules": [{"name": "apart", "resources": 100, "members": "remove"}]}
+    [warning] = side_effects(RULED, wanted(RULED, policy), parse_policy(policy))
+    assert "Rule apart is removed" in warning
 
 
 def test_a_resource_whose_guest_is_gone_can_be_removed_twice():

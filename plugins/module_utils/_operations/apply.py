@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from .._analysis.mobility import mobility
 from .._analysis.restraint import Restrained, restrained
 from .._model.cluster import Cluster
 from .._model.errors import RefusedError
@@ -16,7 +18,7 @@ from .._policy.plan import side_effects
 from .._policy.section import Keys, Mistakes, Section
 from .._policy.values import read_bool, read_count
 from .converge import Outcome, converge
-from .read import read_details
+from .read import read_configs, read_hardware
 from .report import save_status
 from .session import Params, Session
 
@@ -48,9 +50,7 @@ class ApplyRequest:
 
 def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
     plans: list[Restrained] = []
-
-    def detailed(cluster: Cluster, sids: Collection[str]) -> Cluster:
-        return read_details(session, cluster, sorted(sids))
+    detailed = partial(_detailed, session)
 
     def change(have: Cluster) -> Cluster:
         plans.append(
@@ -61,15 +61,20 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         return plans[-1].want
 
     outcome = converge(
-        session, change, allow_restarts=request.allow_restarts, max_moves=request.max_moves
+        session,
+        change,
+        allow_restarts=request.allow_restarts,
+        max_moves=request.max_moves,
+        in_part=True,
     )
     # After a conflict, the last plan lacks what was written before it.
-    confining = {rule.name: rule for plan in plans for rule in plan.confining}
-    pinned = {sid: why for plan in plans for sid, why in plan.pinned.items()}
+    left = {write.name for write in outcome.pending}
+    confining = {r.name: r for plan in plans for r in plan.confining if r.name not in left}
+    pinned = {sid: why for plan in plans for sid, why in plan.pinned.items() if sid not in left}
     whole = Restrained(outcome.after, plans[-1].held, list(confining.values()), pinned)
     for line in _story(outcome, whole, session.check_mode):
         session.say(line)
-    for warning in side_effects(outcome.before, outcome.after):
+    for warning in side_effects(outcome.before, outcome.after, request.policy):
         session.warn(warning)
     if unsure := {sid: why for plan in plans for sid, why in plan.unsure.items()}:
         guests = (f"{outcome.after.label(sid)}: {why}" for sid, why in unsure.items())
@@ -78,7 +83,7 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
             f" where they cannot. The playbook `audit` says what is missing. {listing(guests)}."
         )
     save_status(session, outcome.before if session.check_mode else outcome.after)
-    unwritten = map(str, outcome.writes if session.check_mode else ())
+    unwritten = map(str, [*(outcome.writes if session.check_mode else ()), *outcome.pending])
     drift = [*unwritten, *(held.text for held in whole.held if held.drift)]
     result = {
         **outcome.as_result(),
@@ -87,10 +92,20 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         "confining_rules": list(confining),
         "pinned": pinned,
     }
+    outcome.require_whole(session.check_mode, **result)
     if drift and request.fail_on_drift:
         lines = ["The cluster has drifted from the policy:", *_shortened(drift)]
         raise RefusedError("\n- ".join(lines), **result)
     return result
+
+
+def _detailed(session: Session, cluster: Cluster, sids: Collection[str]) -> Cluster:
+    """Processors and mapped devices cost a request for each node, and few guests depend on them."""
+    cluster = read_configs(session, cluster, sorted(sids))
+    limits = (
+        limit for sid, one in mobility(cluster).items() if sid in sids for limit in one.limits
+    )
+    return read_hardware(session, cluster) if any(one.unknown for one in limits) else cluster
 
 
 def _story(outcome: Outcome, plan: Restrained, check_mode: bool) -> Iterator[str]:
@@ -98,7 +113,7 @@ def _story(outcome: Outcome, plan: Restrained, check_mode: bool) -> Iterator[str
     if outcome.writes:
         yield f"{'Would make' if check_mode else 'Made'} {count(len(outcome.writes), 'change')}:"
         yield from (f"  {line}" for line in _shortened(list(map(str, outcome.writes))))
-    elif not plan.held:
+    elif not (plan.held or outcome.unmet):
         yield "The cluster matches the policy."
     for rule in plan.confining:
         yield (

@@ -14,7 +14,7 @@ from .session import Session
 from .waiting import wait_for
 from .writer import ConflictError, Writer
 
-MANAGER_TIMEOUT = 180
+MANAGER_TIMEOUT = 60  # it starts within two rounds of the first resource
 
 
 class StoppedError(EvenkeelError):
@@ -46,7 +46,8 @@ def _wait_for_manager(session: Session) -> None:
     """Until its first round Proxmox counts no nodes, and so refuses any keep-apart rule."""
 
     def look() -> str | None:
-        return None if read_manager(session.client).node_status else "it has not run yet"
+        has_run = read_manager(session.client).node_status
+        return None if has_run else "it has not run yet; pve-ha-crm must be running on the nodes"
 
     wait_for(session, "the HA manager's first round", look, MANAGER_TIMEOUT)
 

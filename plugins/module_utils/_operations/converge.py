@@ -12,8 +12,8 @@ from .._api.retry import Backoff
 from .._model.cluster import Cluster
 from .._model.errors import RefusedError
 from .._model.snapshot import parse_resource, parse_rule
+from .._policy import versions
 from .._policy.plan import check_feasible, check_moves, expected_moves, plan_writes
-from .._policy.versions import BALANCER, check_versions, older_nodes
 from .._policy.writes import Write
 from .carry_out import StoppedError, carry_out
 from .outcome import Outcome
@@ -35,17 +35,19 @@ def converge(
     allow_restarts: bool = False,
     max_moves: int | None = None,
     before_writes: Callable[[Cluster, Cluster], None] | None = None,
+    in_part: bool = False,
 ) -> Outcome:
     """`change` gives the wanted state, and is asked again after another writer got in between.
 
     `before_writes` sees each plan that passed its checks; not in check mode, which writes nothing.
+    With `in_part`, an older cluster gets what it can do, and the caller must `require_whole`.
     """
     earlier = len(session.writes)
     backoff = Backoff(session.client.settings.retry_timeout)
     before = have = read_cluster(session)
     replans = count(1)
     while True:
-        plan = _plan(session, have, change, allow_restarts, max_moves)
+        plan = _plan(session, have, change, allow_restarts, max_moves, in_part)
         if session.check_mode or not plan.writes:
             for write in plan.writes:
                 session.record(write)
@@ -60,21 +62,33 @@ def converge(
             have = read_cluster(session)
         else:
             after = _read_back(session, plan.after, plan.writes)
-            return Outcome(before, after, session.writes[earlier:], plan.expected_moves)
+            return replace(plan, before=before, after=after, writes=session.writes[earlier:])
 
 
 def _plan(
-    session: Session, have: Cluster, change: Change, allow_restarts: bool, max_moves: int | None
+    session: Session,
+    have: Cluster,
+    change: Change,
+    allow_restarts: bool,
+    max_moves: int | None,
+    in_part: bool,
 ) -> Outcome:
     want, writes = _draft(have, change)
     if writes:
         have = read_versions(session, have)
-        if older_nodes(have, BALANCER):
+        if versions.older_nodes(have, versions.BALANCER):
             # Defaults of ours that such a cluster does not know are left out, not refused.
             want, writes = _draft(have, change)
+    unmet, pending = versions.version_problems(have, writes) if in_part else [], []
+    if unmet:
+        whole, part = want, versions.within_reach(have, want, writes)
+        want, writes = _draft(have, lambda _have: part)
+        pending = plan_writes(part, whole)
     if not writes:
-        return Outcome(have, want)
-    check_versions(have, writes)
+        return Outcome(have, want, unmet=unmet, pending=pending)
+    versions.check_versions(have, writes)
+    for doubt in versions.version_doubts(have, writes):
+        session.warn(doubt)
     moves = expected_moves(have, want)
     check_moves(have, want, moves, allow_restarts=allow_restarts, max_moves=max_moves)
     if have.quorate is False:
@@ -84,7 +98,7 @@ def _plan(
         )
     needs = {"write_options" if write.kind == "options" else "write_ha" for write in writes}
     session.require(*sorted(needs))
-    return Outcome(have, want, writes, moves)
+    return Outcome(have, want, writes, moves, unmet, pending)
 
 
 def _draft(have: Cluster, change: Change) -> tuple[Cluster, list[Write]]:

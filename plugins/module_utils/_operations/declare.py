@@ -39,7 +39,9 @@ def declare(session: Session, policy: Policy, prune: bool = False) -> Outcome:
         lambda cluster: desired_state(cluster, policy, prune=prune),
         allow_restarts=bool(session.params.get("allow_restarts")),
         max_moves=max_moves,
+        in_part=True,
     )
-    for warning in side_effects(outcome.before, outcome.after):
+    for warning in side_effects(outcome.before, outcome.after, policy):
         session.warn(warning)
+    outcome.require_whole(session.check_mode)
     return outcome

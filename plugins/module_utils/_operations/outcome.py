@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._model.cluster import Cluster
+from .._model.errors import RefusedError
 from .._model.forecast import Move
+from .._model.phrases import count, listing
 from .._policy.writes import Write
 
 
@@ -17,6 +19,8 @@ class Outcome:
     after: Cluster  # as read back; in check mode, as predicted
     writes: Sequence[Write] = ()
     expected_moves: Sequence[Move] = ()
+    unmet: Sequence[str] = ()  # which release, or what else, the cluster lacks for `pending`
+    pending: Sequence[Write] = ()
 
     @property
     def changed(self) -> bool:
@@ -32,14 +36,33 @@ class Outcome:
             ],
         }
 
+    def require_whole(self, check_mode: bool, **result: Any) -> None:
+        """Success would tell whoever runs this that a rule is in force when it is not."""
+        if not self.unmet:
+            return
+        left = listing(dict.fromkeys(map(_subject, self.pending)), 20)
+        made = f"The rest ({count(len(self.writes), 'write')}) {'would be' if check_mode else 'is'}"
+        lines = [
+            *self.unmet,
+            f"Held back, with whatever is unsafe without it: {left}.",
+            f"{made} done." if self.writes else "Nothing was written.",
+            "Run again when the cluster is ready, or leave that out.",
+        ]
+        pending = [write.as_dict() for write in self.pending]
+        details = {**self.as_result(), **result, "problems": self.unmet, "pending": pending}
+        raise RefusedError("\n".join(lines), **details)
+
+
+def _subject(write: Write) -> str:
+    return "crs" if write.kind == "options" else f"{write.kind} {write.name}"
+
 
 def diff_of(writes: Iterable[Write]) -> dict[str, Any]:
     """Each object as it was before the first write to it, and after the last."""
     before: dict[str, Any] = {}
     after: dict[str, Any] = {}
     for write in writes:
-        key = "crs" if write.kind == "options" else f"{write.kind} {write.name}"
-        fields = write.as_dict()
+        key, fields = _subject(write), write.as_dict()
         before.setdefault(key, fields["before"])
         after[key] = fields["after"]
     differing = [key for key in before if before[key] != after[key]]

@@ -41,7 +41,7 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
     if "health" in gather or "details" in gather:
         cluster = _with_health(gathering, cluster)
     if "details" in gather:
-        cluster = _with_mobility(gathering, cluster, cluster.guests)
+        cluster = _with_configs(gathering, _with_hardware(gathering, cluster), cluster.guests)
         cluster = _with_surroundings(gathering, cluster)
     if "node_history" in gather or "history" in gather:
         history = gathering.each("node history", _reachable(cluster), _node_history)
@@ -54,8 +54,17 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
 
 def read_details(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
     """Add what decides whether these guests can move."""
+    return read_configs(session, read_hardware(session, cluster), sids)
+
+
+def read_configs(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
     gathering = Gathering(session)
-    return _noting(gathering, _with_mobility(gathering, cluster, sids))
+    return _noting(gathering, _with_configs(gathering, cluster, sids))
+
+
+def read_hardware(session: Session, cluster: Cluster) -> Cluster:
+    gathering = Gathering(session)
+    return _noting(gathering, _with_hardware(gathering, cluster))
 
 
 def read_versions(session: Session, cluster: Cluster) -> Cluster:
@@ -102,20 +111,24 @@ def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
     )
 
 
-def _with_mobility(gathering: Gathering, cluster: Cluster, sids: Iterable[str]) -> Cluster:
-    nodes = _reachable(cluster)
-    cpuinfo = gathering.each("processors", nodes, details.read_cpuinfo)
-    cluster = _with_nodes(cluster, cpuinfo=cpuinfo)
-    if gathering.allowed("networks", "bridges"):
-        bridges = gathering.each("bridges", nodes, details.read_bridges)
-        cluster = _with_nodes(cluster, bridges=bridges)
-    if gathering.allowed("storage", "storage"):
-        cluster = replace(cluster, storage=gathering.one("storage", details.read_storage))
+def _with_hardware(gathering: Gathering, cluster: Cluster) -> Cluster:
+    cpuinfo = gathering.each("processors", _reachable(cluster), details.read_cpuinfo)
     if gathering.allowed("mappings", "mappings"):
         cluster = replace(cluster, mappings=gathering.one("mappings", details.read_mappings))
+    return _with_nodes(cluster, cpuinfo=cpuinfo)
+
+
+def _with_configs(gathering: Gathering, cluster: Cluster, sids: Iterable[str]) -> Cluster:
+    """With the bridges, storage and replication that they refer to."""
+    nodes = set(_reachable(cluster))
+    if gathering.allowed("networks", "bridges"):
+        bridges = gathering.each("bridges", _reachable(cluster), details.read_bridges)
+        cluster, nodes = _with_nodes(cluster, bridges=bridges), set(bridges)
+    if gathering.allowed("storage", "storage"):
+        cluster = replace(cluster, storage=gathering.one("storage", details.read_storage))
     cluster = replace(cluster, replication=gathering.one("replication", details.read_replication))
     # A node that has just failed to answer would fail, slowly, for each of its guests.
-    answering = [s for s in sids if s in cluster.guests and cluster.guests[s].node in cpuinfo]
+    answering = [s for s in sids if s in cluster.guests and cluster.guests[s].node in nodes]
     configs = _each_guest(
         gathering, "guest configurations", cluster, answering, details.read_guest_config
     )

@@ -13,6 +13,7 @@ from .._model.notes import Notes, Pins, pack_ids, unpack_ids
 from .._model.phrases import count, listing
 from .._model.rounds import Move
 from .comments import awaiting_rule, awaits_rule, confined_guests
+from .document import Policy
 from .infeasible import infeasible_rules
 from .rule_order import order_rule_writes
 from .selectors import vmid_of
@@ -23,10 +24,10 @@ def plan_writes(have: Cluster, want: Cluster) -> list[Write]:
     """Whatever holds guests still comes before the rules, and whatever frees them after."""
     resources = list(_resource_writes(have, want))
     writes: list[Write] = [
-        *(write for write in resources if write.after and not _frees(write.before, write.after)),
+        *(write for write in resources if write.after and not frees(write.before, write.after)),
         *order_rule_writes(have, want),
         *(write for write in resources if write.after is None),
-        *(write for write in resources if write.after and _frees(write.before, write.after)),
+        *(write for write in resources if write.after and frees(write.before, write.after)),
     ]
     if not writes:
         return _options_write(have, want)
@@ -79,10 +80,18 @@ def check_moves(
         raise RefusedError("\n".join(problems), problems=problems, expected_moves=listed)
 
 
-def side_effects(have: Cluster, want: Cluster) -> list[str]:
-    """Warnings about the rules that go because their guests leave HA."""
+def side_effects(have: Cluster, want: Cluster, policy: Policy) -> list[str]:
+    """Warnings about the rules that go because their guests leave HA, or are taken out of them."""
     removed = have.resources.keys() - want.resources.keys()
-    return [
+    emptied = [
+        f"Rule {entry.name} is removed: too few members would remain for it to be valid."
+        for entry in policy.rules
+        if entry.members == "remove"
+        and not entry.absent
+        and entry.name in have.rules
+        and entry.name not in want.rules
+    ]
+    return emptied + [
         f"Rule {name} is removed too: without {listing(map(have.label, sorted(lost)))}"
         " it would have too few members to be valid."
         for name, rule in have.rules.items()
@@ -103,7 +112,8 @@ def _resource_writes(have: Cluster, want: Cluster) -> Iterator[ResourceWrite]:
         yield ResourceWrite(sid, before, after)
 
 
-def _frees(before: Resource | None, after: Resource) -> bool:
+def frees(before: Resource | None, after: Resource) -> bool:
+    """Whether HA may then start or move a guest that it left alone before."""
     if before and awaits_rule(before) and not awaits_rule(after):
         return True
     if before is None or before.pinned != after.pinned:

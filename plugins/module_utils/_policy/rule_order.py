@@ -26,7 +26,7 @@ def order_rule_writes(have: Cluster, want: Cluster) -> list[RuleWrite]:
         return []
     index = RuleIndex(have.rules.values(), have.nodes)
     writes = []
-    for number, names in enumerate(_tangles(changed, have.rules, want.rules)):
+    for number, names in enumerate(tangles(changed, have.rules, want.rules)):
         writes += _Tangle(index, want, number).untangled(names)
     if have.manager is None or have.manager.node_status:
         return writes
@@ -38,7 +38,7 @@ def _counts_nodes(rule: Rule | None) -> bool:
     return rule is not None and rule.enabled and rule.affinity == "negative"
 
 
-def _tangles(changed: list[str], *states: Mapping[str, Rule]) -> Iterator[list[str]]:
+def tangles(changed: list[str], *states: Mapping[str, Rule]) -> Iterator[list[str]]:
     """The changed rules, in sets that no chain of shared guests connects."""
     members: dict[str, set[str]] = {}
     holders: dict[str, list[str]] = {}
