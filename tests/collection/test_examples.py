@@ -41,18 +41,27 @@ def examples_in(text, page):
 EXAMPLES = [one for page in PAGES for one in examples_in(page.read_text(), page.name)]
 
 
+def of_kind(kind):
+    return [one for one in EXAMPLES if one.kind == kind]
+
+
 def each(kind):
-    chosen = [one for one in EXAMPLES if one.kind == kind]
-    return pytest.mark.parametrize("example", chosen, ids=lambda one: one.place)
+    return pytest.mark.parametrize("example", of_kind(kind), ids=lambda one: one.place)
 
 
 @pytest.fixture
-def lab(start_lab, tmp_path):
+def demo_lab(start_lab, tmp_path):
     """With policy.yml and inventory.yml in `tmp_path`, where the examples run."""
-    running = start_lab(json.loads((DEMO / "demo-cluster.json").read_text()), round_seconds=0.05)
-    shutil.copy(DEMO / "demo-policy.yml", tmp_path / "policy.yml")
-    shutil.copy(running.inventory, tmp_path / "inventory.yml")
-    return running
+
+    def start(round_seconds=0):
+        lab = start_lab(
+            json.loads((DEMO / "demo-cluster.json").read_text()), round_seconds=round_seconds
+        )
+        shutil.copy(DEMO / "demo-policy.yml", tmp_path / "policy.yml")
+        shutil.copy(lab.inventory, tmp_path / "inventory.yml")
+        return lab
+
+    return start
 
 
 def for_the_lab(example):
@@ -89,24 +98,30 @@ def test_links_lead_to_files(page):
 
 @pytest.mark.slow
 @each("policy")
-def test_a_policy_can_be_planned(lab, example):
+def test_a_policy_can_be_planned(demo_lab, example):
+    lab = demo_lab()
     run_module("policy_apply", lab, check=True, policy=example.text)
     assert lab.writes() == []
 
 
 @pytest.mark.slow
-@each("tasks")
-def test_tasks_run_in_check_mode(lab, tmp_path, example):
-    tasks = yaml.safe_load(for_the_lab(example))
-    play = {"hosts": "localhost", "gather_facts": False, "tasks": tasks}
-    (tmp_path / "example.yml").write_text(yaml.safe_dump([play], sort_keys=False))
+def test_tasks_run_in_check_mode(demo_lab, tmp_path):
+    """They write nothing, so they share a lab. Each play is named after its example."""
+    lab = demo_lab(round_seconds=0.25)
+    plays = [
+        {"name": one.place, "hosts": "localhost", "gather_facts": False}
+        | {"tasks": yaml.safe_load(for_the_lab(one))}
+        for one in of_kind("tasks")
+    ]
+    (tmp_path / "example.yml").write_text(yaml.safe_dump(plays, sort_keys=False))
     run_playbook("example.yml", tmp_path, lab.env, arguments=["--check", "-i", "inventory.yml"])
     assert lab.writes() == []
 
 
 @pytest.mark.slow
 @each("shell")
-def test_commands_succeed(lab, tmp_path, example):
+def test_commands_succeed(demo_lab, tmp_path, example):
+    lab = demo_lab(round_seconds=0.25)
     run = subprocess.run(
         ["bash", "-euo", "pipefail", "-c", commands_in(for_the_lab(example))],
         cwd=tmp_path,

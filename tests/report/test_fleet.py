@@ -56,7 +56,11 @@ def test_failures_are_shown_and_the_shells_variables_reach_no_cluster(start_lab,
 @pytest.mark.slow
 @pytest.mark.playbook
 def test_ten_clusters_with_one_name(start_lab, tmp_path):
-    labs = {f"site{n}": start_lab(lopsided(), round_seconds=0.5) for n in range(10)}
+    healthy = ["site0", "site1", "site3", "site6"]
+    labs = {
+        host: start_lab(lopsided(), round_seconds=1 if host in healthy else 0)
+        for host in (f"site{n}" for n in range(10))
+    }
     thresholds = {host: 11 + n for n, host in enumerate(labs)}
     hosts = {
         host: {"evenkeel_api": {**lab.options, "api_retry_timeout": 0}}
@@ -82,7 +86,6 @@ def test_ten_clusters_with_one_name(start_lab, tmp_path):
     hosts["site8"]["evenkeel_policy"]["crs"]["treshold"] = 5
     hosts["site9"]["evenkeel_api"] |= labs["site9"].token("Sys.Audit")
     write_inventory(tmp_path, hosts)
-    healthy = ["site0", "site1", "site3", "site6"]
     run("audit")
     lines = overview(tmp_path)
     assert (lines["site4"]["Verdict"], lines["site7"]["Verdict"]) == ("unknown", "not ready")
