@@ -120,7 +120,8 @@ def test_a_power_change_that_the_policy_asked_for_is_not_undone(start_lab, tmp_p
 def test_the_first_state_is_enough_for_a_rollout_that_went_on_without_it(start_lab, tmp_path):
     lab = start_lab(used_cluster(), round_seconds=FAST)
     baseline = configuration(lab)
-    first = roll(lab, tmp_path / "first", steps="1-2")["published"]["evenkeel_state"]
+    for step in (1, 2, 3):  # as the role does; the last task's state is the one published
+        first = roll(lab, tmp_path / "first", steps="1-2", step=step)["published"]["evenkeel_state"]
     roll(lab, tmp_path / "cancelled", steps="1-3", rollout_state=first)
     roll(lab, tmp_path / "later")
     written = len(lab.writes())
@@ -140,6 +141,14 @@ def test_a_rollback_that_was_cut_off_finishes_and_the_rollout_can_start_again(st
     assert roll(lab, tmp_path)["rollout"]["finished"]
     assert set().union(*exposure(lab, cluster())) == MOVABLE
     assert roll_back(lab, tmp_path)["exact"]
+
+
+def test_what_step_2_foresaw_and_somebody_else_wrote_is_not_ours(start_lab, tmp_path):
+    lab = start_lab(cluster(), round_seconds=FAST)
+    roll(lab, tmp_path, steps="1-2")
+    lab.post("/cluster/ha/resources", sid="vm:110", state="started", **{"auto-rebalance": 0})
+    roll_back(lab, tmp_path)
+    assert set(lab.cluster().resources) == {"vm:110"}
 
 
 def test_check_mode_lists_the_writes_and_makes_none(start_lab, tmp_path):

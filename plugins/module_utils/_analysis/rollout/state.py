@@ -28,6 +28,8 @@ class State:
     baseline: Mapping[str, Any] | None = None
     baseline_lost: bool = False
     ledger: Ledger = field(default_factory=Ledger)
+    # Step 3's writes as step 2 foresaw them, for when the job that makes them is cancelled.
+    planned: Ledger = field(default_factory=Ledger)
     tuning: Mapping[str, Any] | None = None
     steps: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
 
@@ -75,20 +77,19 @@ def state_for(cluster: Cluster, given: State | None, found: list[State], new_id:
             return State(new_id, cluster.name, best.revision, best.baseline)
         return replace(best, ledger=ledger, baseline_lost=False)
     steps = {step: row for state in [*fitting, best] for step, row in state.steps.items()}
-    return replace(best, ledger=best.ledger.caught_up(cluster), steps=steps)
+    ledger = Ledger(
+        {**best.planned.changes, **best.ledger.changes}, {**best.planned.names, **best.ledger.names}
+    )
+    return replace(best, ledger=ledger.caught_up(cluster), planned=Ledger(), steps=steps)
 
 
 def dump_state(state: State) -> dict[str, Any]:
-    writes = [
-        {"kind": kind, "name": name, **vars(change)}
-        for (kind, name), change in sorted(state.ledger.changes.items())
-    ]
     document = {
         "format": FORMAT,
-        **{name: value for name, value in vars(state).items() if name != "ledger"},
+        **vars(state),
         "steps": [row for _step, row in sorted(state.steps.items())],
-        "writes": writes,
-        "guest_names": state.ledger.names,
+        "ledger": _dumped_ledger(state.ledger),
+        "planned": _dumped_ledger(state.planned),
     }
     return dict(_replaced(document, _BRACE, _INERT_BRACE))
 
@@ -128,20 +129,31 @@ def _parsed(document: Mapping[str, Any], origin: str) -> State:
             f"{origin} has format {document['format']}, and this release reads up to {FORMAT}."
             " Upgrade the collection."
         )
-    changes = {
-        (row["kind"], row["name"]): Change(row["before"], row["ours"], tuple(row["pending"]))
-        for row in document["writes"]
-    }
     return State(
         id=str(document["id"]),
         cluster=document["cluster"],
         revision=int(document["revision"]),
         baseline=document["baseline"],
         baseline_lost=document["baseline_lost"],
-        ledger=Ledger(changes, document["guest_names"]),
+        ledger=_parsed_ledger(document["ledger"]),
+        planned=_parsed_ledger(document["planned"]),
         tuning=document["tuning"],
         steps={int(row["number"]): row for row in document["steps"]},
     )
+
+
+def _dumped_ledger(ledger: Ledger) -> dict[str, Any]:
+    changes = sorted(ledger.changes.items())
+    writes = [{"kind": kind, "name": name, **vars(change)} for (kind, name), change in changes]
+    return {"writes": writes, "guest_names": ledger.names}
+
+
+def _parsed_ledger(document: Mapping[str, Any]) -> Ledger:
+    changes = {
+        (row["kind"], row["name"]): Change(row["before"], row["ours"], tuple(row["pending"]))
+        for row in document["writes"]
+    }
+    return Ledger(changes, document["guest_names"])
 
 
 def _replaced(value: Any, old: str, new: str) -> Any:

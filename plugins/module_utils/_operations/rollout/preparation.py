@@ -17,6 +17,7 @@ from ..._analysis.rollout.gates import (
     check_rules_hold,
     health_faults,
 )
+from ..._analysis.rollout.ledger import Ledger
 from ..._analysis.rollout.pins import claimed
 from ..._analysis.rollout.progress import noted
 from ..._analysis.rollout.settings import MOST_GUESTS_TUNED_UNASKED
@@ -75,9 +76,7 @@ def inventory(step: Step) -> None:
         save_section(step.session, cluster, "assessment", section)
     check_audit(found.findings)
     _check_plan(step, cluster, plan)
-    # Published with this step, in case the job that makes these writes is cancelled.
-    ledger = recorder.state.ledger.intending(cluster, plan.want)
-    recorder.save(replace(recorder.state, ledger=ledger))
+    recorder.save(replace(recorder.state, planned=Ledger().intending(cluster, plan.want)))
     step.conclude(f"With the policy applied, the audit has {_tally(found)}.")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from ..._analysis.rollout.gates import in_transit
+from ..._analysis.rollout.ledger import Ledger
 from ..._analysis.rollout.state import State
 from ..._model.cluster import Cluster
 from ..._model.forecast import forecast
@@ -71,7 +72,8 @@ class Recorder:
             wait_for(self.session, "HA to finish what it has begun", look, timeout)
 
     def _intend(self, have: Cluster, want: Cluster) -> None:
-        self.save(replace(self.state, ledger=self.state.ledger.intending(have, want)))
+        ledger = self.state.ledger.intending(have, want)
+        self.save(replace(self.state, ledger=ledger, planned=Ledger()))
 
     def _imagine(self, change: Change) -> Cluster:
         if not self.imagined and any(g.config is None for g in self.cluster.guests.values()):
