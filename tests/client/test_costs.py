@@ -40,3 +40,24 @@ def test_requests_stay_within_their_budget(start_lab, guests):
         assert changed == 0
         assert len(paths) <= 10
         assert not any(path.endswith("/version") for path in paths)
+
+
+@pytest.mark.parametrize("change", ["rename", "rotate", "five swaps"])
+def test_rules_that_make_way_stay_within_the_budget(start_lab, change):
+    lab = start_lab(snapshot([vm(100 + n, NODES[n % 3]) for n in range(20)], NODES))
+
+    def rules(name, member):
+        entries = [
+            {"name": f"{name}{n}", "nodes": NODES, "resources": 100 + member(n)} for n in range(20)
+        ]
+        return {"resources": ["all"], "rules": entries}
+
+    cost(lab, policy=rules("old", lambda n: n))
+    wanted, objects = {
+        "rename": (rules("new", lambda n: n), 40),
+        "rotate": (rules("old", lambda n: (n + 1) % 20), 20),
+        "five swaps": (rules("old", lambda n: n ^ 1 if n < 10 else n), 10),
+    }[change]
+    paths, changed = cost(lab, policy=wanted, prune=True)
+    assert changed == objects
+    assert len(paths) <= 2 * changed + len(NODES) + 20

@@ -12,6 +12,10 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.rules import c
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.export import export_policy
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.plan import plan_writes
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.render import render_policy
+from ansible_collections.evenkeel.pve.plugins.module_utils._policy.versions import (
+    version_problems,
+    within_reach,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.writes import put_back
 from support.clusters import enrolled, vm
 from support.policies import ALL_ENROLLED, cluster, guest_rule, node_rule, planned, wanted
@@ -183,3 +187,24 @@ def test_a_pin_is_noted_before_it_is_set_and_until_it_is_lifted():
     want = replace(wanted(have, {"resources": entries}), notes=have.notes.put(Pins("101")))
     first, *_pins, last = plan_writes(have, want)
     assert (first.notes.get(Pins), last.notes.get(Pins)) == (Pins("100-101"), Pins("101"))
+
+
+def test_a_ring_of_rules_needs_only_one_to_make_way():
+    rules = [node_rule(f"r{n}", f"vm:{100 + n}", "pve1") for n in range(5)]
+    for step in (1, -1):
+        passed_on = [{"name": f"r{n}", "resources": 100 + (n + step) % 5} for n in range(5)]
+        assert len(rule_steps(rules, passed_on)) == 6
+
+
+def test_the_part_that_an_older_release_can_do_is_feasible_and_leads_on_to_the_rest():
+    nodes = {name: replace(one, version=(9, 2, 3)) for name, one in BARE.nodes.items()}
+    held_back = 0
+    for states in pairs(5, 100):
+        have, want = (replace(state, nodes=nodes) for state in states)
+        part = within_reach(have, want, plan_writes(have, want))
+        writes = plan_writes(have, part)
+        assert version_problems(have, writes) == []
+        assert not check_rules(part.rules.values(), NODES)
+        assert written(written(have, writes), plan_writes(part, want)) == want
+        held_back += part != want
+    assert 10 < held_back < 100

@@ -69,21 +69,38 @@ class _Tangle:
         self._want = want
         self._number = number
         self._pending: dict[str, Rule] = {}
+        self._wanting: dict[str, list[str]] = {}  # sid: the changed rules that are to hold it
+        self._woken: dict[str, None] = {}  # rules that may fit since the last write
         self._writes: list[RuleWrite] = []
         self._exchanging = False
 
     def untangled(self, names: list[str]) -> list[RuleWrite]:
         self._pending = {name: self._want.rules[name] for name in names if name in self._want.rules}
-        while [rule for rule in sorted(self._pending.values(), key=_rank) if self._try(rule)]:
-            pass
+        for rule in self._pending.values():
+            for sid in rule.resources:
+                self._wanting.setdefault(sid, []).append(rule.name)
+        waiting = None
+        while waiting != len(self._pending):
+            waiting = len(self._pending)
+            self._woken = {rule.name: None for rule in sorted(self._pending.values(), key=_rank)}
+            self._try_woken()
         while self._pending:
             self._force(min(self._pending.values(), key=_rank))
+            self._try_woken()
         stored = self._index.rules
         for name in names:
             if name in stored and name not in self._want.rules:
                 self._writes.append(RuleWrite(name, stored[name], None))
                 self._index.put(name, None)
         return self._writes
+
+    def _try_woken(self) -> None:
+        """One rule that makes way is then enough for a whole ring that passes guests along."""
+        while self._woken:
+            names, self._woken = self._woken, {}
+            for name in names:
+                if name in self._pending:
+                    self._try(self._pending[name])
 
     def _try(self, rule: Rule) -> bool:
         if self._index.blamed_with(rule):
@@ -144,3 +161,5 @@ class _Tangle:
         ignored = bool(self._exchanging and stored and self._index.blamed_with(stored))
         self._writes.append(RuleWrite(name, stored, rule, makes_way, exchange, ignored))
         self._index.put(name, rule)
+        for sid in sorted(stored.resources if stored else ()):
+            self._woken.update(dict.fromkeys(self._wanting.get(sid, ())))
