@@ -40,7 +40,10 @@ def test_a_listed_localhost_works_and_verbose_output_holds_no_secret(lab, tmp_pa
     inventory = {"all": {"hosts": {"localhost": {"ansible_connection": "local"}}}}
     task = {"evenkeel.pve.crs": {"mode": "static"}, "environment": {"PROXMOX_TIMEOUT": "30"}}
     play = write_play(tmp_path, [task], inventory=inventory)
-    output = run_playbook(play, tmp_path, lab.env, arguments=["-i", "hosts.yml", "-vvv", "--diff"])
+    pasted = "{PROXMOX_TOKEN_ID}={PROXMOX_TOKEN_SECRET}".format(**lab.env)
+    env = {**lab.env, "PROXMOX_TOKEN_ID": pasted, "PROXMOX_TOKEN_SECRET": ""}
+    env["ANSIBLE_INJECT_INVOCATION"] = "true"
+    output = run_playbook(play, tmp_path, env, arguments=["-i", "hosts.yml", "-vvv", "--diff"])
     assert lab.cluster().crs.mode == "static"
     assert '"api_timeout": 30' in output
     assert '+        "ha": "static"' in output

@@ -37,6 +37,7 @@ def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, 
     ):
         module.main()
     result = json.loads(output.getvalue())
+    result.pop("_ansible_new_secrets", None)  # from 2.22 on: for the controller to mask
     assert fails in (None, bool(result.get("failed"))), result
     warned = [w if isinstance(w, str) else w["event"]["msg"] for w in result.get("warnings", [])]
     return {"progress": [], **result, "warnings": warned}

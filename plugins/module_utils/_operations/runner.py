@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
@@ -63,6 +65,9 @@ class _Module(AnsibleModule):
         self.params = {key: value for key, value in self.params.items() if self._given(key, value)}
         environment = {option: os.environ.get(_variable(option)) for option in API_SPEC}
         self.no_log_values.update(secrets_in({**environment, **self.params}))
+        # From 2.22 on, Ansible masks only what is registered there.
+        with suppress(ImportError):
+            import_module("ansible.module_utils.secrets").register_secrets(self.no_log_values)
 
     def _given(self, option: str, value: object) -> bool:
         """A survey's empty answer is no answer, except for free text, which it may clear."""
