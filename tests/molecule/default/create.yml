@@ -3,6 +3,9 @@
   hosts: localhost
   gather_facts: false
   tasks:
+    - name: Forget what a run that broke off has left
+      ansible.builtin.import_tasks: ../shared/tasks/forget.yml
+
     - name: Start the lab
       ansible.builtin.import_role:
         name: evenkeel.pve.lab

@@ -5,6 +5,9 @@
   vars:
     outer_nodes: "{{ nested_vms | list }}"
   tasks:
+    - name: Forget what a run that broke off has left
+      ansible.builtin.import_tasks: ../shared/tasks/forget.yml
+
     - name: Find the nested cluster's VMs
       ansible.builtin.import_tasks: tasks/find_vms.yml
 
