@@ -1,4 +1,4 @@
-"""Trust, login and fail-over, against the lab (field reports 1 to 5)."""
+"""Trust, login and fail-over, against the lab."""
 
 import json
 import socket

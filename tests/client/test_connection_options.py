@@ -1,4 +1,4 @@
-"""Hosts and credentials as people type them (field reports 1 and 2)."""
+"""Hosts and credentials as people type them."""
 
 import pytest
 

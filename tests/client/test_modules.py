@@ -1,4 +1,4 @@
-"""What the writing modules leave on the cluster: field reports, and the incumbent's defects."""
+"""What the writing modules leave on the cluster."""
 
 from dataclasses import replace
 

@@ -9,7 +9,6 @@ from unittest import mock
 
 import pytest
 from ansible.module_utils import basic
-from ansible.module_utils.common import warnings
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.runner import API_SPEC
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.session import Session
@@ -26,12 +25,13 @@ def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, 
     # Only what the test gives may name a cluster, whatever the developer's shell holds.
     blanked = {key: "" for key in os.environ if key.startswith("PROXMOX_")}
     output = io.StringIO()
-    warnings._global_warnings.clear()
     with (
         mock.patch.dict(os.environ, blanked | (env or {})),
         mock.patch.object(basic, "_ANSIBLE_ARGS", _encoded(arguments)),
         mock.patch.object(basic, "_ANSIBLE_PROFILE", "legacy", create=True),
         mock.patch.object(basic.AnsibleModule, "log"),
+        # Once another test has imported Ansible's controller, warnings would go to its display.
+        mock.patch.object(basic.AnsibleModule, "warn") as warn,
         contextlib.redirect_stdout(output),
         pytest.raises(SystemExit),
     ):
@@ -39,7 +39,7 @@ def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, 
     result = json.loads(output.getvalue())
     result.pop("_ansible_new_secrets", None)  # from 2.22 on: for the controller to mask
     assert fails in (None, bool(result.get("failed"))), result
-    warned = [w if isinstance(w, str) else w["event"]["msg"] for w in result.get("warnings", [])]
+    warned = list(dict.fromkeys(call.args[0] for call in warn.call_args_list))
     return {"progress": [], **result, "warnings": warned}
 
 

@@ -30,14 +30,14 @@ class Confinement:
 
 
 def newly_managed(have: Cluster, want: Cluster) -> set[str]:
-    return _managed(want) - _managed(have)
+    return want.ha_guests() - have.ha_guests()
 
 
 def needing_a_look(have: Cluster, want: Cluster) -> set[str]:
     """Guests new to HA, those whose enrolment was cut off, and those that leave a rule of ours."""
     cut_off = {sid for sid, resource in have.resources.items() if awaits_rule(resource)}
     leaving = confined_guests(have.rules.values()) - confined_guests(want.rules.values())
-    return newly_managed(have, want) | (cut_off | leaving) & _managed(want)
+    return newly_managed(have, want) | (cut_off | leaving) & want.ha_guests()
 
 
 def confinements(have: Cluster, want: Cluster) -> Iterator[Confinement]:
@@ -81,10 +81,6 @@ def confined(have: Cluster, want: Cluster, policy: Policy) -> tuple[Cluster, lis
         lead = "Guests that cannot start on every node need a strict rule, which does not fit."
         raise RefusedError(f"{lead} {error}", **error.details) from None
     return want, [rule for rule in added.values() if rule != have.rules.get(rule.name)]
-
-
-def _managed(cluster: Cluster) -> set[str]:
-    return {sid for sid, one in cluster.resources.items() if one.managed and sid in cluster.guests}
 
 
 def _rule_for(nodes: frozenset[str], rules: dict[str, Rule]) -> Rule:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime, timedelta, timezone
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import datetime
 
+from .._model.clock import on_cluster_clock
 from .._model.cluster import Cluster
 from .._model.errors import InputError, RefusedError
 from .document import QuietPeriod
@@ -69,13 +68,10 @@ def is_quiet(periods: Iterable[QuietPeriod], time: float, cluster: Cluster) -> b
 
 
 def local_time(time: float, cluster: Cluster) -> datetime:
-    # The zone knows about summer time; the offset holds only for the moment it was read.
-    if cluster.timezone:
-        with suppress(ZoneInfoNotFoundError, ValueError, OSError):
-            return datetime.fromtimestamp(time, ZoneInfo(cluster.timezone))
-    if cluster.utc_offset is None:
+    moment = on_cluster_clock(cluster, time)
+    if moment is None:
         raise RefusedError(
             "quiet_hours needs the cluster's time zone, which is unknown. The token needs"
             " Sys.Audit on the nodes, and a snapshot needs `gather: details`."
         )
-    return datetime.fromtimestamp(time, timezone(timedelta(seconds=cluster.utc_offset)))
+    return moment

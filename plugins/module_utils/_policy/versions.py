@@ -9,7 +9,7 @@ from typing import TypeVar
 from .._model.cluster import Cluster, Version
 from .._model.config import AUTO_REBALANCE, MODE, TUNING_KEYS, Resource
 from .._model.errors import RefusedError
-from .._model.phrases import listing
+from .._model.phrases import dotted, listing
 from .plan import frees
 from .rule_order import tangles
 from .writes import OptionsWrite, ResourceWrite, RuleWrite, Write
@@ -39,8 +39,8 @@ def version_problems(have: Cluster, writes: Sequence[Write]) -> list[str]:
         for need in _needs(write):
             needs.setdefault(need, []).append(write.name)
     problems = [
-        f"{what} ({listing(dict.fromkeys(names))}) needs Proxmox VE {_dotted(version)} on every"
-        f" node, but {listing(f'{n} runs {_dotted(have.nodes[n].version or ())}' for n in older)}."
+        f"{what} ({listing(dict.fromkeys(names))}) needs Proxmox VE {dotted(version)} on every"
+        f" node, but {listing(f'{n} runs {dotted(have.nodes[n].version or ())}' for n in older)}."
         for (what, version), names in needs.items()
         if (older := older_nodes(have, version))
     ]
@@ -54,7 +54,7 @@ def version_doubts(have: Cluster, writes: Iterable[Write]) -> list[str]:
     if not silent or needed < BALANCER:
         return []
     return [
-        f"This change needs Proxmox VE {_dotted(needed)} on every node, and the release of"
+        f"This change needs Proxmox VE {dotted(needed)} on every node, and the release of"
         f" {listing(silent)} could not be read. Check it before that node can become HA master."
     ]
 
@@ -143,7 +143,3 @@ def _unmigrated_groups(have: Cluster, writes: Iterable[Write]) -> Iterator[str]:
             " have not been migrated to rules. Proxmox migrates them by itself, within minutes of"
             " every node being online on Proxmox VE 9.0 or later."
         )
-
-
-def _dotted(version: Version) -> str:
-    return ".".join(map(str, version))
