@@ -27,6 +27,7 @@ DEFAULT_PARTS = [part for part in PARTS if part != "slow"]
 
 def passes(part: str) -> bool:
     environment = {**os.environ, "MOLECULE_GLOB": "tests/molecule/*/molecule.yml"}
+    environment.setdefault("PYTHONHASHSEED", "0")  # so that a failure can be repeated
     codes = [
         subprocess.call(command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL)
         for command in PARTS[part]

@@ -8,7 +8,7 @@ options:
     description: The policy.
     type: raw
   timeout:
-    description: The longest that any one wait for HA may take, in seconds or as V(30m), the default.
+    description: The longest wait for HA, in seconds or as V(30m), the default.
     type: raw
   exercise:
     description: The RV(evenkeel.pve.drill_step#module:exercise) that the last drill returned.

@@ -69,7 +69,6 @@ def judged(one, **keys):
         ({"scsi1": "/dev/disk/by-id/wwn-1"}, "immobile", HERE),
         ({"scsi1": "/dev/disk/by-id/wwn-1,shared=1"}, "movable", None),
     ],
-    ids=str,
 )
 def test_a_vm(config, kind, starts_on):
     assert judged(guest(100, "pve1", config)) == (kind, starts_on)
@@ -83,7 +82,6 @@ def test_a_vm(config, kind, starts_on):
         ({"mp0": "/srv/media,mp=/media,shared=1"}, "restricted", None),
         ({"dev0": "/dev/dri/renderD128"}, "immobile", HERE),
     ],
-    ids=str,
 )
 def test_a_container(config, kind, starts_on):
     assert judged(container(100, "pve1", config)) == (kind, starts_on)
@@ -109,7 +107,6 @@ def passthrough(*others, **keys):
         ({"rules": [rule("gpu", [100], nodes="pve1")]}, "blocker"),
         ({"rules": [rule("gpu", [100], nodes="pve1", strict=1)]}, "info"),
     ],
-    ids=str,
 )
 def test_only_a_strict_rule_stops_a_recovery_that_cannot_start(keys, severity):
     assert only(passthrough(**keys), "guest-immobile")["severity"] == severity
