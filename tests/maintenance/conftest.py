@@ -6,11 +6,12 @@ from support.maintenance import LabClock, Run, small_cluster
 
 @pytest.fixture
 def stepped_lab(start_lab, monkeypatch):
-    """A lab that plays one round for each pause of a wait, so no test depends on real time."""
+    """A lab that plays `stride` rounds for each pause of a wait, so real time plays no part."""
     clock = LabClock()
     monkeypatch.setattr(waiting, "time", clock)
 
-    def start(*guests, **keys):
+    def start(*guests, stride=1, **keys):
+        clock.stride = stride
         clock.lab = start_lab(small_cluster(guests, **keys))
         return clock.lab
 

@@ -66,11 +66,15 @@ def cases(matrix):
     ]
 
 
-def busy_lab(stepped_lab):
+def busy_lab(stepped_lab, stride=1):
     """pve2 has a guest for each way of leaving: by HA, by us, and by being shut down."""
     gpu = vm(103, "pve2", config={"hostpci0": "0000:01:00.0"})
     return stepped_lab(
-        gpu, nodes=WITH_API_NODE, outside_ha=[vm(200, "pve2")], lab={"ceph": "healthy"}
+        gpu,
+        nodes=WITH_API_NODE,
+        outside_ha=[vm(200, "pve2")],
+        lab={"ceph": "healthy"},
+        stride=stride,
     )
 
 
@@ -115,7 +119,7 @@ def test_window(stepped_lab, new_run, fault, phase, survived):
 
 @pytest.mark.parametrize(("fault", "phase", "survived"), cases(ROLLING_MATRIX))
 def test_rolling(stepped_lab, new_run, fault, phase, survived):
-    lab = busy_lab(stepped_lab)
+    lab = busy_lab(stepped_lab, stride=3)
     run = on_two_hosts(lab, new_run)
     run.at[phase] = [FAULTS[fault][0]]
     assert ends_well(roll, run) == survived

@@ -85,6 +85,30 @@ def test_a_window_is_closed_after_a_failing_task_but_not_before_the_others_are_d
     assert_nothing_is_left(here.lab)
 
 
+def test_a_window_among_the_tasks_of_a_window_leaves_the_closing_to_the_outer_one(site):
+    here = site()
+    (here.directory / "work.yml").write_text(yaml.safe_dump([{**WORK, "delegate_to": "pve1"}]))
+    inner = {
+        "ansible.builtin.include_role": {"name": "evenkeel.pve.maintenance_window"},
+        "vars": {"maintenance_window_tasks": "work.yml"},
+    }
+    (here.directory / "outer.yml").write_text(
+        yaml.safe_dump([inner, {**WORK, "delegate_to": "pve2"}])
+    )
+    variables = {
+        "maintenance_window_tasks": "outer.yml",
+        "maintenance_window_resource_mode": "freeze",
+    }
+    play = {"hosts": "localhost", "gather_facts": False, "vars": variables}
+    play["roles"] = ["evenkeel.pve.maintenance_window"]
+    (here.directory / "site.yml").write_text(yaml.safe_dump([play]))
+    here.run()
+    assert here.ran("working") == ["pve1", "pve2"]
+    [arming] = [write for write in here.lab.writes() if write["path"].endswith("/arm-ha")]
+    assert max(row["time"] for row in here.lab.commands()) < arming["time"]
+    assert_nothing_is_left(here.lab)
+
+
 def test_rolling_work_from_localhost_reaches_the_node(site):
     here = site()
     here.write("rolling_maintenance", "localhost", [WORK], rolling_maintenance_reboot="true")
@@ -161,18 +185,19 @@ def test_disarm_outlasts_recover_and_arm_ends_it(site):
 
 @slow
 @pytest.mark.parametrize(
-    ("hosts", "event"),
+    ("playbook", "hosts", "event"),
     [
-        ("evenkeel_nodes", "command-fails working"),
-        (NODES_AND_LOCALHOST, "when node-maintenance enable pve2 then ssh-down pve2"),
-        ("localhost", "command-fails working"),
+        ("site.yml", "evenkeel_nodes", "command-fails working"),
+        ("site.yml", "localhost", "command-fails working"),
+        ("evenkeel.pve.rolling_maintenance", None, "when enable pve2 then ssh-down pve2"),
     ],
 )
-def test_rolling_work_stops_at_the_first_failure(site, hosts, event):
+def test_rolling_work_stops_at_the_first_failure(site, playbook, hosts, event):
     here = site()
     here.lab.event(event)
-    here.write("rolling_maintenance", hosts, [WORK], rolling_maintenance_reboot="always")
-    assert "The run stopped at pve2" in here.run(fails=True)
+    here.write("rolling_maintenance", hosts, [WORK])
+    terms = {"rolling_maintenance_tasks": "node.yml", "rolling_maintenance_reboot": "always"}
+    assert "The run stopped at pve2" in here.run(playbook, fails=True, **terms)
     assert here.ran("node-maintenance") == ["pve2"]
     assert here.lab.reboots() == []
     assert seen(here.lab).crs.auto_rebalance

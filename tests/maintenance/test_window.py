@@ -187,7 +187,9 @@ def test_a_run_from_elsewhere_is_recovered_only_when_named(stepped_lab, new_run,
         far.window()
     assert f"-e recover_run={name}`" in new_run(lab).recover()["left_alone"][0]
     assert seen(lab).manager.disarmed
-    new_run(lab).recover(run=name)
+    new_run(lab).recover(run="1")  # the number of its workflow, not of its job
+    assert seen(lab).manager.disarmed
+    new_run(lab).recover(run=name.removeprefix("job"))
     assert_nothing_is_left(lab)
 
 

@@ -52,17 +52,17 @@ def assert_nothing_is_left(lab, crs=BALANCING):
 
 
 class LabClock:
-    """Stands in for `time` in the waits: each pause is one HA round."""
+    """Stands in for `time` in the waits: each pause is `stride` HA rounds."""
 
     def __init__(self):
-        self.now, self.lab = 0.0, None
+        self.now, self.lab, self.stride = 0.0, None, 1
 
     def monotonic(self):
         return self.now
 
     def sleep(self, _seconds):
-        self.now += 10
-        self.lab.rounds(1)
+        self.now += 10 * self.stride
+        self.lab.rounds(self.stride)
 
 
 class Failed(Exception):

@@ -62,8 +62,8 @@ def describe(owner: str, run: str) -> str:
 
 
 def is_named(run: str, name: str) -> bool:
-    """By its whole id, or by its AWX job or workflow: `job34`, `workflow12`."""
-    return name in (run, *run.split("-")[3:])
+    """By its whole id, or by its AWX job or workflow: `job34` or `34`, `workflow12`."""
+    return (f"job{name}" if name.isdigit() else name) in (run, *run.split("-")[3:])
 
 
 def _machine() -> str:

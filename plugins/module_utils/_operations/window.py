@@ -12,7 +12,7 @@ from .._analysis.readiness import absences, live_watchdogs, window_obstacles
 from .._api.stack import can_disarm
 from .._model.cluster import Cluster, Guest
 from .._model.errors import EvenkeelError, RefusedError
-from .._model.maintenance import ARM, Window
+from .._model.maintenance import ARM, RECOVER, Window
 from .._model.phrases import duration, listing
 from .._policy.values import read_node
 from .claims import forget, note, packed, reach, refuse_for, unpacked, wait_until_steady
@@ -66,6 +66,8 @@ def open_window(
             raise
         raise _undo(session, error, timeout, down) from error
     session.say(f"HA is disarmed ({resource_mode}): no fencing, and no failover.")
+    if window:
+        session.say(f"`{ARM}` arms it." if lasting else f"If this run is cut short: `{RECOVER}`")
     return {"opened": window is not None}
 
 

@@ -35,6 +35,11 @@
       become: false
       register: __maintenance_window_opening
 
+    - name: Remember whether the window is ours to close
+      when: __maintenance_window_is_outermost
+      ansible.builtin.set_fact:
+        __maintenance_window_opened: "{{ __maintenance_window_opening.opened }}"
+
 - name: Work while HA is disarmed
   when: not __maintenance_window_hosts.check_mode
   block:
@@ -51,7 +56,7 @@
   always:
     - name: Close the window
       ignore_errors: false
-      when: __maintenance_window_opening.opened
+      when: __maintenance_window_is_outermost and __maintenance_window_opened
       run_once: "{{ __maintenance_window_once }}"  # noqa: run-once[task]
       block:
         - name: Arm HA once every node has been back for three rounds
