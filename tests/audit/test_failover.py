@@ -1,4 +1,4 @@
-"""The loss of a node, and the field reports about capacity and partial views."""
+"""The loss of a node, with tight capacity and with partial views."""
 
 import pytest
 

@@ -31,8 +31,6 @@ from .mobility import Mobilities
 from .survey import Survey
 from .waivers import waived
 
-__all__ = ["Audit", "audit", "waived"]
-
 _CHECKS = (
     fencing_findings,
     guest_findings,

@@ -102,7 +102,7 @@ class _Judge:
         """Judge the forecast of losing `nodes` together; None if there is none to be had."""
         cluster = self._cluster
         residents = [guest for node in nodes for guest in self._residents[node]]
-        protected = {guest.sid for guest in residents if _is_managed(cluster, guest.sid)}
+        protected = {guest.sid for guest in residents if cluster.under_ha(guest.sid)}
         moves = {} if outcome is None else {move.sid: move.target for move in outcome.moves}
         arrivals = {
             sid: target
@@ -128,11 +128,6 @@ class _Judge:
             unmeasured=unmeasured,
             evacuation=evacuation(cluster, residents, self._mobilities),
         )
-
-
-def _is_managed(cluster: Cluster, sid: str) -> bool:
-    resource = cluster.resources.get(sid)
-    return resource is not None and resource.managed
 
 
 def unmeasured_nodes(cluster: Cluster) -> list[str]:

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 from .._model.activity import DiskCounters, ProbeResult
-from .._model.phrases import count, duration, listing
+from .._model.phrases import count, duration, listing, percent
 from .migrations import BOUNCE_SECONDS, Migration, bounces
 from .node_figures import NodeFigures, Point, imbalance_of
 
@@ -156,9 +156,8 @@ class Indicators:
         if after is not None:
             above = self.threshold is not None and after > self.threshold
             lines.append(
-                f"Imbalance: {'unknown' if before is None else f'{before:.1f}%'} before,"
-                f" {after:.1f}% after"
-                + (f", which is above the threshold of {self.threshold:g}%." if above else ".")
+                f"Imbalance: {percent(before)} before, {percent(after)} after"
+                + (f", which is above the threshold of {self.threshold:g} %." if above else ".")
             )
         if self.probes_run:
             lines.append(f"Probes: {len(self.probe_failures)} of {self.probes_run} failed.")

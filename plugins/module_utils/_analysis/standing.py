@@ -7,6 +7,7 @@ from typing import Any
 from .._model.cluster import Cluster
 from .._model.load import cluster_imbalance
 from .._model.notes import FinishedRollout, Pause, Rollout, Stop
+from .._model.phrases import dotted
 
 
 def standing_of(cluster: Cluster) -> dict[str, Any]:
@@ -17,7 +18,7 @@ def standing_of(cluster: Cluster) -> dict[str, Any]:
         "time": cluster.time,
         "utc_offset": cluster.utc_offset,
         "timezone": cluster.timezone,
-        "versions": [".".join(map(str, version)) for version in versions] or None,
+        "versions": [dotted(version) for version in versions] or None,
     }
     return {
         "name": cluster.name,

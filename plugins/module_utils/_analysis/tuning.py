@@ -220,8 +220,14 @@ def _reason(
             else duration(load.seconds)
         )
         restarts = f", {best.restarts} of them with a restart" if best.restarts else ""
+        share = f"{best.out_of_balance:.0f} %"
+        effect = (
+            "does not shorten that, but brings"
+            if share == f"{off.out_of_balance:.0f} %"
+            else f"brings that to {share}, and"
+        )
         return (
-            f"{alone}. This setting brings that to {best.out_of_balance:.0f} %, and the mean"
+            f"{alone}. The recommended setting {effect} the mean"
             f" imbalance from {off.mean_imbalance:.0f} % to {best.mean_imbalance:.0f} %, with"
             f" {count(best.migrations, 'migration')} in {span}{restarts}."
         )

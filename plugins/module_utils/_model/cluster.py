@@ -137,3 +137,10 @@ class Cluster:
 
     def label(self, sid: str) -> str:
         return self.guests[sid].label if sid in self.guests else sid
+
+    def under_ha(self, sid: str) -> bool:
+        return sid in self.resources and self.resources[sid].managed
+
+    def ha_guests(self) -> set[str]:
+        """The resources that HA manages and whose guest exists."""
+        return {sid for sid, one in self.resources.items() if one.managed and sid in self.guests}

@@ -187,9 +187,7 @@ def _check_nodes(
 
 
 def _check_start(cluster: Cluster, sids: Collection[str]) -> None:
-    resources = cluster.resources
-    managed = {sid for sid in sids if sid in resources and resources[sid].managed}
-    if outside := sorted(set(sids) - (managed & cluster.guests.keys())):
+    if sids and (outside := sorted(set(sids) - cluster.ha_guests())):
         raise InputError(
             f"HA does not manage {listing(map(cluster.label, outside))}, and chooses a node only"
             " for its own resources. Enrol them in the policy, or leave them out of `start`."

@@ -17,6 +17,14 @@ def listing(items: Iterable[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def percent(value: float | None) -> str:
+    return "unknown" if value is None else f"{value:.1f} %"
+
+
+def dotted(version: Iterable[int]) -> str:
+    return ".".join(map(str, version))
+
+
 def gibibytes(size: float) -> str:
     return f"{size / 2**30:.1f}".removesuffix(".0") + " GiB"
 

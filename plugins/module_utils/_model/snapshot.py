@@ -11,6 +11,7 @@ from .config import is_true
 from .errors import InputError
 from .history import History, Series
 from .notes import Notes
+from .phrases import dotted
 from .snapshot_config import dump_resource, dump_rule, parse_crs, parse_resource, parse_rule
 from .snapshot_fields import (
     as_amount,
@@ -111,7 +112,7 @@ def _dump_node(node: Node) -> dict[str, Any]:
             "node": node.name,
             "status": node.status,
             **{key: getattr(node, key) for key in _NODE_KEYS},
-            "version": node.version and ".".join(map(str, node.version)),
+            "version": node.version and dotted(node.version),
             "history": _dump_history(node.history),
         }
     )

@@ -151,10 +151,8 @@ class Rebalancing:
                 self._cluster = read_cluster(session, "health")
 
     def _require(self, moves: Sequence[Move]) -> None:
-        resources = self._cluster.resources
-        leaders = (resources.get(move.sids[0]) for move in moves)
         self._session.require(
-            *{"write_ha" if one and one.managed else "migrate" for one in leaders}
+            *{"write_ha" if self._cluster.under_ha(move.sids[0]) else "migrate" for move in moves}
         )
 
     def _next(self, moves: Sequence[Move]) -> Sequence[Move]:

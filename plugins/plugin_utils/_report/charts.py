@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
-from .wording import local
+from ...module_utils._model.clock import at_offset
 
 _LEFT, _RIGHT, _TOP = 46, 16, 14
 _DAY = 86400
@@ -81,7 +81,7 @@ def _time_axis(first: float, last: float, utc_offset: int, width: int) -> Axis:
         step = max(step, _DAY)
     earliest = math.ceil((first + utc_offset) / step) * step - utc_offset
     times = range(earliest, int(last) + 1, step)
-    labels = [(time, local(time, utc_offset).strftime(pattern)) for time in times]
+    labels = [(time, at_offset(time, utc_offset).strftime(pattern)) for time in times]
     return Axis(first, last, _LEFT, width - _RIGHT, labels)
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from markupsafe import Markup, escape
 
 from ...module_utils._analysis.rollout.progress import STEP_NAMES
+from ...module_utils._model.clock import at_offset
 from ...module_utils._model.phrases import duration, gibibytes
 
 UNKNOWN = "unknown"
@@ -36,10 +36,6 @@ def _with_code(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
 
 
-def local(time: float, utc_offset: int | None) -> datetime:
-    return datetime.fromtimestamp(time, UTC) + timedelta(seconds=utc_offset or 0)
-
-
 def _of_number(write: Callable[..., str]) -> Callable[..., str]:
     return lambda value, *more: write(value, *more) if isinstance(value, int | float) else UNKNOWN
 
@@ -52,7 +48,7 @@ def _rate(size: float) -> str:
 
 
 def _moment(time: float, utc_offset: object = None) -> str:
-    return f"{local(time, utc_offset if isinstance(utc_offset, int) else 0):%Y-%m-%d %H:%M}"
+    return f"{at_offset(time, utc_offset if isinstance(utc_offset, int) else 0):%Y-%m-%d %H:%M}"
 
 
 def _zone(cluster: Mapping[str, Any]) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ..._model.cluster import MANAGER_STALE_SECONDS, Cluster, Manager, Version
+from ..._model.cluster import MANAGER_STALE_SECONDS, Cluster, Manager
 from ..._model.load import size_of, usage_of
 from ..._model.maintenance import ARM, RECOVER, maintenance_command
-from ..._model.phrases import count, duration, listing
+from ..._model.phrases import count, dotted, duration, listing
 from ..failover import unmeasured_nodes
 from ..finding import Finding, guests_named, unknown
 from ..quorum import keeps_quorum, node_votes, qdevice_connected
@@ -29,23 +29,19 @@ def health_findings(cluster: Cluster, *, qdevice_declared: bool = False) -> list
 
 def _versions(cluster: Cluster) -> Iterator[Finding]:
     versions = {name: node.version for name, node in sorted(cluster.nodes.items())}
-    old = {name: _dotted(one) for name, one in versions.items() if one and one < NEEDED_VERSION}
+    old = {name: dotted(one) for name, one in versions.items() if one and one < NEEDED_VERSION}
     if old:
         yield Finding(
             "version-too-old",
             "blocker",
             tuple(old),
-            f"The balancer needs Proxmox VE {_dotted(NEEDED_VERSION)} on every node, since any"
+            f"The balancer needs Proxmox VE {dotted(NEEDED_VERSION)} on every node, since any"
             f" can become the HA master: {listing(f'{n} runs {v}' for n, v in old.items())}.",
             "Upgrade first: `ansible-playbook evenkeel.pve.upgrade` does so from 9.0 or 9.1.",
             {"versions": old},
         )
     if unread := [name for name, version in versions.items() if not version]:
         yield unknown("version-too-old", f"The version of {listing(unread)} is unknown.", unread)
-
-
-def _dotted(version: Version) -> str:
-    return ".".join(map(str, version))
 
 
 def _quorum(cluster: Cluster) -> Iterator[Finding]:

@@ -32,7 +32,3 @@ class Account:
 
 def guest_list(cluster: Cluster, sids: Iterable[str]) -> str:
     return listing(map(cluster.label, sorted(sids)), 6)
-
-
-def percent(value: float | None) -> str:
-    return "unknown" if value is None else f"{value:.1f} %"

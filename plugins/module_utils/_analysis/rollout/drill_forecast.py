@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from ..._model.cluster import Cluster
 from ..._model.forecast import forecast
-from ..._model.phrases import count, listing
+from ..._model.phrases import count, listing, percent
 from ..._policy.document import Policy
 from ..._policy.plan import plan_writes
 from ..drain import DrainPlanner
 from ..failover import Loss, failover
 from ..readiness import window_obstacles
-from .account import Account, guest_list, percent
+from .account import Account, guest_list
 from .drill_plan import BALANCE, DRILLS, MAINTENANCE, NODE_LOSS, ROLLBACK, WINDOW
 from .reversal import reversal
 from .state import State

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..._model.cluster import Cluster
 from ..._model.forecast import Forecast, forecast
-from ..._model.phrases import count, duration, listing
+from ..._model.phrases import count, duration, listing, percent
 from ..indicators import Indicators
-from .account import Account, guest_list, percent
+from .account import Account, guest_list
 from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, Exercise
 from .gates import BUSY, in_transit
 

@@ -23,11 +23,7 @@ def lasting_pins(cluster: Cluster) -> frozenset[str]:
 
 
 def unpinned(cluster: Cluster) -> frozenset[str]:
-    return frozenset(
-        sid
-        for sid, resource in cluster.resources.items()
-        if resource.managed and not resource.pinned and sid in cluster.guests
-    )
+    return frozenset(sid for sid in cluster.ha_guests() if not cluster.resources[sid].pinned)
 
 
 def claimed(cluster: Cluster, sids: Iterable[str]) -> Cluster:

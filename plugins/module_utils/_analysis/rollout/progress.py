@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 
+from ..._model.clock import time_text
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError, RefusedError
 from ..._model.notes import FinishedRollout, Pause, Rollout, Stop
@@ -103,7 +103,7 @@ def check_allowed_to_go_on(cluster: Cluster) -> None:
 def reason_to_halt(cluster: Cluster) -> str | None:
     """Off stays off, whoever switched it."""
     if stop := cluster.notes.get(Stop):
-        return f"An emergency stop has stood since {local_time(cluster, stop.since)}."
+        return f"An emergency stop has stood since {time_text(cluster, stop.since)}."
     note = cluster.notes.get(Rollout)
     if note and note.balancer_on and not (cluster.crs.balancing or cluster.notes.get(Pause)):
         return "Somebody has switched the balancer off during the rollout."
@@ -144,9 +144,3 @@ def reopened(cluster: Cluster, policy_asks: bool) -> Cluster:
         return under_way(lifted, note, step=PILOT, stays_off="") if policy_asks else lifted
     step = min(note.step, FULL_SCOPE)
     return under_way(lifted, note, step=step, balancer_on=False, observing_since=None)
-
-
-def local_time(cluster: Cluster, time: int) -> str:
-    moment = datetime.fromtimestamp(time, UTC) + timedelta(seconds=cluster.utc_offset or 0)
-    zone = "UTC" if cluster.utc_offset is None else cluster.timezone or "cluster time"
-    return f"{moment:%a %Y-%m-%d %H:%M} ({zone})"

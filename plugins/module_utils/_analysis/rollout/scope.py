@@ -28,9 +28,7 @@ class Scope:
 def scope_of(cluster: Cluster, policy: Policy, allow_restarts: bool) -> Scope:
     rules = effective_rules(cluster)
     declared = declared_auto_rebalance(cluster, policy)
-    managed = {
-        sid for sid, one in cluster.resources.items() if one.managed and sid in cluster.guests
-    }
+    managed = cluster.ha_guests()
     guests = {sid: _unlocked(guest) for sid, guest in cluster.guests.items()}
     mobilities = mobility(replace(cluster, guests=guests))
     temporary, lasting = rollout_pins(cluster), lasting_pins(cluster)

@@ -7,7 +7,8 @@ from typing import Any
 from ..._model.cluster import Cluster
 from ..._model.load import cluster_imbalance
 from ..._model.notes import Pause, Stop
-from .account import Account, percent
+from ..._model.phrases import percent
+from .account import Account
 from .progress import DRILLS, STEP_NAMES, next_step, standing
 from .settings import Settings
 from .stages import describe_crs

@@ -7,15 +7,16 @@ from dataclasses import replace
 from typing import NoReturn
 
 from ..._analysis.indicators import Indicators
-from ..._analysis.rollout.account import guest_list, percent
+from ..._analysis.rollout.account import guest_list
 from ..._analysis.rollout.gates import breaches
 from ..._analysis.rollout.pins import made_lasting, pinned
-from ..._analysis.rollout.progress import check_allowed_to_go_on, local_time, note_of, noted
+from ..._analysis.rollout.progress import check_allowed_to_go_on, note_of, noted
 from ..._analysis.rollout.stages import halted
+from ..._model.clock import time_text
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
 from ..._model.forecast import forecast
-from ..._model.phrases import count, duration, listing
+from ..._model.phrases import count, duration, listing, percent
 from ..observe import observe, watch
 from ..probes import run_probes
 from ..read import cluster_time, read_cluster
@@ -97,7 +98,7 @@ def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
     step.account.status = "observing"
     step.conclude(
         f"Observing, with {count(len(seen.balancer_moves), 'migration')} so far. This step is not"
-        f" done: run again after {local_time(step.recorder.cluster, until)}, in"
+        f" done: run again after {time_text(step.recorder.cluster, until)}, in"
         f" {duration(until - seen.until)}."
     )
 

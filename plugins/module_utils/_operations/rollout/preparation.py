@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..._analysis.assessment import assessment
 from ..._analysis.audit import Audit, audit
 from ..._analysis.mobility import mobility
-from ..._analysis.rollout.account import guest_list, percent
+from ..._analysis.rollout.account import guest_list
 from ..._analysis.rollout.drill_plan import check_order
 from ..._analysis.rollout.gates import (
     TOO_OLD,
@@ -25,7 +25,7 @@ from ..._analysis.rollout.stages import Enrolment, begun, enrolment, in_static_m
 from ..._model.cluster import Cluster
 from ..._model.config import MODE
 from ..._model.forecast import forecast
-from ..._model.phrases import count, listing
+from ..._model.phrases import count, dotted, listing, percent
 from ..._policy.plan import check_moves, expected_moves, plan_writes
 from ..._policy.versions import check_versions
 from ..read import cluster_time
@@ -49,7 +49,7 @@ def health(step: Step) -> None:
     master = cluster.manager and cluster.manager.master
     step.conclude(
         f"{count(len(cluster.nodes), 'node')} run Proxmox VE"
-        f" {listing('.'.join(map(str, version)) for version in versions)}, with quorum. "
+        f" {listing(map(dotted, versions))}, with quorum. "
         + (f"The HA master is {master}." if master else "HA has not been used yet.")
     )
 
