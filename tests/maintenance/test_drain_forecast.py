@@ -30,7 +30,6 @@ def apart(resources):
 
 
 def test_three_rivals_on_three_nodes():
-    """Field report 17."""
     data = small_cluster(rules=[apart("vm:100,vm:101,vm:102")])
     [holdout] = plan(data, "migrate").holdouts
     assert (holdout.sid, holdout.action) == ("vm:102", "stop")
@@ -38,7 +37,7 @@ def test_three_rivals_on_three_nodes():
 
 
 def test_a_rival_stays_despite_a_free_node():
-    """Field report 17: both prefer pve2 and pve3, and a guest outside HA is there too."""
+    """Both prefer pve2 and pve3, and a guest outside HA is there too."""
     prefer = {**pin("vm:101,vm:102", "pve2,pve3"), "strict": 0}
     data = small_cluster(outside_ha=[vm(200, "pve3")], rules=[apart("vm:101,vm:102"), prefer])
     drain = plan(data)

@@ -14,7 +14,7 @@ def between(name, affinity, resources):
 
 
 def test_it_ends_when_the_guest_has_arrived(stepped_lab):
-    """Field report 16: the request is answered at once, and the move takes a minute."""
+    """The request is answered at once, and the move takes a minute."""
     lab = stepped_lab(vm(103, "pve1", name="web"), lab={"migration_seconds": 60})
     result = migrate(lab, "web", "pve3")
     guest = lab.cluster().guests["vm:103"]
@@ -58,7 +58,7 @@ def test_the_blocking_rule_is_named_before_asking(stepped_lab, rule, cause):
 @pytest.mark.parametrize(
     ("event", "cause"),
     [
-        ("maintenance-on pve3", "pve3 is in maintenance"),  # field report 18
+        ("maintenance-on pve3", "pve3 is in maintenance"),
         ("node-down pve3", "pve3 is offline"),
         ("backup-starts 101", "backup"),
     ],

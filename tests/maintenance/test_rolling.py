@@ -36,7 +36,6 @@ def killed_at(phase, lab, new_run, **terms):
 
 @pytest.mark.parametrize("hosts", [["pve1"], ["pve1", "pve2"]])
 def test_every_node_reboots_empty_also_the_one_that_answers_the_api(stepped_lab, new_run, hosts):
-    """Field report 5."""
     lab = stepped_lab()
     before = placement(lab)
     run = new_run(lab, api_host=[lab.hosts[name] for name in hosts], api_port=None)
@@ -57,7 +56,6 @@ def test_check_mode_prints_the_order_and_the_forecasts(stepped_lab, new_run):
 
 
 def test_every_holdout_is_named_before_any_change(stepped_lab, new_run):
-    """Field report 17."""
     lab = stepped_lab(
         vm(103, "pve1", config=GPU), outside_ha=[vm(200, "pve3")], rules=[pin("vm:101", "pve2")]
     )
@@ -104,7 +102,7 @@ def test_a_drill_may_leave_guests_but_never_with_work(stepped_lab, new_run):
 
 
 def test_whoever_does_not_return_is_reported(stepped_lab, new_run):
-    """Field report 17: guests that are kept together stay where they went."""
+    """Guests that are kept together stay where they went."""
     pair = {"rule": "pair", "type": "resource-affinity", "affinity": "positive"}
     lab = stepped_lab(vm(103, "pve2"), rules=[{**pair, "resources": "vm:101,vm:103"}])
     run = new_run(lab)
@@ -125,7 +123,6 @@ def test_a_guest_started_during_the_work_prevents_the_reboot(stepped_lab, new_ru
 
 @pytest.mark.parametrize("reboot", ["always", "by_tasks"])
 def test_a_node_that_never_rebooted_does_not_count_as_back(stepped_lab, new_run, reboot):
-    """Field report 20."""
     lab = stepped_lab()
     lab.event("reboot-ignored pve2")
     with pytest.raises(Failed, match="stopped at pve2") as failure:
@@ -136,9 +133,9 @@ def test_a_node_that_never_rebooted_does_not_count_as_back(stepped_lab, new_run,
 @pytest.mark.parametrize(
     ("event", "cause"),
     [
-        ("maintenance-on pve3", "In maintenance mode: pve3"),  # field report 18
+        ("maintenance-on pve3", "In maintenance mode: pve3"),
         ("node-down pve3", "Offline: pve3"),
-        ("ceph unhealthy", "Ceph is not healthy"),  # field report 20
+        ("ceph unhealthy", "Ceph is not healthy"),
         ("ceph unknown", "Ceph's health is unknown"),
         ("version pve3 8.4.1", "Upgrade_from_8_to_9"),
     ],
@@ -183,7 +180,7 @@ def test_no_node_stops_unless_ceph_says_that_is_safe(stepped_lab, new_run, phase
 
 
 def test_a_rerun_never_takes_the_paused_state_for_the_original(stepped_lab, new_run):
-    """Field report 19: interrupted on the second node."""
+    """Interrupted on the second node."""
     lab = stepped_lab(outside_ha=[vm(200, "pve3")], lab={"ceph": "healthy"})
     before, first = placement(lab), new_run(lab)
     first.at["return"] = lambda: first.at.update(work=Killed)

@@ -37,7 +37,7 @@ def test_the_same_partition_fences_an_armed_cluster(stepped_lab):
 
 
 def test_the_work_starts_only_once_every_watchdog_is_released(stepped_lab, new_run):
-    """Field report 25: the reply to disarm-ha means nothing yet."""
+    """The reply to disarm-ha means nothing yet."""
     lab = stepped_lab()
     run, states = new_run(lab), []
     run.at["work"] = lambda: states.append(seen(lab).manager)
@@ -91,7 +91,6 @@ def test_it_refuses_to_open(stepped_lab, new_run, events, cause):
 
 
 def test_it_refuses_while_a_migration_runs(stepped_lab, new_run):
-    """Field report 25."""
     lab = stepped_lab()
     lab.event("migrate-hangs 101")
     lab.post("/cluster/ha/resources/vm:101/migrate", node="pve3")

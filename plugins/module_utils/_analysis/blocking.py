@@ -10,13 +10,9 @@ from .._model.phrases import listing
 from .._model.rules import EffectiveRules
 
 
-def under_ha(cluster: Cluster, sid: str) -> bool:
-    return sid in cluster.resources and cluster.resources[sid].managed
-
-
 def blocking_rules(cluster: Cluster, rules: EffectiveRules, sid: str, node: str) -> list[str]:
     """One clause for each rule that keeps the guest off that node."""
-    if not under_ha(cluster, sid):
+    if not cluster.under_ha(sid):
         return []
     return [*_node_rule(cluster, rules, sid, node), *_rivals(cluster, rules, sid, node)]
 
@@ -33,7 +29,7 @@ def _node_rule(cluster: Cluster, rules: EffectiveRules, sid: str, node: str) -> 
 def _rivals(cluster: Cluster, rules: EffectiveRules, sid: str, node: str) -> Iterator[str]:
     services = cluster.manager.services if cluster.manager else {}
     for rival in sorted(rules.rivals(sid)):
-        if rival not in cluster.guests or not under_ha(cluster, rival):
+        if rival not in cluster.guests or not cluster.under_ha(rival):
             continue
         heading_for = services[rival].target if rival in services else None
         if node in (cluster.guests[rival].node, heading_for):

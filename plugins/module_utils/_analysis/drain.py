@@ -12,7 +12,7 @@ from .._model.forecast import forecast
 from .._model.load import occupies_node, usage_of
 from .._model.phrases import count, gibibytes, listing
 from .._model.rules import effective_rules
-from .blocking import blocking_rules, under_ha
+from .blocking import blocking_rules
 from .memory import MemoryBudget
 from .mobility import mobility
 
@@ -117,7 +117,7 @@ class DrainPlanner:
             ability = self._mobility[sid]
             if ability.kind == "immobile":
                 troubles[sid] = f"it cannot migrate: {listing(ability.reasons)}"
-            elif not under_ha(state, sid):
+            elif not state.under_ha(sid):
                 troubles[sid] = "it is outside HA"
             elif sid not in moves:
                 troubles[sid] = self._why_it_stays(state, sid)
@@ -151,8 +151,8 @@ class DrainPlanner:
             return [Holdout(sid, reason, "leave")]
         if "migrate" in self._choice:
             here = residents(state, state.guests[sid].node)
-            partners = self._rules.partners(sid) if under_ha(state, sid) else ()
-            party = [sid, *(one for one in here if one in partners and under_ha(state, one))]
+            partners = self._rules.partners(sid) if state.under_ha(sid) else ()
+            party = [sid, *(one for one in here if one in partners and state.under_ha(one))]
             if target := self._roomiest(state, party, booked):
                 along = f"it is kept together with {sid}"
                 return [
@@ -189,7 +189,7 @@ def _carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:
         guest = replace(guest, node=holdout.target)
     else:
         guest = replace(guest, status="stopped", cpu=0, mem=0)
-        if under_ha(cluster, guest.sid):
+        if cluster.under_ha(guest.sid):
             resources[guest.sid] = replace(resources[guest.sid], state="stopped")
     guests = {**cluster.guests, guest.sid: guest}
     return replace(cluster, nodes=nodes, guests=guests, resources=resources)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._analysis.blocking import blocking_rules, under_ha
+from .._analysis.blocking import blocking_rules
 from .._analysis.mobility import mobility
 from .._analysis.readiness import MOVING
 from .._api import guests, nodes
@@ -62,7 +62,7 @@ def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool
 def travelling_with(cluster: Cluster, sid: str) -> list[str]:
     """The guest, then those that HA keeps together with it."""
     partners = effective_rules(cluster).partners(sid) if _moved_by_ha(cluster, sid) else ()
-    return [sid, *sorted(p for p in partners if p in cluster.guests and under_ha(cluster, p))]
+    return [sid, *sorted(p for p in partners if p in cluster.guests and cluster.under_ha(p))]
 
 
 def failed_migrations(session: Session, node: str, since: int) -> dict[str, str]:
@@ -170,7 +170,7 @@ def _wait_out_move(session: Session, sid: str, timeout: float) -> Cluster:
 def _moved_by_ha(cluster: Cluster, sid: str) -> bool:
     manager = cluster.manager
     ignoring = manager is not None and manager.disarmed and manager.resource_mode == "ignore"
-    return under_ha(cluster, sid) and not ignoring
+    return cluster.under_ha(sid) and not ignoring
 
 
 def _service(cluster: Cluster, sid: str) -> Service:

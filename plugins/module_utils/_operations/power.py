@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from .._analysis.blocking import under_ha
 from .._api import guests
 from .._api.errors import ApiError
 from .._model.cluster import Cluster
@@ -23,7 +22,7 @@ def shut_down(session: Session, sids: Sequence[str], timeout: float) -> None:
     _switch(session, sids, "shutdown", timeout)
     cluster = read_cluster(session)
     for sid in sids:
-        if under_ha(cluster, sid):
+        if cluster.under_ha(sid):
             guests.disable(session.client, sid)
 
 
@@ -66,6 +65,6 @@ def _switch(
 
 def _is(session: Session, cluster: Cluster, sid: str, on: bool) -> bool:
     """HA would undo a power state that differs from the requested one."""
-    if under_ha(cluster, sid) and (cluster.resources[sid].requested == "started") != on:
+    if cluster.under_ha(sid) and (cluster.resources[sid].requested == "started") != on:
         return False
     return guests.read_live_state(session.client, cluster.guests[sid])[0] == on

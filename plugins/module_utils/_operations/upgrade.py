@@ -15,7 +15,7 @@ from .._analysis.node_answers import (
 )
 from .._model.errors import EvenkeelError
 from .._model.maintenance import NodeWork
-from .._model.phrases import count, listing
+from .._model.phrases import count, dotted, listing
 from .._policy.values import read_node
 from .read import read_cluster, read_versions
 from .session import Session
@@ -47,7 +47,7 @@ def choose_nodes(session: Session, answers: Answers) -> dict[str, Any]:
 def confirm_versions(session: Session, nodes: list[str]) -> dict[str, Any]:
     cluster = read_versions(session, read_cluster(session))
     found = {n: cluster.nodes[read_node(n, "nodes", cluster)].version or () for n in nodes}
-    versions = {node: ".".join(map(str, version)) for node, version in found.items()}
+    versions = {node: dotted(version) for node, version in found.items()}
     runs = [f"{node} runs {version or 'an unknown version'}" for node, version in versions.items()]
     if any(version < WANTED for version in found.values()):
         raise EvenkeelError(

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._analysis.blocking import under_ha
 from .._analysis.readiness import absences, live_watchdogs, window_obstacles
 from .._api.stack import can_disarm
 from .._model.cluster import Cluster, Guest
@@ -134,7 +133,7 @@ def _claim(cluster: Cluster, fresh: Window) -> Window | None:
 def _running(cluster: Cluster) -> dict[str, str]:
     by_node: dict[str, list[str]] = {}
     for sid, guest in cluster.guests.items():
-        if guest.running and under_ha(cluster, sid):
+        if guest.running and cluster.under_ha(sid):
             by_node.setdefault(guest.node, []).append(sid)
     return {node: packed(cluster, sids) for node, sids in sorted(by_node.items())}
 
