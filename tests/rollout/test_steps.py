@@ -80,6 +80,14 @@ def test_check_mode_prints_the_whole_plan_and_writes_nothing(start_lab, tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+def test_the_plan_for_a_cluster_that_never_used_ha_foretells_its_drills(start_lab, tmp_path):
+    result = roll(start_lab(cluster()), tmp_path, check=True)
+    said = "\n".join(result["progress"])
+    assert "A window could open now." in said
+    # Each resource and rule that it creates, and crs.
+    assert f"A rollback would take {said.count('Would create') + 1} writes and skip 0." in said
+
+
 @pytest.mark.slow
 def test_a_run_cut_off_after_any_step_resumes(start_lab, tmp_path):
     whole, pieces = (start_lab(used_cluster(), round_seconds=FAST) for _lab in range(2))

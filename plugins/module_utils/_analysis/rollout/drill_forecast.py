@@ -28,13 +28,21 @@ def busiest_node(cluster: Cluster) -> str:
 
 
 def simulated(
-    cluster: Cluster, policy: Policy, state: State, node: str, live: Mapping[str, Account]
+    cluster: Cluster,
+    policy: Policy,
+    state: State,
+    node: str,
+    live: Mapping[str, Account],
+    now: Cluster | None = None,
 ) -> list[Account]:
-    """An account of every drill: the live one where there is one."""
+    """An account of every drill: the live one where there is one.
+
+    `now` is the real cluster when `cluster` is a plan, of which no HA manager has heard.
+    """
     node = node or busiest_node(cluster)
     in_thought = {
         MAINTENANCE: lambda: _maintenance(cluster, policy, node),
-        WINDOW: lambda: _window(cluster),
+        WINDOW: lambda: _window(now or cluster),
         NODE_LOSS: lambda: _node_loss(cluster, policy),
         BALANCE: lambda: _balance(cluster, node),
         ROLLBACK: lambda: _rollback(cluster, state),
@@ -52,7 +60,7 @@ def _maintenance(cluster: Cluster, policy: Policy, node: str) -> Account:
 
 def _window(cluster: Cluster) -> Account:
     obstacles = window_obstacles(cluster)
-    summary = f"A window could not open now: {'; '.join(obstacles)}."
+    summary = f"A window could not open now: {' '.join(obstacles)}"
     return Account(WINDOW, summary=summary if obstacles else "A window could open now.")
 
 

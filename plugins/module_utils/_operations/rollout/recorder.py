@@ -29,6 +29,17 @@ class Recorder:
         self.cluster = cluster  # as last seen
         self.state = load_state(session, cluster)
         self.imagined = False
+        self._before_imagining = cluster
+        self._imagined_ledger = Ledger()
+
+    @property
+    def real_cluster(self) -> Cluster:
+        return self._before_imagining if self.imagined else self.cluster
+
+    @property
+    def state_as_planned(self) -> State:
+        """With the imagined writes, which must never be saved or published."""
+        return replace(self.state, ledger=self._imagined_ledger) if self.imagined else self.state
 
     def read(self, *gather: str) -> Cluster:
         if not self.imagined:
@@ -84,6 +95,8 @@ class Recorder:
             self.session.changed = True
             if not isinstance(write, OptionsWrite) or write.crs != write.crs_before:
                 self.session.say(f"Would {write}")
+        self._imagined_ledger = self.state_as_planned.ledger.intending(have, want).confirmed(want)
+        self._before_imagining = self.real_cluster
         moves = expected_moves(have, want)
         self.cluster = forecast(want, balancer=False).after if moves else want
         self.imagined = True

@@ -100,8 +100,10 @@ def _drills(step: Step) -> None:
     _end_pause_of_drills(step)
     cluster = step.healthy_cluster("details")
     done = Exercise.resumed(step.session.params["exercise"]).accounts
-    order = step.settings.drills
-    accounts = simulated(cluster, step.policy, step.recorder.state, order.node_in(cluster), done)
+    node, recorder = step.settings.drills.node_in(cluster), step.recorder
+    accounts = simulated(
+        cluster, step.policy, recorder.state_as_planned, node, done, now=recorder.real_cluster
+    )
     for account in accounts:
         if account.name not in done:
             step.session.say(f"Simulated, {account.name}: {account.summary}")
