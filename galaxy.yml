@@ -18,10 +18,13 @@ dependencies: {}
 repository: https://example.com/evenkeel/pve
 build_ignore:
   - .*
+  - "*.pem"
   - "*.tar.gz"
   - "*/__pycache__"
   - dev.py
   - evenkeel-output
+  - nested.yml
+  - policy.yml
   - pyproject.toml
   - requirements-dev.txt
   - tests
