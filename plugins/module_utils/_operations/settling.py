@@ -36,7 +36,7 @@ def _unfinished(cluster: Cluster) -> Iterator[str]:
         yield "HA is disarming"
     if manager.disarmed:
         return
-    managed = managed_resources(cluster)
+    managed = {sid: cluster.resources[sid] for sid in sorted(cluster.ha_guests())}
     if managed and manager.timestamp is None:
         yield "the HA manager has not run yet"
     elif managed and (cluster.time or 0) - (manager.timestamp or 0) > MANAGER_STALE_SECONDS:
@@ -45,10 +45,6 @@ def _unfinished(cluster: Cluster) -> Iterator[str]:
         for sid, resource in managed.items():
             if state := _lagging(cluster, resource, manager.services.get(sid)):
                 yield f"{cluster.label(sid)} {state}"
-
-
-def managed_resources(cluster: Cluster) -> dict[str, Resource]:
-    return {sid: r for sid, r in cluster.resources.items() if r.managed and sid in cluster.guests}
 
 
 def _still_on(cluster: Cluster, node: str, every_guest: bool) -> Iterator[str]:

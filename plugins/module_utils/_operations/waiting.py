@@ -13,7 +13,7 @@ from .._model.forecast import forecast
 from .._model.phrases import duration, listing
 from .read import cluster_time, read_cluster
 from .session import Session
-from .settling import drain_state, managed_resources, settling_state
+from .settling import drain_state, settling_state
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
 NEWS_SECONDS = 3  # at most one line in this time, and none for a wait that is shorter
@@ -59,6 +59,24 @@ def _look(session: Session, look: Callable[[], str | None]) -> str | None:
         return str(error).rstrip(".")
 
 
+def wait_for_cluster(
+    session: Session,
+    what: str,
+    pending: Callable[[Cluster], str | None],
+    timeout: float,
+    *gather: str,
+) -> Cluster:
+    """The first reading in which nothing is `pending`."""
+    readings: list[Cluster] = []
+
+    def look() -> str | None:
+        readings[:] = [read_cluster(session, *gather)]
+        return pending(readings[0])
+
+    wait_for(session, what, look, timeout)
+    return readings[0]
+
+
 def wait_until_settled(session: Session, timeout: float) -> Cluster:
     """Until HA has acted on the present configuration and nothing is moving."""
     watch = _SettlingWatch(session, timeout)
@@ -70,14 +88,9 @@ def wait_until_drained(
     session: Session, node: str, timeout: float, every_guest: bool = False
 ) -> Cluster:
     """Until the node is in maintenance and HA runs nothing there; `every_guest`: nor anyone."""
-    readings: list[Cluster] = []
-
-    def look() -> str | None:
-        readings[:] = [read_cluster(session)]
-        return drain_state(readings[0], node, every_guest)
-
-    wait_for(session, f"{node} to be drained", look, timeout)
-    return readings[0]
+    return wait_for_cluster(
+        session, f"{node} to be drained", lambda seen: drain_state(seen, node, every_guest), timeout
+    )
 
 
 def read_timed(session: Session) -> Cluster:
@@ -104,7 +117,7 @@ class _SettlingWatch:
         if state := settling_state(cluster):
             self._still_since = None
             return state
-        if manager.disarmed or not managed_resources(cluster):
+        if manager.disarmed or not cluster.ha_guests():
             return None
         self._still_since = self._still_since or last_round
         due = [cluster.label(move.sid) for move in forecast(cluster, balancer=False).moves]

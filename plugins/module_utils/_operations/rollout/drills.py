@@ -28,7 +28,7 @@ from ..read import cluster_time, read_cluster
 from ..report import save_section
 from ..runs import this_run
 from ..session import Session
-from ..waiting import wait_for, wait_until_settled
+from ..waiting import wait_for_cluster, wait_until_settled
 from ..window import close_window, open_window
 from .recorder import Recorder
 from .rollback import there_and_back
@@ -154,14 +154,7 @@ class Drill:
         self._report(cluster, accounts)
 
     def _wait(self, what: str, pending: Callable[[Cluster], str | None]) -> Cluster:
-        last: list[Cluster] = []
-
-        def look() -> str | None:
-            last[:] = [read_cluster(self.session)]
-            return pending(last[0])
-
-        wait_for(self.session, what, look, self.timeout)
-        return last[0]
+        return wait_for_cluster(self.session, what, pending, self.timeout)
 
     def _conclude(self, account: Account) -> None:
         self.exercise.accounts[account.name] = account

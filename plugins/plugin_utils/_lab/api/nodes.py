@@ -5,9 +5,9 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 
 from ....module_utils._model.cluster import Row
+from ....module_utils._model.phrases import dotted
 from ..cluster import power
 from ..cluster.packages import Package, packages, upgradable
-from ..cluster.releases import dotted
 from ..cluster.world import cpu_fraction
 from .inventory import NODE_DISK
 from .parameters import FLAG, one_of, required

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .releases import RULES, dotted, in_full, kernel_of
+from ....module_utils._model.phrases import dotted
+from .releases import RULES, in_full, kernel_of
 from .world import Host, World
 
 

@@ -12,10 +12,6 @@ PINS = (9, 2)
 AVOID_RULES = (9, 2, 6)
 
 
-def dotted(version: Version) -> str:
-    return ".".join(map(str, version))
-
-
 def kernel_of(version: Version) -> str:
     series = "7.0" if version >= (9, 2) else "6.14" if version >= (9,) else "6.8"
     return f"{series}.{version[1] * 10 + version[2]}-1-pve"

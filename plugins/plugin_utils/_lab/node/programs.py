@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from ....module_utils._model.phrases import dotted
 from ..cluster import ceph, packages, power
-from ..cluster.releases import DISARM, dotted
+from ..cluster.releases import DISARM
 from ..cluster.world import Host, Refusal
 from ..ha.stack import Stack
 from .files import files_of
