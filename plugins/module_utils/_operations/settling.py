@@ -36,14 +36,14 @@ def _unfinished(cluster: Cluster) -> Iterator[str]:
         yield "HA is disarming"
     if manager.disarmed:
         return
-    managed = {sid: cluster.resources[sid] for sid in sorted(cluster.ha_guests())}
+    managed = cluster.ha_guests()
     if managed and manager.timestamp is None:
         yield "the HA manager has not run yet"
     elif managed and (cluster.time or 0) - (manager.timestamp or 0) > MANAGER_STALE_SECONDS:
         yield "the HA manager is not running"
     else:
-        for sid, resource in managed.items():
-            if state := _lagging(cluster, resource, manager.services.get(sid)):
+        for sid in sorted(managed):
+            if state := _lagging(cluster, cluster.resources[sid], manager.services.get(sid)):
                 yield f"{cluster.label(sid)} {state}"
 
 
