@@ -71,6 +71,12 @@ def test_what_ha_would_drop_in_silence_is_refused(stepped_lab, event, cause):
     assert lab.writes() == []
 
 
+def test_an_unknown_guest_is_refused_without_advice_that_cannot_be_followed(stepped_lab):
+    assert (
+        migrate(stepped_lab(), 999, "pve3", fails=True)["msg"] == "guest: '999' matches no guest."
+    )
+
+
 def test_partners_are_named_and_waited_for(stepped_lab):
     lab = stepped_lab(vm(103, "pve2"), rules=[between("pair", "positive", "vm:101,vm:103")])
     assert migrate(lab, 101, "pve3", check=True)["comigrated"] == ["vm:103"]

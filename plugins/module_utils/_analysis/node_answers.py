@@ -10,7 +10,7 @@ from typing import Any
 
 from .._model.cluster import Cluster, Row, Version
 from .._model.errors import EvenkeelError, RefusedError
-from .._model.phrases import listing
+from .._model.phrases import dotted, listing
 
 MEMBERS = "cat /etc/pve/.members"
 REFRESH = "apt-get update"
@@ -129,7 +129,7 @@ def pending_packages(answers: Answers, node: str, installed: Version | None) -> 
     elif version is None:
         raise EvenkeelError(f"The version of {node} cannot be read.")
     elif version < WANTED or version[0] != WANTED[0]:
-        outcome = f"leave it at {'.'.join(map(str, version))}, not at 9.2 or a later 9.x"
+        outcome = f"leave it at {dotted(version)}, not at 9.2 or a later 9.x"
     else:
         return re.findall(r"^Inst (\S+)", plan, re.M)
     raise RefusedError(

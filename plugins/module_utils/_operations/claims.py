@@ -15,7 +15,7 @@ from .converge import Outcome, converge
 from .read import cluster_time, read_cluster
 from .runs import this_run
 from .session import Session
-from .waiting import wait_for
+from .waiting import wait_for, wait_for_cluster
 
 STEADY_SECONDS = 3 * ROUND_SECONDS
 
@@ -59,9 +59,7 @@ def unpacked(cluster: Cluster, ranges: str) -> list[str]:
 
 def reach(session: Session, timeout: float, *gather: str) -> Cluster:
     """Read the cluster after work that may have taken the API with it."""
-    seen: list[Cluster] = []
-    wait_for(session, "the API", lambda: seen.append(read_cluster(session, *gather)), timeout)
-    return seen[-1]
+    return wait_for_cluster(session, "the API", lambda _cluster: None, timeout, *gather)
 
 
 def refuse_for(obstacles: list[str], headline: str) -> None:

@@ -29,7 +29,7 @@ class Selector:
 class Selection:
     selectors: tuple[Selector, ...]
     exclude: tuple[Selector, ...] = ()
-    optional: bool = False
+    optional: bool | None = None  # None where the user has no such key to set
     place: str = "guests"
 
 

@@ -47,7 +47,7 @@ class Finder:
                 with mistakes.noted():
                     found = self._match(selector, place, stored)
                     if not (found or selection.optional or (gone and self._is_gone(selector))):
-                        raise InputError(f"{place}: {self._why_nothing(selector)}")
+                        raise InputError(f"{place}: {self._why_nothing(selector, selection)}")
                     sids.update(found)
             return sids
 
@@ -96,7 +96,7 @@ class Finder:
     def _with_id(self, vmid: int) -> Guest | None:
         return self._cluster.guests.get(f"vm:{vmid}") or self._cluster.guests.get(f"ct:{vmid}")
 
-    def _why_nothing(self, selector: Selector) -> str:
+    def _why_nothing(self, selector: Selector, selection: Selection) -> str:
         other = self._with_id(selector.first) if selector.kind == "id" else None
         if selector.kind == "name":
             other = next(
@@ -108,10 +108,10 @@ class Finder:
             kind = "a container" if other.is_container else "a VM"
             return f"{other.vmid} is {kind}. Write {other.sid}, not {selector.text}."
         subject = selector.text if selector.kind == "query" else shown(selector.text)
-        return (
-            f"{subject} matches no guest.{self._hint(selector)}"
-            " If it may match nothing, add `optional: true`."
+        cure = (
+            " If it may match nothing, add `optional: true`." if selection.optional is False else ""
         )
+        return f"{subject} matches no guest.{self._hint(selector)}{cure}"
 
     def _hint(self, selector: Selector) -> str:
         if selector.kind == "query":
