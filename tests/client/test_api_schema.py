@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.modules import run_module
+from support.rollouts import FAST, POLICY, cluster, roll, roll_back
 
 SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "proxmox" / "api-schema.json"
 NOT_IN_THE_SCHEMA = {"/cluster/backup", "/cluster/mapping/dir"}
@@ -93,3 +94,14 @@ def test_every_request_is_valid(start_small, paths):
     found = [(request, faults(request, paths)) for request in lab.requests()]
     assert [pair for pair in found if pair[1]] == []
     assert len(lab.writes()) > 15
+
+
+def test_so_is_every_request_of_the_longer_runs(start_lab, tmp_path, paths):
+    lab = start_lab(cluster(), round_seconds=FAST)
+    roll(lab, tmp_path)
+    run_module("ha_migrate", lab, guest="outsider", node="pve2")
+    for module in ("balancer_guard", "rebalance", "cluster_audit"):
+        run_module(module, lab, policy=POLICY, output_dir=tmp_path)
+    roll_back(lab, tmp_path)
+    assert [request for request in lab.requests() if faults(request, paths)] == []
+    assert any(request["path"].endswith("/syslog") for request in lab.requests())

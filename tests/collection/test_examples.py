@@ -16,7 +16,7 @@ from support.playbooks import playbook_environment, run_playbook
 
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 DEMO = ROOT / "playbooks" / "files"
-KINDS = ("policy", "tasks", "shell", "real cluster", "output")
+KINDS = ("policy", "tasks", "play", "lab key", "shell", "real cluster", "output")
 FENCE = re.compile(
     r"^(?:[ \t]*<!-- example: ([^>\n]*) -->\n)?[ \t]*(```+|~~~+)[^\n]*\n(.*?)^[ \t]*\2[ \t]*$",
     re.M | re.S,
@@ -131,3 +131,24 @@ def test_commands_succeed(demo_lab, tmp_path, example):
         text=True,
     )
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.slow
+@each("play")
+def test_a_play_runs_in_check_mode(demo_lab, tmp_path, example):
+    lab = demo_lab()
+    (tmp_path / "example.yml").write_text(for_the_lab(example))
+    for name in re.findall(r"_tasks: (\S+)", example.text):
+        (tmp_path / name).write_text("- ansible.builtin.ping:\n")
+    # The demo's guests are outside HA, and would stop a rolling run.
+    given = {"rolling_maintenance_remaining_guests": "shutdown"}
+    run_playbook("example.yml", tmp_path, lab.env, given, ["--check", "-i", "inventory.yml"])
+    assert lab.writes() == []
+
+
+@each("lab key")
+def test_a_lab_starts_with_those_keys(start_lab, example):
+    keys = yaml.safe_load(example.text)
+    lab = start_lab(json.loads((DEMO / "demo-cluster.json").read_text()) | keys)
+    lab.rounds(2)
+    assert lab.cluster().name == keys["name"]

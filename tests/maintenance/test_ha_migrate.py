@@ -72,9 +72,8 @@ def test_what_ha_would_drop_in_silence_is_refused(stepped_lab, event, cause):
 
 
 def test_an_unknown_guest_is_refused_without_advice_that_cannot_be_followed(stepped_lab):
-    assert (
-        migrate(stepped_lab(), 999, "pve3", fails=True)["msg"] == "guest: '999' matches no guest."
-    )
+    message = migrate(stepped_lab(), 999, "pve3", fails=True)["msg"]
+    assert message == "guest: '999' matches no guest. The nearest id is vm:102 (guest102)."
 
 
 def test_partners_are_named_and_waited_for(stepped_lab):
