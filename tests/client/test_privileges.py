@@ -7,9 +7,9 @@ import pytest
 from support import maintenance, rollouts
 from support.clusters import enrolled, snapshot, vm
 from support.collection import ROOT
+from support.lab import AUDITOR
 from support.modules import run_module
 
-AUDITOR = ["Sys.Audit", "VM.Audit", "Pool.Audit", "Datastore.Audit", "Mapping.Audit", "SDN.Audit"]
 BUSY = [vm(100 + n, "pve1", maxcpu=4, cpu=0.9) for n in range(3)]
 POLICY = {
     "crs": {"auto_rebalance": True, "threshold": 80},

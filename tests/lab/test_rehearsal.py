@@ -9,6 +9,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import 
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab_check import compare
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._rehearsal import probing
 from support.clusters import ct, enrolled, snapshot, vm
+from support.lab import AUDITOR
 from support.modules import run_module
 from support.playbooks import run_playbook
 
@@ -45,7 +46,7 @@ def test_a_rehearsal_rolls_out_in_the_lab_and_touches_nothing_real(start_lab, tm
         (tmp_path / "policy.yml").write_text(json.dumps(policy))
         variables = {
             "evenkeel_policy_file": "policy.yml",
-            "evenkeel_api": real.options,
+            "evenkeel_api": real.token(AUDITOR),
             "evenkeel_output_dir": "out",
         }
         output = run_playbook("evenkeel.pve.rehearse", tmp_path, real.env, variables)
@@ -88,7 +89,8 @@ def test_the_comparison_names_what_differs(replies):
 def test_the_comparison_only_reads(start_lab, tmp_path):
     real = start_lab(snapshot(GUESTS, lab={"ceph": "healthy"}))
     real.event("fault refuse method=GET path=/cluster/config/totem")
-    output = run_playbook("evenkeel.pve.compare_lab", tmp_path, real.env)
+    variables = {"evenkeel_api": real.token(AUDITOR)}
+    output = run_playbook("evenkeel.pve.compare_lab", tmp_path, real.env, variables)
     assert "Differences: 1." in output
     assert "/cluster/config/totem: the cluster answers 500, the lab 200" in output
     assert real.writes() == []

@@ -8,6 +8,8 @@ import requests
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab.server import Server
 
+AUDITOR = ["Sys.Audit", "VM.Audit", "Pool.Audit", "Datastore.Audit", "Mapping.Audit", "SDN.Audit"]
+
 
 class RunningLab:
     def __init__(self, snapshot, directory, round_seconds=0):

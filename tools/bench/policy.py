@@ -27,6 +27,7 @@ from .timing import cpu_seconds
 Data = dict[str, Any]
 
 LAB = "ansible_collections.evenkeel.pve.plugins.plugin_utils._lab"
+USAGE = Path(__file__).with_name("usage.py")
 ANSIBLE = "14.5.0"  # holds community.proxmox 2.0.0
 TARGETS = {"first apply": 20, "unchanged": 25}
 MOST_GROWTH = 12
@@ -170,22 +171,21 @@ def _play(directory: Path, variables: dict[str, str]) -> Cost:
     log, output = directory / "lab" / "requests.jsonl", directory / "output.txt"
     earlier, began = log.stat().st_size if log.exists() else 0, time.monotonic()
     with output.open("w") as file:
-        process = subprocess.Popen(
-            ["ansible-playbook", "play.json"],
+        process = subprocess.run(
+            [sys.executable, "-I", USAGE, "usage.json", "ansible-playbook", "play.json"],
             cwd=directory,
             env={**inherited, **variables, "ANSIBLE_COLLECTIONS_PATH": paths},
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,
         )
-        _pid, process.returncode, usage = os.wait4(process.pid, 0)
     wall = time.monotonic() - began
     if process.returncode:
         raise RuntimeError(output.read_text()[-2000:])
     methods = [json.loads(line)["method"] for line in log.read_bytes()[earlier:].splitlines()]
-    memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    cpu, memory = json.loads((directory / "usage.json").read_text())
     writes = len(methods) - methods.count("GET")
-    return Cost(usage.ru_utime + usage.ru_stime, wall, memory, len(methods), writes)
+    return Cost(cpu, wall, memory, len(methods), writes)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..._analysis.rollout.account import Account
 from ..._analysis.rollout.drill_forecast import simulated
-from ..._analysis.rollout.drill_plan import Exercise
+from ..._analysis.rollout.drill_outcome import balancing_pending
+from ..._analysis.rollout.drill_plan import BALANCE, Exercise
 from ..._analysis.rollout.gates import at_work, check_nobody_else_at_work
 from ..._analysis.rollout.progress import (
     DRILLS,
@@ -33,6 +34,7 @@ from ..read import read_cluster
 from ..report import save_section
 from ..runs import is_alive
 from ..session import Session
+from ..waiting import wait_for_cluster
 from . import preparation, widening
 from .drills import OWNER
 from .recorder import Recorder
@@ -112,6 +114,10 @@ def _drills(step: Step) -> None:
         ["Drill", "How", "Result"],
         [(one.name, "live" if one.name in done else "simulated", one.summary) for one in accounts],
     )
+    if BALANCE in done and not step.session.check_mode:
+        # The load has moved on since that drill, and the last word should be on a cluster at rest.
+        what = "the balancer to come to rest"
+        wait_for_cluster(step.session, what, balancing_pending, step.settings.timeout)
     step.recorder.write(finished)
     if not done:
         step.account.status = "simulated"
