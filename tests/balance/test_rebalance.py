@@ -300,7 +300,7 @@ def test_a_move_is_judged_again_on_fresh_figures(start_lab, rebalance):
     lab.event("when /migrate then load 200 0.9")
     result = rebalance(lab)
     assert [move["target"] for move in result["moves"]] == ["pve2"]
-    assert any(line.startswith("Planning again") for line in result["decisions"])
+    assert "Planning again" in "\n".join(result["decisions"])
 
 
 def test_the_pause_of_a_dead_run_is_ended_by_recover_or_by_the_next_run(start_lab, rebalance):

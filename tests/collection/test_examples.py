@@ -150,5 +150,4 @@ def test_a_play_runs_in_check_mode(demo_lab, tmp_path, example):
 def test_a_lab_starts_with_those_keys(start_lab, example):
     keys = yaml.safe_load(example.text)
     lab = start_lab(json.loads((DEMO / "demo-cluster.json").read_text()) | keys)
-    lab.rounds(2)
-    assert lab.cluster().name == keys["name"]
+    assert run_module("cluster_info", lab)["snapshot"]["name"] == keys["name"]

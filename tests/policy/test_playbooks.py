@@ -43,13 +43,13 @@ LOOKUPS = """
     - vars: {evenkeel_policy: {crs: "{{ mode }}"}, mode: static}
       assert:
         that: lookup('evenkeel.pve.policy').crs == 'static'
-    - debug: {msg: "{{ lookup('evenkeel.pve.policy', item) }}"}
-      loop: [twice.yml, twise.yml]
-      ignore_errors: true
-    - debug: {msg: "{{ lookup('evenkeel.pve.policy', required=true) }}"}
-      vars: {evenkeel_policy_file: "{{ item }}"}
-      loop: ["", empty.yml]
-      ignore_errors: true
+    - ignore_errors: true
+      block:
+        - debug: {msg: "{{ lookup('evenkeel.pve.policy', 'twice.yml') }}"}
+        - debug: {msg: "{{ lookup('evenkeel.pve.policy', 'twise.yml') }}"}
+        - debug: {msg: "{{ lookup('evenkeel.pve.policy', required=true) }}"}
+        - debug: {msg: "{{ lookup('evenkeel.pve.policy', required=true) }}"}
+          vars: {evenkeel_policy_file: empty.yml}
 """
 
 

@@ -28,6 +28,7 @@ from .trip import Timing, Trip, unhealthy
 
 OWNER = "rebalance"
 _REPLANS = 3  # in a row, without a move between them
+_TASK_LAG = 60  # seconds: a migration's task may end after the guest has arrived
 _NO_JOURNAL = (
     "Without Sys.Syslog, the quiet period sees tasks and node starts, but not HA's journal."
 )
@@ -196,7 +197,7 @@ class Rebalancing:
         Trip(self._session, self._policy, self._timing, move, self._note).make(self._cluster)
         self._record.made.append(move)
         self._record.latest = None
-        ended = cluster_time(self._session)
+        ended = cluster_time(self._session) + _TASK_LAG
         self._ours |= {self._cluster.guests[sid].vmid: ended for sid in move.sids}
 
     def _holds(self, paused: bool = False) -> list[str]:
