@@ -118,6 +118,10 @@ class Indicators:
 
     def breaches(self, max_migrations_per_hour: float | None = None) -> list[str]:
         """Why the indicators do not hold; empty when they do."""
+        unknown = [self.why_unknown()] if self.unread else []
+        return [*self.known_breaches(max_migrations_per_hour), *unknown]
+
+    def known_breaches(self, max_migrations_per_hour: float | None) -> list[str]:
         found = []
         if failed := self.failed:
             moves = dict.fromkeys(f"{self.describe(move)} ({move.error})" for move in failed)
@@ -142,8 +146,6 @@ class Indicators:
                 f" {self.migrations_per_hour:.3g} an hour over {duration(self.rated_seconds)},"
                 f" and max_migrations_per_hour is {limit:g}."
             )
-        if self.unread:
-            found.append(self._unknown())
         return found
 
     def summary(self) -> list[str]:
@@ -151,7 +153,7 @@ class Indicators:
         if others := len(self.migrations) - len(self.balancer_moves):
             lines.append(f"Not the balancer's, and not counted: {count(others, 'migration')}.")
         if self.unread:
-            lines.append(self._unknown())
+            lines.append(self.why_unknown())
         before, after = self.imbalance_before, self.imbalance_after
         if after is not None:
             above = self.threshold is not None and after > self.threshold
@@ -219,7 +221,7 @@ class Indicators:
         made = count(len(moves), "migration")
         return f"In {period} the balancer made {made}: {', '.join(facts)}."
 
-    def _unknown(self) -> str:
+    def why_unknown(self) -> str:
         return (
             f"What the balancer did is unknown: the journal or the tasks of {listing(self.unread)}"
             f" could not be read ({next(iter(self.unread.values()))}). Every node must be up,"

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .._model.cluster import Cluster
+from .._model.cluster import MOVING, Cluster
 from .findings.health import health_findings
 
-MOVING = ("migrate", "relocate")
 RELEASED = "wait_for_agent_lock"
 _STOPS_A_WINDOW = ("no-quorum", "ha-manager-stale")
 _STOPS_ROLLING_WORK = (

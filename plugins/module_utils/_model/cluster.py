@@ -15,6 +15,7 @@ Version = tuple[int, ...]
 NodeStatus = Literal["online", "offline", "maintenance"]
 
 ROUND_SECONDS = 10
+MOVING = ("migrate", "relocate")  # the states of a resource on its way to another node
 MANAGER_STALE_SECONDS = 30
 
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .balancer import How, Migration, how_moved
-from .cluster import Cluster, NodeStatus, Service
-from .scheduler import MOVING, Scheduler
+from .cluster import MOVING, Cluster, NodeStatus, Service
+from .scheduler import Scheduler
 
 _IN_TRANSIT = (*MOVING, "request_start_balance")
 

@@ -6,13 +6,11 @@ import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from .cluster import Cluster, NodeStatus, Service
+from .cluster import MOVING, Cluster, NodeStatus, Service
 from .load import imbalance, load_of
 from .rules import EffectiveRules, effective_rules
 from .topsis import node_scores
 from .usage import NOTHING, Usage
-
-MOVING = ("migrate", "relocate")
 
 
 def occupied(service: Service) -> tuple[str, ...]:

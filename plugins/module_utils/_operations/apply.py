@@ -14,7 +14,7 @@ from .._model.errors import RefusedError
 from .._model.phrases import count, listing
 from .._policy.document import Policy
 from .._policy.parse import draft_policy
-from .._policy.plan import side_effects
+from .._policy.plan import DEFAULT_MAX_MOVES, side_effects
 from .._policy.section import Keys, Mistakes, Section
 from .._policy.values import read_bool, read_count
 from .converge import Outcome, converge
@@ -22,7 +22,6 @@ from .read import read_configs, read_hardware
 from .report import save_status
 from .session import Params, Session
 
-DEFAULT_MAX_MOVES = 10
 _FLAGS = ("prune", "allow_restarts", "balancer_on", "fail_on_drift")
 _MOST_LINES = 40
 

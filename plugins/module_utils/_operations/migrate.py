@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from .._analysis.blocking import blocking_rules
 from .._analysis.mobility import mobility
-from .._analysis.readiness import MOVING
 from .._api import guests, nodes
 from .._api.tasks import read_migration_tasks
-from .._model.cluster import ROUND_SECONDS, Cluster, Guest, Service
+from .._model.cluster import MOVING, ROUND_SECONDS, Cluster, Guest, Service
 from .._model.errors import EvenkeelError, RefusedError
 from .._model.maintenance import ARM
 from .._model.phrases import listing

@@ -7,10 +7,10 @@ from typing import Any
 
 from .._analysis.drain import residents
 from .._analysis.node_answers import REBOOT_CHECKS, Answers, reboot_reason
-from .._analysis.readiness import MOVING, absences, activity, uses_ha
+from .._analysis.readiness import absences, activity, uses_ha
 from .._api import ceph, guests, nodes
 from .._api.errors import RequestError
-from .._model.cluster import Cluster
+from .._model.cluster import MOVING, Cluster
 from .._model.errors import EvenkeelError, RefusedError
 from .._model.maintenance import NodeWork, maintenance_command
 from .._model.phrases import listing

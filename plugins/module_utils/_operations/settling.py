@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._model.cluster import MANAGER_STALE_SECONDS, Cluster, Manager, Service
+from .._model.cluster import MANAGER_STALE_SECONDS, MOVING, Cluster, Manager, Service
 from .._model.config import Resource
 from .._model.phrases import listing
 
-_MOVING = ("migrate", "relocate")
 _AT_REST = ("stopped", "error")
 
 
@@ -30,7 +29,7 @@ def _unfinished(cluster: Cluster) -> Iterator[str]:
     """Empty when HA has done what the configuration asks, or has given up."""
     manager = cluster.manager or Manager()
     for sid, service in manager.services.items():
-        if service.state in _MOVING:
+        if service.state in MOVING:
             yield f"{cluster.label(sid)} is moving from {service.node} to {service.target}"
     if manager.armed_state == "disarming":
         yield "HA is disarming"
@@ -53,7 +52,7 @@ def _still_on(cluster: Cluster, node: str, every_guest: bool) -> Iterator[str]:
     for sid, guest in cluster.guests.items():
         service = services.get(sid)
         if service and service.node == node and service.state not in _AT_REST:
-            yield f"{guest.label} is {'leaving' if service.state in _MOVING else 'still there'}"
+            yield f"{guest.label} is {'leaving' if service.state in MOVING else 'still there'}"
         elif every_guest and guest.node == node and guest.running:
             outside = "" if service else " outside HA, which never moves it"
             yield f"{guest.label} runs there{outside}"
@@ -64,7 +63,7 @@ def _lagging(cluster: Cluster, resource: Resource, service: Service | None) -> s
         return "is not yet known to the HA manager"
     guest, node = cluster.guests[resource.sid], cluster.nodes.get(service.node)
     node_is_down = node is None or node.status == "offline"
-    if service.state in _MOVING or (service.state == "freeze" and node_is_down):
+    if service.state in MOVING or (service.state == "freeze" and node_is_down):
         return None  # the first is told elsewhere, and the second lasts until the node is back
     if service.state == "error":
         return "is being disabled" if resource.requested == "disabled" else None

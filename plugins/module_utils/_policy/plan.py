@@ -19,6 +19,8 @@ from .rule_order import order_rule_writes
 from .selectors import vmid_of
 from .writes import OptionsWrite, ResourceWrite, Write
 
+DEFAULT_MAX_MOVES = 10  # in the playbooks; the modules have no limit
+
 
 def plan_writes(have: Cluster, want: Cluster) -> list[Write]:
     """Whatever holds guests still comes before the rules, and whatever frees them after."""

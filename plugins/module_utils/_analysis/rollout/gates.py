@@ -101,8 +101,7 @@ def breaches(
 ) -> list[str]:
     """What is known to have gone wrong. An unread journal is judged apart."""
     limit = policy.rollout.max_migrations_per_hour
-    found = seen.breaches(DEFAULT_MIGRATIONS_PER_HOUR if limit is None else limit)
-    found = found[:-1] if seen.unread else found
+    found = seen.known_breaches(DEFAULT_MIGRATIONS_PER_HOUR if limit is None else limit)
     moved = {move.sid for move in seen.balancer_moves}
     if pilot is not None and (strays := moved.difference(pilot)):
         found.append(f"The balancer moved {guest_list(cluster, strays)}, outside the pilot.")

@@ -9,12 +9,12 @@ from typing import Any
 from ..._model.notes import Rollout
 from ..._policy.document import Policy
 from ..._policy.parse import parse_policy
+from ..._policy.plan import DEFAULT_MAX_MOVES
 from ..._policy.values import is_blank, read_bool, read_count, read_duration
 from .drill_plan import DrillOrder, parse_drill_order
 from .progress import PILOT, Span, parse_steps
 
 DEFAULT_OBSERVATION = 24 * 3600
-DEFAULT_MAX_MOVES = 10
 DEFAULT_TIMEOUT = 1800
 MOST_GUESTS_TUNED_UNASKED = 500
 

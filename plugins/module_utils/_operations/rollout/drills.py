@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -97,9 +97,11 @@ class Drill:
 
     def after_loss(self) -> None:
         session, exercise = self.session, self.exercise
-        cluster = self._wait(
+        cluster = wait_for_cluster(
+            session,
             f"HA to recover the guests of {exercise.node}",
             lambda seen: drill_outcome.recovery_pending(seen, exercise),
+            self.timeout,
         )
         agent = cluster.manager.agents.get(exercise.node) if cluster.manager else None
         last_heard = max(exercise.cut_at, agent.timestamp or 0 if agent else 0)
@@ -129,7 +131,9 @@ class Drill:
         ahead = forecast(cluster, max_moves=MOST_MOVES)
         since = cluster_time(session)
         resume_balancer(session, OWNER, this_run())
-        cluster = self._wait("the balancer to come to rest", drill_outcome.balancing_pending)
+        cluster = wait_for_cluster(
+            session, "the balancer to come to rest", drill_outcome.balancing_pending, self.timeout
+        )
         seen = observe(session, since, policy=self.policy)
         imbalance = cluster_imbalance(cluster)
         self._conclude(drill_outcome.balance_account(ahead, seen, imbalance))
@@ -152,9 +156,6 @@ class Drill:
             if account.name not in live:
                 session.say(f"Simulated, {account.name}: {account.summary}")
         self._report(cluster, accounts)
-
-    def _wait(self, what: str, pending: Callable[[Cluster], str | None]) -> Cluster:
-        return wait_for_cluster(self.session, what, pending, self.timeout)
 
     def _conclude(self, account: Account) -> None:
         self.exercise.accounts[account.name] = account

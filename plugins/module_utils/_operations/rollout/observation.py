@@ -54,7 +54,7 @@ def conclude_observation(step: Step, number: int, pilot: Collection[str] | None)
             seen = _seen_to_the_end(step, seen)
             _judge(step, seen, pilot)
         if seen.unread:
-            raise RefusedError(f"{seen.breaches()[-1]} Run again then; nothing was changed.")
+            raise RefusedError(f"{seen.why_unknown()} Run again then; nothing was changed.")
         check_allowed_to_go_on(read_cluster(step.session))
         for line in seen.summary():
             step.session.say(line)
