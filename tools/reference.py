@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.runner import API_SPEC
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.runner import API_SPEC
 
 Doc = Mapping[str, Any]
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._operations.controller import PROGRESS_VARIABLE
-from ..module_utils._operations.runs import RUN_VARIABLE, run_of
+from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
+from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
 from ..plugin_utils._progress import live_progress, show
 
 INTERPRETER = "ansible_python_interpreter"

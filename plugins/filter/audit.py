@@ -128,7 +128,7 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
-from ..module_utils._analysis import audit as analysis
+from ..module_utils._analysis.audit import audit as analysis
 from ..module_utils._model.snapshot import parse_snapshot
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank

@@ -129,9 +129,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..module_utils._analysis.quorum import keeps_quorum
-from ..module_utils._model import forecast as model
+from ..module_utils._analysis.capacity.quorum import keeps_quorum
 from ..module_utils._model.cluster import Cluster
+from ..module_utils._model.scheduler import forecast as model
 from ..module_utils._policy.document import Selection
 from ..module_utils._policy.parse_selectors import read_selectors
 from ..module_utils._policy.section import Mistakes

@@ -97,7 +97,7 @@ _value:
 from collections.abc import Callable
 from typing import Any
 
-from ..module_utils._analysis import tuning
+from ..module_utils._analysis.tuning import tune as tuning
 from ..module_utils._policy.values import is_blank, read_percent
 from ..plugin_utils._filters import as_filter, imagined
 

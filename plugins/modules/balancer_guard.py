@@ -71,12 +71,12 @@ indicators:
 from typing import Any
 
 from ..module_utils._model.errors import InputError
-from ..module_utils._operations.guard import guard
-from ..module_utils._operations.output import OUTPUT_SPEC
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._operations.files.output import OUTPUT_SPEC
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank, read_count, read_duration
+from ..module_utils._workflows.guard import guard
 
 DEFAULTS = {"look_back": "2h", "failures": 2}
 SPEC = {**OUTPUT_SPEC, **{name: {"type": "raw"} for name in ("policy", *DEFAULTS)}}

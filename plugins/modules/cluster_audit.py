@@ -104,10 +104,10 @@ snapshot_file:
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._operations.audit import AuditRequest, run_audit
-from ..module_utils._operations.output import OUTPUT_SPEC
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._operations.files.output import OUTPUT_SPEC
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._workflows.audit import AuditRequest, run_audit
 
 SPEC: dict[str, dict[str, Any]] = {
     "policy": {"type": "raw"},

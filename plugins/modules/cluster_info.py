@@ -73,9 +73,9 @@ policy:
 from typing import Any
 
 from ..module_utils._model.snapshot import dump_snapshot
-from ..module_utils._operations.read import GATHER, read_cluster
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Params, Session
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Params, Session
+from ..module_utils._operations.read.cluster import GATHER, read_cluster
 from ..module_utils._policy.export import export_policy
 
 SPEC: dict[str, dict[str, Any]] = {

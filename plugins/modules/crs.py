@@ -105,10 +105,10 @@ writes:
 
 from typing import Any
 
-from ..module_utils._operations.declare import declare_entry, entry_spec
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Params, Session
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Params, Session
 from ..module_utils._policy.parse_crs import API_KEYS
+from ..module_utils._workflows.ha_policy import declare_entry, entry_spec
 
 SPEC = entry_spec(*API_KEYS, "state")
 

@@ -131,11 +131,11 @@ indicators:
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._analysis.period import read_period
-from ..module_utils._operations.observe import observe, watch
-from ..module_utils._operations.read import cluster_time, read_cluster
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._analysis.history.period import read_period
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._operations.read.cluster import cluster_time, read_cluster
+from ..module_utils._operations.read.observe import observe, watch
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank, read_duration
 

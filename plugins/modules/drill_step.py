@@ -70,10 +70,10 @@ outcomes:
 
 from typing import Any
 
-from ..module_utils._operations.output import OUTPUT_SPEC
-from ..module_utils._operations.rollout.drills import PHASES, run_drill
-from ..module_utils._operations.rollout.options import DRILLS_SPEC
-from ..module_utils._operations.runner import run_module
+from ..module_utils._operations.files.output import OUTPUT_SPEC
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._workflows.rollout.drills import PHASES, run_drill
+from ..module_utils._workflows.rollout.options import DRILLS_SPEC
 
 SPEC: dict[str, dict[str, Any]] = {
     "phase": {"type": "str", "required": True, "choices": list(PHASES)},

@@ -78,11 +78,11 @@ from typing import Any
 from ..module_utils._model.cluster import Cluster
 from ..module_utils._model.errors import InputError
 from ..module_utils._model.phrases import listing
-from ..module_utils._operations.claims import read_timeout
-from ..module_utils._operations.migrate import migrate_guest, travelling_with
-from ..module_utils._operations.read import read_cluster
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._operations.commands.migrate import migrate_guest, travelling_with
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._operations.read.cluster import read_cluster
+from ..module_utils._operations.write.notes import read_timeout
 from ..module_utils._policy.document import Selection
 from ..module_utils._policy.parse_selectors import read_selectors
 from ..module_utils._policy.section import Mistakes

@@ -103,10 +103,10 @@ not_put_back:
 
 from typing import Any
 
-from ..module_utils._operations.declare import CHANGE_SPEC, declare
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Params, Session
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Params, Session
 from ..module_utils._policy.parse import draft_policy
+from ..module_utils._workflows.ha_policy import CHANGE_SPEC, declare
 
 SPEC: dict[str, dict[str, Any]] = {
     "policy": {"type": "raw", "required": True},

@@ -128,9 +128,9 @@ expected_moves:
 
 from typing import Any
 
-from ..module_utils._operations.declare import CHANGE_SPEC, declare_entry, entry_spec
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Params, Session
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Params, Session
+from ..module_utils._workflows.ha_policy import CHANGE_SPEC, declare_entry, entry_spec
 
 SPEC = entry_spec(
     *("name", "type", "affinity", "resources", "exclude", "optional", "members", "nodes"),

@@ -69,9 +69,9 @@ resource_mode:
 
 from typing import Any
 
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Params, Session
-from ..module_utils._operations.stack import arm, disarm, read_stack
+from ..module_utils._operations.commands.arming import arm, disarm, read_stack
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Params, Session
 
 SPEC: dict[str, dict[str, Any]] = {
     "state": {"type": "str", "required": True, "choices": ["armed", "disarmed"]},

@@ -71,12 +71,16 @@ last_state:
 
 from typing import Any
 
+from ..module_utils._analysis.safeguards.settling import drain_state, settling_state
 from ..module_utils._model.cluster import Manager
 from ..module_utils._model.phrases import listing
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Params, Session
-from ..module_utils._operations.settling import drain_state, settling_state
-from ..module_utils._operations.waiting import read_timed, wait_until_drained, wait_until_settled
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Params, Session
+from ..module_utils._operations.read.waiting import (
+    read_timed,
+    wait_until_drained,
+    wait_until_settled,
+)
 from ..module_utils._policy.values import is_blank, read_node
 
 SPEC: dict[str, dict[str, Any]] = {

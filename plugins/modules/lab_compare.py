@@ -52,10 +52,10 @@ forbidden:
 from typing import Any
 
 from ..module_utils._model.snapshot import dump_snapshot
-from ..module_utils._operations.read import read_cluster
-from ..module_utils._operations.runner import run_module
-from ..module_utils._operations.session import Params, Session
-from ..module_utils._operations.shapes import read_shapes
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._operations.module.session import Params, Session
+from ..module_utils._operations.read.cluster import read_cluster
+from ..module_utils._workflows.compare_lab import read_shapes
 
 
 def run(session: Session, _params: Params) -> dict[str, Any]:

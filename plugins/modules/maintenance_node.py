@@ -115,15 +115,15 @@ node:
 from collections.abc import Callable
 from typing import Any
 
-from ..module_utils._analysis.drain import CHOICES
-from ..module_utils._analysis.node_answers import Answers
+from ..module_utils._analysis.capacity.drain import CHOICES
+from ..module_utils._analysis.node_commands import Answers
 from ..module_utils._model.errors import InputError
-from ..module_utils._operations import node_return, node_work, rolling
-from ..module_utils._operations.claims import read_timeout
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._operations.write.notes import read_timeout
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank, read_choice
+from ..module_utils._workflows.maintenance import node_drain, node_return, rolling
 
 TIMEOUT = 1800
 STEPS = ["begin", "prepare", "drain", "verify", "return", "finish"]
@@ -153,18 +153,18 @@ def run(session: Session, params: Params) -> dict[str, Any]:
         return {"node": "", "commands": []}
     steps: dict[str, Callable[[], dict[str, Any]]] = {
         "begin": lambda: rolling.begin(session, Answers(results), terms),
-        "prepare": lambda: node_work.prepare(session, params["node"], terms),
-        "drain": lambda: node_work.drain(session, Answers(results), int(receipt), terms),
-        "verify": lambda: node_work.verify(session, receipt, Answers(results), terms),
+        "prepare": lambda: node_drain.prepare(session, params["node"], terms),
+        "drain": lambda: node_drain.drain(session, Answers(results), int(receipt), terms),
+        "verify": lambda: node_drain.verify(session, receipt, Answers(results), terms),
         "return": lambda: node_return.bring_back(session, results, terms.timeout),
         "finish": lambda: rolling.finish(session, terms.timeout),
     }
     return steps[params["step"]]()
 
 
-def read_terms(params: Params) -> rolling.Terms:
+def read_terms(params: Params) -> rolling.RollingOptions:
     given = {key: value for key, value in params.items() if not is_blank(value)}
-    terms = rolling.Terms(
+    terms = rolling.RollingOptions(
         read_timeout(params["timeout"], TIMEOUT),
         read_choice(given.get("remaining_guests", "stop"), "remaining_guests", CHOICES),
         read_choice(given.get("reboot", "never"), "reboot", REBOOTS),

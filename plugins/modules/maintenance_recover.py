@@ -69,10 +69,10 @@ commands:
 
 from typing import Any
 
-from ..module_utils._operations.claims import read_timeout
-from ..module_utils._operations.recover import recover
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._operations.write.notes import read_timeout
+from ..module_utils._workflows.maintenance.recover import recover
 
 TIMEOUT = 600
 SPEC: dict[str, dict[str, Any]] = {

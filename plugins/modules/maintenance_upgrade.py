@@ -66,11 +66,15 @@ versions:
 
 from typing import Any
 
-from ..module_utils._analysis.node_answers import Answers
-from ..module_utils._operations.identity import identify
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
-from ..module_utils._operations.upgrade import choose_nodes, confirm_versions, survey
+from ..module_utils._analysis.node_commands import Answers
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._workflows.maintenance.identity import identify
+from ..module_utils._workflows.maintenance.upgrade import (
+    choose_nodes,
+    confirm_versions,
+    upgrade_commands,
+)
 
 SPEC: dict[str, dict[str, Any]] = {
     "step": {"type": "str", "required": True, "choices": ["identify", "choose", "confirm"]},
@@ -83,7 +87,7 @@ def run(session: Session, params: Params) -> dict[str, Any]:
     answers = Answers(params["answers"])
     if params["step"] == "identify":
         identify(session, answers)
-        return {"commands": survey(session)}
+        return {"commands": upgrade_commands(session)}
     if params["step"] == "choose":
         return choose_nodes(session, answers)
     return confirm_versions(session, params["nodes"])

@@ -99,14 +99,14 @@ frozen:
 
 from typing import Any
 
-from ..module_utils._analysis.node_answers import Answers
+from ..module_utils._analysis.node_commands import Answers
 from ..module_utils._model.errors import InputError
-from ..module_utils._operations.claims import read_timeout
-from ..module_utils._operations.identity import refuse_strangers
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
-from ..module_utils._operations.window import OWNER, close_window, open_window
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._operations.write.notes import read_timeout
 from ..module_utils._policy.values import is_blank, read_choice, read_list
+from ..module_utils._workflows.maintenance.identity import refuse_strangers
+from ..module_utils._workflows.maintenance.window import OWNER, close_window, open_window
 
 TIMEOUT = 600
 SPEC: dict[str, dict[str, Any]] = {

@@ -97,11 +97,11 @@ pinned:
 
 from typing import Any
 
-from ..module_utils._operations.apply import ApplyRequest, apply_policy
-from ..module_utils._operations.output import OUTPUT_SPEC
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._operations.files.output import OUTPUT_SPEC
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.plan import DEFAULT_MAX_MOVES
+from ..module_utils._workflows.apply import ApplyRequest, apply_policy
 
 SPEC: dict[str, dict[str, Any]] = {
     "policy": {"type": "raw", "required": True},

@@ -53,10 +53,10 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._model.phrases import count
-from ..module_utils._operations.output import OUTPUT_SPEC, cluster_folder, save_text
-from ..module_utils._operations.read import read_cluster
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
+from ..module_utils._operations.files.output import OUTPUT_SPEC, cluster_folder, save_text
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
+from ..module_utils._operations.read.cluster import read_cluster
 from ..module_utils._policy.export import export_policy
 from ..module_utils._policy.render import render_policy
 

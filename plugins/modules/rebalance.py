@@ -161,13 +161,13 @@ from typing import Any
 
 from ..module_utils._analysis.planner.options import read_limits
 from ..module_utils._model.errors import InputError
-from ..module_utils._operations.output import OUTPUT_SPEC
-from ..module_utils._operations.rebalance import Rebalancing
-from ..module_utils._operations.runner import Params, run_module
-from ..module_utils._operations.session import Session
-from ..module_utils._operations.trip import Timing
+from ..module_utils._operations.files.output import OUTPUT_SPEC
+from ..module_utils._operations.module.runner import Params, run_module
+from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank, read_choice, read_duration
+from ..module_utils._workflows.rebalance.guarded_move import Timing
+from ..module_utils._workflows.rebalance.run import Rebalancing
 
 LEVELS = ("recommend", "approved", "automatic")
 MAX_MOVES = 10

@@ -68,9 +68,9 @@ published:
 
 from typing import Any
 
-from ..module_utils._operations.output import OUTPUT_SPEC
-from ..module_utils._operations.rollout.rollback import run_rollback
-from ..module_utils._operations.runner import run_module
+from ..module_utils._operations.files.output import OUTPUT_SPEC
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._workflows.rollout.rollback import run_rollback
 
 SPEC: dict[str, dict[str, Any]] = {
     "to": {"type": "str"},

@@ -118,10 +118,10 @@ report:
 
 from typing import Any
 
-from ..module_utils._operations.output import OUTPUT_SPEC
-from ..module_utils._operations.rollout.options import DRILLS_SPEC
-from ..module_utils._operations.rollout.runner import run_steps
-from ..module_utils._operations.runner import run_module
+from ..module_utils._operations.files.output import OUTPUT_SPEC
+from ..module_utils._operations.module.runner import run_module
+from ..module_utils._workflows.rollout.options import DRILLS_SPEC
+from ..module_utils._workflows.rollout.run import run_steps
 
 SPEC: dict[str, dict[str, Any]] = {
     "step": {"type": "int", "choices": [1, 2, 3, 4, 5, 6, 7, 8]},

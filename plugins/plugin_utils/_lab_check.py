@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._analysis.shapes import (
+from ..module_utils._analysis.api_shapes import (
     REFUSED,
     Question,
     Shape,

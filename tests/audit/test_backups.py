@@ -2,7 +2,9 @@
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.schedule import parse_schedule
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.audit.checks.backup_schedule import (  # noqa: E501
+    parse_schedule,
+)
 from support.audited import BALANCING, cluster, found, only
 
 NAME = "balancer-during-backup"

@@ -6,7 +6,9 @@ import pytest
 import yaml
 
 from ansible_collections.evenkeel.pve.plugins.filter.audit import audit
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.finding import QUESTION_OF
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.audit.finding import (
+    QUESTION_OF,
+)
 from support.audited import (
     BALANCING,
     NOW,

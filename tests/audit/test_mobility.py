@@ -3,7 +3,9 @@
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.filter.audit import audit
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.mobility import mobility
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.placement.mobility import (
+    mobility,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.audited import BALANCING, cluster, container, found, guest, only, rule, together
 

@@ -4,8 +4,10 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from ansible_collections.evenkeel.pve.plugins.filter.plan_moves import FilterModule
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.failover import failover
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import safety
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.failover import (
+    failover,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import failover_check
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.clusters import GIB, ct, enrolled, node, snapshot, stopped, vm
 from support.plan_checker import check_plan
@@ -181,7 +183,7 @@ def survivors(cluster, moves=()):
 
 @pytest.mark.parametrize("work", [10**7, 1], ids=["each step checked", "by margin"])
 def test_a_survivable_node_loss_stays_survivable(monkeypatch, work):
-    monkeypatch.setattr(safety, "_WORK", work)
+    monkeypatch.setattr(failover_check, "_WORK", work)
     cluster = spare_node_cluster()
     assert "pve1" in survivors(cluster)
     assert "pve1" not in survivors(cluster, plan_moves(cluster, protect_failover=False)["moves"])
@@ -192,8 +194,8 @@ def test_a_survivable_node_loss_stays_survivable(monkeypatch, work):
 
 
 def test_a_plan_ends_where_failover_can_no_longer_be_checked(monkeypatch):
-    monkeypatch.setattr(safety, "_WORK", 0)
-    monkeypatch.setattr(safety, "_LAST_REPLAYS", 2)
+    monkeypatch.setattr(failover_check, "_WORK", 0)
+    monkeypatch.setattr(failover_check, "_LAST_REPLAYS", 2)
     guests = [*crowd(), vm(200, "pve1", maxmem=30 * GIB, mem=GIB)]
     plan = plan_moves(under_ha(guests), target=0)
     assert (plan["migrations"], plan["reached"]) == (2, False)

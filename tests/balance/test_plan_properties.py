@@ -6,8 +6,10 @@ from itertools import product
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.filter.plan_moves import plan_moves
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.failover import failover
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import safety
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.failover import (
+    failover,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import failover_check
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.clusters import GIB, ct, enrolled, node, sid, snapshot, stopped, vm
 from support.plan_checker import World, check_plan
@@ -87,10 +89,10 @@ def test_no_legal_plan_is_shorter(seed):
     assert (plan["migrations"] if plan["reached"] else None) == fewest_moves(cluster, 15, 3)
 
 
-@pytest.mark.parametrize("work", [safety._WORK, 0], ids=["small", "as if large"])
+@pytest.mark.parametrize("work", [failover_check._WORK, 0], ids=["small", "as if large"])
 @pytest.mark.parametrize("seed", range(200, 220))
 def test_no_step_makes_a_node_loss_unsurvivable(monkeypatch, seed, work):
-    monkeypatch.setattr(safety, "_WORK", work)
+    monkeypatch.setattr(failover_check, "_WORK", work)
     cluster = random_cluster(random.Random(seed), 14)
     plan = plan_moves(cluster, max_moves=4)
     check_plan(cluster, plan)

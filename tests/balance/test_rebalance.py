@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.maintenance import NodeWork
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import (
+    NodeWork,
     Notes,
     Pause,
     Rollout,
     Stop,
     write_notes,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.runs import run_of
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.run_id import run_of
 from support.clusters import enrolled, snapshot, stopped, vm
 from support.modules import run_module
 from support.spreads import POLICY, ZONES, web_servers, zone_rules, zoned

@@ -1,14 +1,16 @@
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.filter.plan_moves import plan_moves
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.findings.zones import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.audit.checks.zones import (
     zone_findings,
 )
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import failover_check
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import plan as planner
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner import safety
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner.board import Limits
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.planner.position import (
+    PlanOptions,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import EvenkeelError
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.forecast import forecast
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.forecast import forecast
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._filters import imagined
@@ -224,7 +226,7 @@ def test_zone_loss_memory(size, expected):
 
 def test_members_outside_ha_count_and_are_named_as_the_cause():
     cluster = parse_snapshot(zoned(web_servers(0, 0, 3), resources=[]))
-    limits = Limits(target=100, include_unmanaged=True)
+    limits = PlanOptions(target=100, include_unmanaged=True)
     planned = planner.plan_moves(cluster, parse_policy(POLICY), limits)
     assert not planned.moves
     assert "vm:300 (web-3-0) cannot be held by spread web yet" in planned.obstacles[0]
@@ -232,7 +234,7 @@ def test_members_outside_ha_count_and_are_named_as_the_cause():
 
 @pytest.mark.parametrize("work", [10**7, 1], ids=["each move checked", "the end first"])
 def test_a_spread_waits_rather_than_spend_the_room_for_failover(monkeypatch, work):
-    monkeypatch.setattr(safety, "_WORK", work)
+    monkeypatch.setattr(failover_check, "_WORK", work)
     small = [vm(100 + n, "pve2", tags="web", maxmem=6 * GIB, mem=6 * GIB) for n in range(3)]
     cluster = zoned([*small, vm(200, "pve1", maxmem=58 * GIB, mem=30 * GIB)], NODES[:3])
     policy = {"spread": spread(across="nodes")["spread"]}

@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.evenkeel.pve.plugins.module_utils._api import login
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.credentials import Password
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.errors import LoginError
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
     cluster_time,
     read_cluster,
 )

@@ -5,9 +5,13 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.config import MARGIN
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import writer
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.carry_out import StoppedError
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.converge import converge
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write import writer
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.converge import (
+    converge,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.execute import (
+    StoppedError,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.desired import desired_state
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from support.modules import open_session, run_module

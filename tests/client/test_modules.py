@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import BEGIN, Stop
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.converge import converge
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.switch_off import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.converge import (
+    converge,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.pause import (
     switch_off_blindly,
 )
 from support.clusters import node, snapshot, vm

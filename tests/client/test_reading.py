@@ -8,8 +8,10 @@ from urllib3.connection import HTTPSConnection
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._api import details
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import gathering
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import read_cluster
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import parallel
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
+    read_cluster,
+)
 from support.clusters import ct, snapshot, vm
 from support.modules import open_session, run_module
 
@@ -111,7 +113,7 @@ def test_many_guests_are_read_eight_at_a_time_with_progress(start_lab, monkeypat
     read, connect = details.read_guest_config, HTTPSConnection.connect
     monkeypatch.setattr(details, "read_guest_config", lambda *a: (together.wait(), read(*a))[1])
     monkeypatch.setattr(HTTPSConnection, "connect", lambda c: (connections.append(c), connect(c)))
-    monkeypatch.setattr(gathering, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(parallel, "PROGRESS_SECONDS", 0)
     session = open_session(lab)
     read_cluster(session, "details")
     assert 1 <= len(set(connections)) <= 8

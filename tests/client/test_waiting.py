@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import waiting
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.stack import arm
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.commands.arming import arm
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import waiting
 from support.modules import open_session, run_module
 
 DISARM = {"state": "disarmed", "resource_mode": "freeze"}

@@ -9,18 +9,28 @@ import pytest
 from support.collection import PACKAGE, PLUGINS
 
 PURE = {"_model", "_policy", "_analysis"}
+IMPURE = {"_operations", "_workflows"}
+# Within these two, a folder imports only earlier folders. Loose files come first.
+FOLDERS = {
+    "_analysis": [
+        *("placement", "history", "capacity", "tuning", "audit"),
+        *("safeguards", "planner", "rollout", "report"),
+    ],
+    "_operations": ["module", "files", "read", "write", "commands"],
+}
 MAY_IMPORT = {
     "_model": set(),
     "_api": {"_model"},
     "_policy": {"_model"},
     "_analysis": {"_policy", "_model"},
     "_operations": {"_api", *PURE},
-    "modules": {"_operations", *PURE},
+    "_workflows": {"_operations", "_api", *PURE},
+    "modules": {*IMPURE, *PURE},
     "_lab": {"_model"},
-    "plugin_utils": {"_lab", "_operations", *PURE},
+    "plugin_utils": {"_lab", *IMPURE, *PURE},
     "filter": {"plugin_utils", *PURE},
     "lookup": {"plugin_utils", *PURE},
-    "action": {"plugin_utils", "_operations", *PURE},
+    "action": {"plugin_utils", *IMPURE, *PURE},
     "connection": {"_lab", "_model"},
     "doc_fragments": set(),
 }
@@ -32,6 +42,12 @@ def layer_of(module):
     """Of a dotted name below the plugins package."""
     first, second = [*module.split("."), ""][:2]
     return second if first == "module_utils" or second == "_lab" else first
+
+
+def rank_of(module):
+    """Its folder's place within its layer."""
+    folders, folder = FOLDERS.get(layer_of(module), []), [*module.split("."), "", ""][2]
+    return folders.index(folder) if folder in folders else -1
 
 
 def imports_in(source, module):
@@ -47,11 +63,14 @@ def imports_in(source, module):
 def is_allowed(name, module):
     layer, library = layer_of(module), name.partition(".")[0]
     if name.startswith(f"{PACKAGE}."):
-        return layer_of(name.removeprefix(f"{PACKAGE}.")) in {layer, *MAY_IMPORT[layer]}
+        name = name.removeprefix(f"{PACKAGE}.")
+        if layer_of(name) == layer:
+            return rank_of(name) <= rank_of(module)
+        return layer_of(name) in MAY_IMPORT[layer]
     if layer in PURE:
         return library in PURE_LIBRARIES or name.startswith("urllib.parse.")
     if name.endswith(".AnsibleModule"):
-        return module == "module_utils._operations.runner"
+        return module == "module_utils._operations.module.runner"
     return library != "proxmoxer" or layer == "_api"
 
 
@@ -72,7 +91,10 @@ def test_every_import_points_down():
     ("module", "source"),
     [
         ("module_utils._model.load", "from .._policy.document import Policy"),
-        ("module_utils._analysis.findings.rules", "from ... import _api"),
+        ("module_utils._analysis.audit.checks.rules", "from .... import _api"),
+        ("module_utils._analysis.placement.fit", "from ..audit.finding import Finding"),
+        ("module_utils._operations.read.cluster", "from ..write import converge"),
+        ("module_utils._operations.write.pause", "from ..._workflows import guard"),
         ("module_utils._analysis.audit", "def f():\n    import time"),
         ("module_utils._operations.read", "import proxmoxer"),
         ("modules.crs", "from ..module_utils._api.client import Client"),

@@ -9,7 +9,7 @@ import yaml
 from ansible.module_utils.basic import AnsibleModule
 from ansible.playbook.task import Task
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.runner import API_SPEC
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.runner import API_SPEC
 from support.collection import PACKAGE, PLUGINS, ROLES, ROOT, plugin_names
 
 MODULES = plugin_names("modules")

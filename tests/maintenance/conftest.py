@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import waiting
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import waiting
 from support.maintenance import LabClock, Run, small_cluster
 
 

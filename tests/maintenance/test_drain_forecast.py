@@ -1,13 +1,13 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.drain import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.drain import (
     CHOICES,
     DrainPlanner,
     residents,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.capacity import FailoverSettings
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
+from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import FailoverSettings
 from support.clusters import GIB, ct, enrolled, node, snapshot, vm
 from support.maintenance import NODES, pin, small_cluster
 

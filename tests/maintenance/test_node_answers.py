@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis import node_answers as asked
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis import node_commands as asked
 from ansible_collections.evenkeel.pve.plugins.module_utils._api import ceph
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.errors import ApiError
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import EvenkeelError

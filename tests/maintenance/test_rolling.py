@@ -1,8 +1,8 @@
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import Stop
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.claims import note
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.pause import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.notes import note
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.pause import (
     pause_balancer,
     resume_balancer,
 )

@@ -5,8 +5,8 @@ import json
 import pytest
 from ansible.errors import AnsibleFilterError
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._model import forecast as model
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.load import cluster_imbalance
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler import forecast as model
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.clusters import GIB, ct, enrolled, node, snapshot, stopped, vm
 from support.filters import load_filter

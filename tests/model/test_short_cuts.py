@@ -6,15 +6,17 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._model import forecast as model
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.bruteforce import lowest_imbalance
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.load import imbalance, load_of
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.rounds import Rounds
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.topsis import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler import forecast as model
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.bruteforce import (
+    lowest_imbalance,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.rounds import Rounds
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.topsis import (
     highest_score,
     scores,
 )
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.clusters import GIB, ct, enrolled, node, sid, snapshot, stopped, vm
 
 SEEDS = range(150)

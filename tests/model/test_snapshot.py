@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import InputError
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.forecast import forecast
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.history import Series, pack_column
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.forecast import forecast
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import (
     dump_snapshot,
     parse_snapshot,

@@ -4,14 +4,17 @@ import random
 import pytest
 from ansible.errors import AnsibleFilterError
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis import tuning, tuning_replay
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning_load import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.guest_load import (
     recorded_load,
     with_trends,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.balancer import Balancer
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning import (
+    replay as tuning_replay,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning import tune as tuning
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.history import pack_column
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.rounds import Rounds
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.balancer import Balancer
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.rounds import Rounds
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.clusters import GIB, enrolled, snapshot, vm
 from support.filters import load_filter

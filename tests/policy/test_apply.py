@@ -10,7 +10,9 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import (
     Rollout,
     Stop,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.converge import converge
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.converge import (
+    converge,
+)
 from support.clusters import ct, enrolled, node, snapshot, vm
 from support.modules import open_session, run_module
 from support.policies import ALL_ENROLLED, GUESTS, node_rule, small

@@ -8,8 +8,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.indicators import Indicators
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.migrations import Migration
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.indicators import (
+    Indicators,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.migrations import (
+    ObservedMove,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.activity import ProbeResult
 from support.modules import run_module
 from support.reports import drawn
@@ -71,7 +75,7 @@ def small(tmp_path_factory):
     seen = Indicators(
         0,
         600,
-        migrations=[Migration(first, "pve1", "pve2", 60, 9, False, True, f"error {MARKUP}")],
+        migrations=[ObservedMove(first, "pve1", "pve2", 60, 9, False, True, f"error {MARKUP}")],
         probes_run=1,
         probe_failures=[ProbeResult(first, MARKUP, False, f"probe {MARKUP}", 70)],
         imbalance_history=[(0, 40), (300, 30), (600, 10)],

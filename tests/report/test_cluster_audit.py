@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import audit as operation
+from ansible_collections.evenkeel.pve.plugins.module_utils._workflows import audit as operation
 from support.clusters import GIB, enrolled, node, snapshot, vm
 from support.modules import run_module
 from support.playbooks import run_playbook

@@ -3,20 +3,22 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.indicators import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.indicators import (
     Indicators,
     disk_latency,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.migrations import (
-    Migration,
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.migrations import (
+    ObservedMove,
     join_migrations,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.node_figures import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.node_load import (
     imbalance_over_time,
     node_figures,
     thinned,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.period import read_period
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.period import (
+    read_period,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.journal import dated
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.activity import (
     DiskCounters,
@@ -64,8 +66,8 @@ def test_only_the_journal_gives_a_move_to_the_balancer():
         JournalEntry(100, "ordered", "vm:2", "c", "a"),
     ]
     assert joined(tasks, journal) == [
-        Migration("vm:1", "a", "b", 110, 30, True, by_balancer=True),
-        Migration("vm:2", "a", "c", 110, 10, True, by_balancer=False),
+        ObservedMove("vm:1", "a", "b", 110, 30, True, by_balancer=True),
+        ObservedMove("vm:2", "a", "c", 110, 10, True, by_balancer=False),
     ]
 
 
@@ -87,7 +89,9 @@ def test_a_failure_counts_without_a_task():
 
 
 def moved(started, source="a", target="b", sid="vm:1", ok=True, by_balancer=True):
-    return Migration(sid, source, target, started, 20, ok, by_balancer, None if ok else "no route")
+    return ObservedMove(
+        sid, source, target, started, 20, ok, by_balancer, None if ok else "no route"
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import observe
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.probes import run_probes
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import observe
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.probes import run_probes
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from support.clusters import snapshot, stopped, vm
 from support.modules import run_module

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import Pause, Rollout
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import runs
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.pause import pause_balancer
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module import run_id as runs
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.pause import (
+    pause_balancer,
+)
 from support.clusters import ct, enrolled, snapshot, vm
 from support.modules import open_session, run_module
 from support.rollouts import FAST, configuration, exposure, power_states, roll, roll_back

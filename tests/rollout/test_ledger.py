@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.ledger import Ledger
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.reversal import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.rollback_plan import (
     reversal,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.stages import enrolment
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.wanted import enrolment
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.plan import plan_writes

@@ -3,8 +3,10 @@
 import subprocess
 import sys
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations import runs
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import read_cluster
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module import run_id as runs
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
+    read_cluster,
+)
 from support.clusters import enrolled, snapshot, vm
 from support.modules import open_session, run_module
 

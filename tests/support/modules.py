@@ -10,8 +10,8 @@ from unittest import mock
 import pytest
 from ansible.module_utils import basic
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.runner import API_SPEC
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.session import Session
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.runner import API_SPEC
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.session import Session
 
 
 def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, **params):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from ansible_collections.evenkeel.pve.plugins.filter.forecast import forecast
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.forecast import lose_each
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.forecast import (
+    lose_each,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 
 from .clusters import big_snapshot

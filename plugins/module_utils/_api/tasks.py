@@ -1,4 +1,4 @@
-"""A node's migration tasks."""
+"""A node's tasks: migrations, and when guests were started."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from .._model.activity import MigrationTask
 from .._model.cluster import Row
 from .client import Client
+
+_START_KINDS = {"qmstart": "vm", "vzstart": "ct"}
 
 PAGE_ROWS = 1000
 _GUEST_KINDS = {"qmigrate": "vm", "vzmigrate": "ct"}
@@ -49,3 +51,13 @@ def _task(sid: str, node: str, row: Row) -> MigrationTask:
     succeeded = status == "OK" or status.startswith("WARNINGS")
     ended = int(row.get("endtime") or started)
     return MigrationTask(sid, node, started, ended, None if succeeded else status)
+
+
+def read_start_times(client: Client, node: str, since: int) -> dict[str, int]:
+    """By sid: when its last start there ended."""
+    times: dict[str, int] = {}
+    for kind, prefix in _START_KINDS.items():
+        for row in paged(client, "nodes", node, "tasks", typefilter=kind, since=since):
+            sid = f"{prefix}:{row.get('id')}"
+            times[sid] = max(times.get(sid, 0), int(row.get("endtime") or 0))
+    return times

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .config import Crs, Resource, Rule
 from .history import History
 from .notes import Notes
+from .phrases import listing
 
 Row = Mapping[str, Any]  # a row in the API's own spelling
 Version = tuple[int, ...]
 NodeStatus = Literal["online", "offline", "maintenance"]
 
 ROUND_SECONDS = 10
-MOVING = ("migrate", "relocate")  # the states of a resource on its way to another node
 MANAGER_STALE_SECONDS = 30
+BALANCER_RELEASE: Version = (9, 2)
+
+# The states of a service, by what the HA manager is doing with it.
+MOVING = frozenset({"migrate", "relocate"})
+CHANGING_NODE = MOVING | {"request_start_balance"}
+RECOVERING = frozenset({"fence", "recovery"})
+BUSY = CHANGING_NODE | {"fence", "request_start", "request_stop"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +47,11 @@ class Node:
     @property
     def online(self) -> bool:
         return self.status == "online"
+
+    @property
+    def offline(self) -> bool:
+        """A node in maintenance is neither: it answers, but takes no guests."""
+        return self.status == "offline"
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,8 +148,19 @@ class Cluster:
     running_tasks: Sequence[Row] | None = None
     unread: Mapping[str, str] = field(default_factory=dict)  # what could not be read: why
 
+    @property
+    def services(self) -> Mapping[str, Service]:
+        return self.manager.services if self.manager else {}
+
+    @property
+    def agents(self) -> Mapping[str, Agent]:
+        return self.manager.agents if self.manager else {}
+
     def label(self, sid: str) -> str:
         return self.guests[sid].label if sid in self.guests else sid
+
+    def labels(self, sids: Iterable[str], most: int = 8) -> str:
+        return listing(map(self.label, sorted(sids)), most)
 
     def under_ha(self, sid: str) -> bool:
         return sid in self.resources and self.resources[sid].managed

@@ -27,3 +27,8 @@ class InputError(EvenkeelError):
 
 class RefusedError(EvenkeelError):
     """The request is well formed, but unsafe or impossible on this cluster as it stands."""
+
+
+def refuse_for(obstacles: list[str], headline: str) -> None:
+    if obstacles:
+        raise RefusedError("\n- ".join([headline, *obstacles]), obstacles=obstacles)

@@ -15,6 +15,22 @@ from typing import Any, ClassVar, TypeVar
 
 from .errors import RefusedError
 
+STEP_NAMES = {
+    1: "health",
+    2: "inventory",
+    3: "rules",
+    4: "static",
+    5: "pilot",
+    6: "exclusions",
+    7: "full scope",
+    8: "drills",
+}
+FIRST_WRITING_STEP = 3
+PILOT, EXCLUSIONS, FULL_SCOPE, DRILLS = 5, 6, 7, 8
+
+RECOVER = "ansible-playbook evenkeel.pve.recover"
+ARM = "ansible-playbook evenkeel.pve.arm"
+
 BEGIN = "<!-- evenkeel.pve: begin. Its playbooks read these notes; please do not edit them. -->"
 END = "<!-- evenkeel.pve: end -->"
 _BLOCK = re.compile(rf"^{re.escape(BEGIN)}[ \r]*$(.*?)^{re.escape(END)}[ \r]*$\n?", re.M | re.S)
@@ -67,6 +83,11 @@ class Rollout(Entry):
     pilot: str = ""  # guest id ranges
     stays_off: str = ""  # why this rollout will end with the balancer off
     crs: Mapping[str, str | None] = field(default_factory=dict)  # the keys that we wrote
+
+    @property
+    def at_full_scope(self) -> bool:
+        observing = self.observing_since is not None
+        return self.step > FULL_SCOPE or (self.step == FULL_SCOPE and observing)
 
 
 @dataclass(frozen=True)
@@ -150,3 +171,44 @@ def pack_ids(vmids: Iterable[int]) -> str:
 def unpack_ids(text: str) -> frozenset[int]:
     spans = (item.split("-") for item in text.split(",") if item)
     return frozenset(vmid for span in spans for vmid in range(int(span[0]), int(span[-1]) + 1))
+
+
+@dataclass(frozen=True)
+class Claim(Entry):
+    owner: str = ""  # the role or playbook
+    run: str = ""  # empty: meant to outlast the run that made it
+    since: int = 0
+    ended: bool = False  # the run gave up and said so
+
+
+@dataclass(frozen=True)
+class Window(Claim):
+    """HA was armed and we disarmed it."""
+
+    KEY = "window"
+    resource_mode: str = ""
+    running: Mapping[str, str] = field(default_factory=dict)  # node: its HA guests, as id ranges
+
+
+@dataclass(frozen=True)
+class NodeWork(Claim):
+    """A run that takes nodes out of service, and what it owes the one that it has in hand."""
+
+    KEY = "node-work"
+    node: str = ""
+    residents: str = ""  # the guests that ran there, as id ranges
+    shut_down: str = ""  # by us, so we start them again
+    migrated: str = ""  # by us, so HA will not bring them back
+    left: str = ""  # running there, in a drill that does no work on the node
+    maintenance: bool = False  # we asked HA for maintenance mode
+    noout: bool = False  # it was not set, and we set it
+    emptied: int = 0  # on the node's clock; from then on the work may have changed the node
+    reboot_ordered: int = 0  # likewise; 0 again once the new boot is seen
+    returning: bool = False  # its return to service has begun
+
+    def released(self) -> NodeWork:
+        return NodeWork(self.owner, self.run, self.since, self.ended)
+
+
+def maintenance_command(action: str, node: str) -> str:
+    return f"ha-manager crm-command node-maintenance {action} {node}"

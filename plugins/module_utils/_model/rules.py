@@ -27,6 +27,10 @@ class EffectiveRules:
     def partners(self, sid: str) -> frozenset[str]:
         return self.together[sid] - {sid} if sid in self.together else _NOBODY
 
+    def group(self, sid: str) -> frozenset[str]:
+        """The guest with those that it is kept together with."""
+        return self.together.get(sid) or frozenset({sid})
+
     def rivals(self, sid: str) -> frozenset[str]:
         return self.apart.get(sid, _NOBODY)
 

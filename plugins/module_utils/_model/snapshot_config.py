@@ -7,15 +7,7 @@ from typing import Any
 
 from .cluster import Row
 from .config import MARGIN, THRESHOLD, Crs, Resource, Rule, crs_text, is_true
-from .snapshot_fields import (
-    as_amount,
-    as_flag,
-    as_text,
-    as_whole,
-    known_keys,
-    one_of,
-    split_list,
-)
+from .snapshot_fields import as_amount, as_flag, as_text, as_whole, known_keys, one_of, split_list
 
 
 def parse_crs(value: Row | str | None) -> Crs:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._model.cluster import Cluster
+from .._model.cluster import BALANCER_RELEASE, Cluster
 from .._model.config import Crs, Resource
 from .._model.errors import RefusedError
 from .._model.phrases import count, listing
@@ -19,7 +19,7 @@ from .plan import check_feasible
 from .section import Mistakes
 from .selectors import Finder
 from .spread import with_spreads, zone_nodes
-from .versions import BALANCER, BALANCER_KEYS, RULES, older_nodes
+from .versions import BALANCER_KEYS, RULES, older_nodes
 
 _DEFAULTS: Mapping[str, object] = {
     "failback": True,
@@ -72,7 +72,10 @@ def desired_crs(cluster: Cluster, policy: Policy) -> Crs:
     if not differing:
         return have
     # A default that is asked for is no reason to write, but goes along if the cluster knows it.
-    skipped = {*have.stored, *(BALANCER_KEYS if older_nodes(cluster, BALANCER) else ())} - differing
+    skipped = {
+        *have.stored,
+        *(BALANCER_KEYS if older_nodes(cluster, BALANCER_RELEASE) else ()),
+    } - differing
     return have.updated({key: value for key, value in policy.crs.items() if key not in skipped})
 
 
@@ -109,7 +112,7 @@ def _resources(
         )
     if prune:
         kept = {s: r for s, r in kept.items() if s in declared.present or s in declared.undecided}
-    releases = (("auto_rebalance", BALANCER), ("failback", RULES))
+    releases = (("auto_rebalance", BALANCER_RELEASE), ("failback", RULES))
     unknown_fields = [name for name, version in releases if older_nodes(cluster, version)]
     unseen = []
     for sid, fields in declared.present.items():

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .._model.capacity import FailoverSettings
 from .._model.config import Affinity, RuleType
+
+MemoryBasis = Literal["expected", "configured", "used"]
 
 FORMAT = 1
 QDEVICE = "qdevice"  # in a zone: where the QDevice stands
@@ -90,6 +91,12 @@ class RolloutSettings:
     observe: int | None = None  # seconds
     pilot_observe: int | None = None
     max_migrations_per_hour: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FailoverSettings:
+    memory_basis: MemoryBasis = "expected"
+    host_reserve: int | None = None  # bytes kept free on each node; None: by the node's size
 
 
 @dataclass(frozen=True, slots=True)

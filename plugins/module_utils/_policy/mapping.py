@@ -11,7 +11,7 @@ from .values import is_blank, shown
 
 def as_mapping(data: object) -> Mapping[str, object]:
     if isinstance(data, str):
-        from .source import load_text  # PyYAML takes longer to import than most policies to read
+        from .source import load_text
 
         data = load_text(data)
     if is_blank(data):

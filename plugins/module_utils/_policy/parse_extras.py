@@ -7,9 +7,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, get_args
 
-from .._model.capacity import FailoverSettings, MemoryBasis
 from .._model.errors import InputError
-from .document import QDEVICE, Acceptance, Probe, RolloutSettings, Selection, Spread
+from .document import (
+    QDEVICE,
+    Acceptance,
+    FailoverSettings,
+    MemoryBasis,
+    Probe,
+    RolloutSettings,
+    Selection,
+    Spread,
+)
 from .parse_selectors import read_selection
 from .section import Keys, Mistakes, Section
 from .values import (

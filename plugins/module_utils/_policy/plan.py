@@ -8,10 +8,10 @@ from dataclasses import asdict, replace
 from .._model.cluster import Cluster
 from .._model.config import Resource
 from .._model.errors import RefusedError
-from .._model.forecast import forecast
 from .._model.notes import Notes, Pins, pack_ids, unpack_ids
 from .._model.phrases import count, listing
-from .._model.rounds import Move
+from .._model.scheduler.forecast import forecast
+from .._model.scheduler.rounds import Move
 from .comments import awaiting_rule, awaits_rule, confined_guests
 from .document import Policy
 from .infeasible import infeasible_rules
@@ -94,7 +94,7 @@ def side_effects(have: Cluster, want: Cluster, policy: Policy) -> list[str]:
         and entry.name not in want.rules
     ]
     return emptied + [
-        f"Rule {name} is removed too: without {listing(map(have.label, sorted(lost)))}"
+        f"Rule {name} is removed too: without {have.labels(lost)}"
         " it would have too few members to be valid."
         for name, rule in have.rules.items()
         if name not in want.rules
@@ -144,7 +144,7 @@ def _with_all_pins(notes: Notes, have: Cluster, want: Cluster) -> Notes:
 
 
 def _in_error(have: Cluster, want: Cluster) -> Iterator[str]:
-    services = have.manager.services if have.manager else {}
+    services = have.services
     stuck = [
         have.label(sid)
         for sid, service in sorted(services.items())

@@ -160,7 +160,7 @@ def _state(cluster: Cluster, policy: Policy, spread: Spread) -> SpreadState:
         # Guests kept together share a home, or Proxmox would drop their rules.
         family = [guest.sid, *sorted(rules.partners(guest.sid))]
         settled = (zone for sid in family if (zone := homes.get(sid) or stored.get(sid)))
-        service = cluster.manager.services.get(guest.sid) if cluster.manager else None
+        service = cluster.services.get(guest.sid)
         node = service.target if service and service.target else guest.node
         home = next(settled, zone_of.get(node))
         if guest.sid not in cluster.resources:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import TypeVar
 
-from .._model.cluster import Cluster, Version
+from .._model.cluster import BALANCER_RELEASE, Cluster, Version
 from .._model.config import AUTO_REBALANCE, MODE, TUNING_KEYS, Resource
 from .._model.errors import RefusedError
 from .._model.phrases import dotted, listing
@@ -15,7 +15,6 @@ from .rule_order import tangles
 from .writes import OptionsWrite, ResourceWrite, RuleWrite, Write
 
 RULES: Version = (9, 0)
-BALANCER: Version = (9, 2)
 NEGATIVE_NODE_RULES: Version = (9, 2, 6)
 BALANCER_KEYS = (AUTO_REBALANCE, *TUNING_KEYS)
 
@@ -51,7 +50,7 @@ def version_doubts(have: Cluster, writes: Iterable[Write]) -> list[str]:
     """A warning if the balancer's release is needed, and some node could not tell its own."""
     silent = [name for name, node in have.nodes.items() if node.version is None]
     needed = max((version for write in writes for _what, version in _needs(write)), default=())
-    if not silent or needed < BALANCER:
+    if not silent or needed < BALANCER_RELEASE:
         return []
     return [
         f"This change needs Proxmox VE {dotted(needed)} on every node, and the release of"
@@ -115,12 +114,12 @@ def _needs(write: Write) -> Iterator[tuple[str, Version]]:
     if isinstance(write, OptionsWrite):
         changed = dict(write.crs.stored.items() - write.crs_before.stored.items())
         if changed.get(MODE) == "dynamic":
-            yield "Dynamic mode", BALANCER
+            yield "Dynamic mode", BALANCER_RELEASE
         switches_off = write.crs == write.crs_before.switched_off()
         if changed.keys() & BALANCER_KEYS and not switches_off:
-            yield "The load balancer", BALANCER
+            yield "The load balancer", BALANCER_RELEASE
     elif isinstance(write, ResourceWrite) and write.after:
-        for field, version in (("auto_rebalance", BALANCER), ("failback", RULES)):
+        for field, version in (("auto_rebalance", BALANCER_RELEASE), ("failback", RULES)):
             if getattr(write.after, field) not in (None, getattr(write.before, field, None)):
                 yield f"`{field}`", version
     elif isinstance(write, RuleWrite) and write.after:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
@@ -135,3 +135,22 @@ def put_back(done: Sequence[Write], failed: Write) -> list[RuleWrite]:
             waiting[write.name] = RuleWrite(write.name, earlier, write.before)
         writes.append(RuleWrite(write.name, present, earlier))
     return [*writes, *waiting.values()]
+
+
+def subject_of(write: Write) -> str:
+    return "crs" if write.kind == "options" else f"{write.kind} {write.name}"
+
+
+def diff_of(writes: Iterable[Write]) -> dict[str, Any]:
+    """Each object as it was before the first write to it, and after the last."""
+    before: dict[str, Any] = {}
+    after: dict[str, Any] = {}
+    for write in writes:
+        key, fields = subject_of(write), write.as_dict()
+        before.setdefault(key, fields["before"])
+        after[key] = fields["after"]
+    differing = [key for key in before if before[key] != after[key]]
+    return {
+        "before": {key: before[key] for key in differing if before[key]},
+        "after": {key: after[key] for key in differing if after[key]},
+    }

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ...module_utils._operations.output import cluster_folder, load_json, save_json, save_text
-from ...module_utils._operations.report import load_report
-from ...module_utils._operations.runs import run_of
+from ...module_utils._operations.files.output import cluster_folder, load_json, save_json, save_text
+from ...module_utils._operations.files.report import load_report
+from ...module_utils._operations.module.run_id import run_of
 from .._output import FLEET
 from .pages import render
 

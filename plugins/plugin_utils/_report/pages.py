@@ -12,8 +12,8 @@ from jinja2 import ChainableUndefined, Environment, FileSystemLoader
 
 from ...module_utils._model import phrases
 from ...module_utils._model.errors import EvenkeelError
-from ...module_utils._operations.output import save_text
-from ...module_utils._operations.report import OWN_KEYS, PAGE_FILE, REPORT_FILE, load_report
+from ...module_utils._operations.files.output import save_text
+from ...module_utils._operations.files.report import OWN_KEYS, PAGE_FILE, REPORT_FILE, load_report
 from . import charts, wording
 
 TEMPLATES = Path(__file__).with_name("templates")

@@ -8,8 +8,8 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from ...module_utils._analysis.rollout.progress import STEP_NAMES
 from ...module_utils._model.clock import at_offset
+from ...module_utils._model.notes import STEP_NAMES
 from ...module_utils._model.phrases import duration, gibibytes
 
 UNKNOWN = "unknown"

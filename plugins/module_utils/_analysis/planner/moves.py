@@ -8,11 +8,11 @@ from typing import Any
 
 from ..._model.phrases import count, listing
 from ..._policy.spread import SpreadState, is_even
-from .board import Board, Mover
+from .position import GuestGroup, Position
 
 
 @dataclass(frozen=True)
-class Move:
+class PlannedMove:
     sids: tuple[str, ...]  # a guest, and those kept together with it
     source: str
     target: str
@@ -26,13 +26,13 @@ class Move:
     @classmethod
     def of(
         cls,
-        before: Board,
-        after: Board,
-        mover: Mover,
+        before: Position,
+        after: Position,
+        mover: GuestGroup,
         target: str,
         reason: str,
         spread: str | None = None,
-    ) -> Move:
+    ) -> PlannedMove:
         loads = {node: round(100 * load, 2) for node, load in after.loads.items()}
         label = listing(map(after.cluster.label, mover.sids))
         gain = before.imbalance - after.imbalance
@@ -56,15 +56,15 @@ class Move:
         }
 
 
-def migrations(moves: Sequence[Move]) -> int:
+def migrations(moves: Sequence[PlannedMove]) -> int:
     return sum(len(move.sids) for move in moves)
 
 
 @dataclass(frozen=True)
 class Plan:
-    start: Board
-    end: Board
-    moves: Sequence[Move] = ()
+    start: Position
+    end: Position
+    moves: Sequence[PlannedMove] = ()
     obstacles: Sequence[str] = ()
     spreads: Sequence[SpreadState] = ()
 

@@ -8,21 +8,14 @@ from typing import Any
 from ..._policy.document import Selection
 from ..._policy.parse_selectors import read_selectors
 from ..._policy.section import Mistakes
-from ..._policy.values import (
-    read_bool,
-    read_count,
-    read_items,
-    read_number,
-    read_percent,
-    tidied,
-)
-from .board import Limits
+from ..._policy.values import read_bool, read_count, read_items, read_number, read_percent, tidied
+from .position import PlanOptions
 
 
-def read_limits(options: Mapping[str, object]) -> Limits:
+def read_limits(options: Mapping[str, object]) -> PlanOptions:
     """An option that is left out or blank has its default."""
     given = {name: options[name] for name in _READERS if read_items(options.get(name))}
-    return Limits(**{name: _READERS[name](value, name) for name, value in given.items()})
+    return PlanOptions(**{name: _READERS[name](value, name) for name, value in given.items()})
 
 
 def _points(value: object, place: str) -> float:

@@ -10,23 +10,23 @@ from ..._policy.desired import declared_auto_rebalance
 from ..._policy.document import Policy
 from ..._policy.selectors import select
 from ..._policy.spread import SpreadState, spread_states, with_homes
-from .board import Board, Limits
-from .evening import Evening
-from .levelling import Levelling
+from .failover_check import FailoverCheck
+from .load_moves import LoadPlanner
 from .moves import Plan, migrations
 from .obstacles import obstacles
-from .safety import Safety
+from .position import PlanOptions, Position
+from .spread_moves import SpreadPlanner
 
 _REFUSALS_SHOWN = 3
 
 
-def plan_moves(cluster: Cluster, policy: Policy, limits: Limits) -> Plan:
-    evening = opening(cluster, policy, limits)
-    start = evening.board
+def plan_moves(cluster: Cluster, policy: Policy, limits: PlanOptions) -> Plan:
+    evening = start_planning(cluster, policy, limits)
+    start = evening.position
     evening.even_out()
     left = inf if limits.max_moves is None else limits.max_moves - migrations(evening.moves)
-    board = evening.board.holding(_astray(evening.board.cluster, evening.states.values()))
-    levelling = Levelling(board, evening.safety, left)
+    position = evening.position.holding(_astray(evening.position.cluster, evening.states.values()))
+    levelling = LoadPlanner(position, evening.failover_check, left)
     moves, end = levelling.plan()
     in_the_way = list(evening.waits)
     if not end.on_target:
@@ -35,7 +35,7 @@ def plan_moves(cluster: Cluster, policy: Policy, limits: Limits) -> Plan:
     return Plan(start, end, [*evening.moves, *moves], in_the_way, list(evening.states.values()))
 
 
-def opening(cluster: Cluster, policy: Policy, limits: Limits) -> Evening:
+def start_planning(cluster: Cluster, policy: Policy, limits: PlanOptions) -> SpreadPlanner:
     """The position before the first move, with every member of a spread in its rule."""
     states = spread_states(cluster, policy)
     held = {
@@ -50,9 +50,9 @@ def opening(cluster: Cluster, policy: Policy, limits: Limits) -> Evening:
             f"cannot be held by spread {state.spread.name} yet (`apply` enrols it, or says why not)"
         )
         held.update(dict.fromkeys(state.left_out, why))
-    board = Board.of(with_homes(cluster, states), limits).holding(held)
+    position = Position.of(with_homes(cluster, states), limits).holding(held)
     by_name = {state.spread.name: state for state in states}
-    return Evening(board, by_name, Safety(board, policy.failover))
+    return SpreadPlanner(position, by_name, FailoverCheck(position, policy.failover))
 
 
 def _astray(cluster: Cluster, states: Iterable[SpreadState]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Any
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
 from ..._model.phrases import duration, listing
-from .moves import Move, Plan
+from .moves import Plan, PlannedMove
 from .review import StalePlan
 
 FORMAT = 1
@@ -24,10 +24,10 @@ class SavedPlan:
     nodes: Sequence[str]  # those that were online
     target: float
     include_unmanaged: bool
-    moves: Sequence[Move]
+    moves: Sequence[PlannedMove]
     names: Mapping[str, str | None]  # by sid: shows an id that now means another guest
 
-    def moves_left(self, cluster: Cluster, max_age: int) -> Sequence[Move]:
+    def moves_left(self, cluster: Cluster, max_age: int) -> Sequence[PlannedMove]:
         """Without those that an earlier run has made."""
         if self.cluster != cluster.name:
             raise StalePlan(f"it is for cluster {self.cluster}, and this is {cluster.name}")
@@ -92,8 +92,8 @@ def parse_plan(data: object, label: str | None) -> SavedPlan:
         ) from None
 
 
-def _parse_move(row: Mapping[str, Any]) -> Move:
+def _parse_move(row: Mapping[str, Any]) -> PlannedMove:
     sids = tuple(map(str, [row["sid"], *row["with"]]))
     spread = None if row["spread"] is None else str(row["spread"])
     way = str(row["source"]), str(row["target"])
-    return Move(sids, *way, str(row["reason"]), spread, float(row["gain"]))
+    return PlannedMove(sids, *way, str(row["reason"]), spread, float(row["gain"]))

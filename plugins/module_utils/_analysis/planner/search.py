@@ -13,7 +13,7 @@ from heapq import nsmallest
 from itertools import chain
 from math import inf, sqrt
 
-Step = tuple[int, int]  # unit, target node
+Assignment = tuple[int, int]  # unit, target node
 
 _PATIENCE = 6  # moves without a gain before a pass gives up; making room gains nothing at first
 _BLOCKED_MOVES_TRIED = 3
@@ -41,12 +41,14 @@ class Problem:
     room: Sequence[float]  # bytes that a node may still take
     kinds: Sequence[int]  # nodes of one size are of one kind
     units: Sequence[Unit]
-    vet: Callable[[tuple[Step, ...]], bool] | None = None  # a costly test of each state it keeps
+    vet: Callable[[tuple[Assignment, ...]], bool] | None = (
+        None  # a costly test of each state it keeps
+    )
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    steps: tuple[Step, ...]
+class Solution:
+    steps: tuple[Assignment, ...]
     cost: int
     score: float
 
@@ -59,12 +61,12 @@ def score_of(imbalance: float, nodes: int) -> float:
     return (1 + imbalance**2 * (nodes - 1)) / nodes + 10.0**-_DIGITS
 
 
-def search(problem: Problem, goal: float, max_cost: float, effort: int) -> list[Outcome]:
+def search(problem: Problem, goal: float, max_cost: float, effort: int) -> list[Solution]:
     """The best state found at each cost, cheapest first; it ends at the first to meet the goal.
 
     The first pass is greedy. Each later one is wider, and looks only for something cheaper.
     """
-    best: dict[int, Outcome] = {}
+    best: dict[int, Solution] = {}
     width, left = 1, effort
     while True:
         beam = _Beam(problem, width)
@@ -84,7 +86,7 @@ def search(problem: Problem, goal: float, max_cost: float, effort: int) -> list[
 class _State:
     __slots__ = ("loads", "moved", "problem", "room", "squares", "steps", "total")
 
-    def __init__(self, problem: Problem, steps: tuple[Step, ...]) -> None:
+    def __init__(self, problem: Problem, steps: tuple[Assignment, ...]) -> None:
         self.problem, self.steps = problem, steps
         self.loads, self.room = list(problem.loads), list(problem.room)
         self.moved: dict[int, int] = {}
@@ -107,7 +109,7 @@ class _State:
             unit.rivals and any(self.place(rival) == node for rival in unit.rivals)
         )
 
-    def score_after(self, steps: Sequence[Step]) -> float:
+    def score_after(self, steps: Sequence[Assignment]) -> float:
         loads, kinds = self.loads[:], self.problem.kinds
         for index, target in steps:
             weights, source = self.problem.units[index].weights, self.place(index)
@@ -128,9 +130,9 @@ class _Pool:
     def __init__(self, width: int) -> None:
         self.width = width
         self.cutoff = inf
-        self.entries: dict[float, tuple[Step, ...]] = {}
+        self.entries: dict[float, tuple[Assignment, ...]] = {}
 
-    def offer(self, score: float, steps: tuple[Step, ...]) -> None:
+    def offer(self, score: float, steps: tuple[Assignment, ...]) -> None:
         self.entries.setdefault(round(score, _DIGITS), steps)
         if len(self.entries) > 2 * self.width:
             self.trim()
@@ -154,7 +156,7 @@ class _Beam:
         for index, unit in enumerate(problem.units):
             self.residents[unit.home].append(index)
 
-    def run(self, goal: float, max_cost: float, max_work: float) -> Iterator[Outcome]:
+    def run(self, goal: float, max_cost: float, max_work: float) -> Iterator[Solution]:
         self.pools[0].offer(_State(self.problem, ()).score_after(()), ())
         record, stalled = inf, 0
         while self.pools and (cost := min(self.pools)) <= max_cost and stalled < _PATIENCE:
@@ -162,7 +164,7 @@ class _Beam:
             scores = self._vetted(pool)
             best = next(scores, None)
             if best is not None:
-                yield Outcome(pool.entries[best], cost, best)
+                yield Solution(pool.entries[best], cost, best)
                 if best <= goal or cost == max_cost:
                     return
             self.narrowed |= pool.cutoff < inf
@@ -213,7 +215,9 @@ class _Beam:
         for _score, index, target in nsmallest(_BLOCKED_MOVES_TRIED, blocked):
             self._make_room(state, cost, (index, target), by_kind)
 
-    def _make_room(self, state: _State, cost: int, wanted: Step, by_kind: list[list[int]]) -> None:
+    def _make_room(
+        self, state: _State, cost: int, wanted: Assignment, by_kind: list[list[int]]
+    ) -> None:
         """Offer a blocked move with the one that clears its way, which alone looks useless."""
         units, node = self.problem.units, wanted[1]
         unit = units[wanted[0]]

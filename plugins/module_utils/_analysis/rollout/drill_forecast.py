@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._model.cluster import Cluster
-from ..._model.forecast import forecast
 from ..._model.phrases import count, listing, percent
+from ..._model.report import StepReport
+from ..._model.scheduler.forecast import forecast
 from ..._policy.document import Policy
 from ..._policy.plan import plan_writes
-from ..drain import DrainPlanner
-from ..failover import Loss, failover
-from ..readiness import window_obstacles
-from .account import Account, guest_list
+from ..capacity.drain import DrainPlanner
+from ..capacity.failover import Loss, failover
+from ..safeguards.readiness import window_obstacles
 from .drill_plan import BALANCE, DRILLS, MAINTENANCE, NODE_LOSS, ROLLBACK, WINDOW
-from .reversal import reversal
+from .rollback_plan import reversal
 from .state import State
 
 MOST_MOVES = 100
@@ -32,9 +32,9 @@ def simulated(
     policy: Policy,
     state: State,
     node: str,
-    live: Mapping[str, Account],
+    live: Mapping[str, StepReport],
     now: Cluster | None = None,
-) -> list[Account]:
+) -> list[StepReport]:
     """An account of every drill: the live one where there is one.
 
     `now` is the real cluster when `cluster` is a plan, of which no HA manager has heard.
@@ -50,21 +50,21 @@ def simulated(
     return [live.get(name) or replace(in_thought[name](), status="simulated") for name in DRILLS]
 
 
-def _maintenance(cluster: Cluster, policy: Policy, node: str) -> Account:
+def _maintenance(cluster: Cluster, policy: Policy, node: str) -> StepReport:
     drain = DrainPlanner(cluster, "stop", policy.failover).plan(node)
     staying = [one.sid for one in drain.holdouts]
     summary = f"Draining {node}, HA would move {count(len(drain.moves), 'guest')}"
-    summary += f"; {guest_list(cluster, staying)} would stay." if staying else " and leave none."
-    return Account(MAINTENANCE, summary=summary)
+    summary += f"; {cluster.labels(staying)} would stay." if staying else " and leave none."
+    return StepReport(MAINTENANCE, summary=summary)
 
 
-def _window(cluster: Cluster) -> Account:
+def _window(cluster: Cluster) -> StepReport:
     obstacles = window_obstacles(cluster)
     summary = f"A window could not open now: {' '.join(obstacles)}"
-    return Account(WINDOW, summary=summary if obstacles else "A window could open now.")
+    return StepReport(WINDOW, summary=summary if obstacles else "A window could open now.")
 
 
-def _node_loss(cluster: Cluster, policy: Policy) -> Account:
+def _node_loss(cluster: Cluster, policy: Policy) -> StepReport:
     losses = failover(cluster, policy.failover)
     survived = [node for node, loss in losses.items() if loss.survived]
     summary = (
@@ -73,7 +73,7 @@ def _node_loss(cluster: Cluster, policy: Policy) -> Account:
     others = [
         f"{node} ({_trouble(cluster, loss)})" for node, loss in losses.items() if not loss.survived
     ]
-    return Account(
+    return StepReport(
         NODE_LOSS, summary=summary + (f"; not of {listing(others, 4)}." if others else ".")
     )
 
@@ -82,16 +82,16 @@ def _trouble(cluster: Cluster, loss: Loss) -> str:
     if loss.quorum is False:
         return "no quorum"
     if down := [*loss.stranded, *loss.unstartable]:
-        return f"{guest_list(cluster, down)} would stay down"
+        return f"{cluster.labels(down)} would stay down"
     return f"{listing(loss.overfull)} would be overfull" if loss.overfull else "unknown"
 
 
-def _balance(cluster: Cluster, node: str) -> Account:
+def _balance(cluster: Cluster, node: str) -> StepReport:
     if not cluster.crs.balancing:
-        return Account(BALANCE, summary="The balancer is off, so nothing would even the load.")
+        return StepReport(BALANCE, summary="The balancer is off, so nothing would even the load.")
     lost = forecast(cluster, lose=[node], balancer=False).after
     back = forecast(lost, online=[node], max_moves=MOST_MOVES)
-    return Account(
+    return StepReport(
         BALANCE,
         summary=f"When {node} is back from a failure, the balancer would make"
         f" {count(len(back.migrations), 'move')} and stop at {percent(back.final_imbalance)}"
@@ -99,11 +99,11 @@ def _balance(cluster: Cluster, node: str) -> Account:
     )
 
 
-def _rollback(cluster: Cluster, state: State) -> Account:
+def _rollback(cluster: Cluster, state: State) -> StepReport:
     if state.baseline is None:
-        return Account(ROLLBACK, summary="Unknown: the rollout's baseline is not here.")
+        return StepReport(ROLLBACK, summary="Unknown: the rollout's baseline is not here.")
     plan = reversal(cluster, state.ledger, balancer_on=False)
     writes = count(len(plan_writes(cluster, plan.want)), "write")
-    return Account(
+    return StepReport(
         ROLLBACK, summary=f"A rollback would take {writes} and skip {len(plan.skipped)}."
     )

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..._model.cluster import Cluster
-from ..._model.forecast import Forecast, forecast
+from ..._model.cluster import BUSY, Cluster
 from ..._model.phrases import count, duration, listing, percent
-from ..indicators import Indicators
-from .account import Account, guest_list
-from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, Exercise
-from .gates import BUSY, in_transit
+from ..._model.report import StepReport
+from ..._model.scheduler.forecast import Forecast, forecast
+from ..history.indicators import Indicators
+from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, DrillState
+from .gates import in_transit
 
 
-def recovery_pending(cluster: Cluster, exercise: Exercise) -> str | None:
+def recovery_pending(cluster: Cluster, exercise: DrillState) -> str | None:
     """What is still under way after the power cut; None once HA has done all that it will."""
     manager, node = cluster.manager, exercise.node
     if manager is None or manager.node_status.get(node) == "online":
@@ -31,8 +31,8 @@ def recovery_pending(cluster: Cluster, exercise: Exercise) -> str | None:
     return listing(waiting, 3) or None
 
 
-def loss_account(cluster: Cluster, exercise: Exercise, seconds: int) -> Account:
-    services = cluster.manager.services if cluster.manager else {}
+def loss_account(cluster: Cluster, exercise: DrillState, seconds: int) -> StepReport:
+    services = cluster.services
     landed = {
         sid: service.node
         for sid in [*exercise.recovered, *exercise.stranded]
@@ -45,11 +45,11 @@ def loss_account(cluster: Cluster, exercise: Exercise, seconds: int) -> Account:
             f" {duration(seconds)}, {_agreement(exercise.recovered, landed)}."
         )
     if exercise.stranded:
-        account.notes.append(f"Stranded, as accepted: {guest_list(cluster, exercise.stranded)}.")
+        account.notes.append(f"Stranded, as accepted: {cluster.labels(exercise.stranded)}.")
     return account
 
 
-def drain_account(cluster: Cluster, node: str, result: Mapping[str, Any]) -> Account:
+def drain_account(cluster: Cluster, node: str, result: Mapping[str, Any]) -> StepReport:
     """From what the rolling_maintenance role reports."""
     foretold, outcome = result["drains"][0]["moves"], result["nodes"][node]
     account = _compared(MAINTENANCE, cluster, foretold, outcome["moved"])
@@ -58,7 +58,7 @@ def drain_account(cluster: Cluster, node: str, result: Mapping[str, Any]) -> Acc
         account.summary = (
             f"{node} was drained of {count(len(outcome['moved']), 'guest')},"
             f" {_agreement(foretold, outcome['moved'])}. "
-            + (f"{guest_list(cluster, away)} did not return." if away else "All returned.")
+            + (f"{cluster.labels(away)} did not return." if away else "All returned.")
         )
     return account
 
@@ -70,8 +70,8 @@ def balancing_pending(cluster: Cluster) -> str | None:
     return f"the imbalance is {percent(ahead.imbalance)}" if ahead.migrations else None
 
 
-def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) -> Account:
-    account = Account(BALANCE, indicators=seen.as_dict())
+def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) -> StepReport:
+    account = StepReport(BALANCE, indicators=seen.as_dict())
     account.summary = (
         f"The balancer came to rest at {percent(imbalance)}, from {percent(ahead.imbalance)},"
         f" after {count(len(seen.balancer_moves), 'migration')}. The forecast was"
@@ -85,9 +85,9 @@ def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) 
 
 def _compared(
     name: str, cluster: Cluster, foretold: Mapping[str, str], landed: Mapping[str, str]
-) -> Account:
+) -> StepReport:
     """Who gets away must be as forecast. Where to hangs on the load of that very minute."""
-    account = Account(name)
+    account = StepReport(name)
     account.table(
         "Forecast and outcome",
         ["Guest", "Forecast", "Outcome"],
@@ -99,7 +99,7 @@ def _compared(
     if differing := foretold.keys() ^ landed.keys():
         account.status = "failed"
         account.summary = (
-            f"{guest_list(cluster, differing)} did not end as forecast. Look at the HA status and"
+            f"{cluster.labels(differing)} did not end as forecast. Look at the HA status and"
             " at the task log of each."
         )
     return account

@@ -10,6 +10,7 @@ from typing import Any
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError, RefusedError
 from ..._model.phrases import listing
+from ..._model.report import StepReport
 from ..._policy.values import (
     is_blank,
     keyword,
@@ -19,8 +20,7 @@ from ..._policy.values import (
     read_node,
     read_text,
 )
-from ..failover import Loss
-from .account import Account, guest_list
+from ..capacity.failover import Loss
 
 # The drain comes before the loss, which leaves the node empty.
 DRILLS = MAINTENANCE, WINDOW, NODE_LOSS, BALANCE, ROLLBACK = (
@@ -53,20 +53,20 @@ class DrillOrder:
 
 
 @dataclass
-class Exercise:
+class DrillState:
     """What one task of the drill role hands to the next."""
 
     node: str = ""
-    accounts: dict[str, Account] = field(default_factory=dict)  # of the drills that ran live
+    accounts: dict[str, StepReport] = field(default_factory=dict)  # of the drills that ran live
     cut_at: int = 0
     recovered: Mapping[str, str] = field(default_factory=dict)  # as forecast; sid: node
     stranded: list[str] = field(default_factory=list)
     outside_ha: list[str] = field(default_factory=list)
 
     @classmethod
-    def resumed(cls, handed: Mapping[str, Any] | None) -> Exercise:
+    def resumed(cls, handed: Mapping[str, Any] | None) -> DrillState:
         given = dict(handed or {})
-        accounts = {name: Account(**one) for name, one in given.pop("accounts", {}).items()}
+        accounts = {name: StepReport(**one) for name, one in given.pop("accounts", {}).items()}
         return cls(accounts=accounts, **given)
 
     def as_dict(self) -> dict[str, Any]:
@@ -128,7 +128,7 @@ def check_bearable(cluster: Cluster, loss: Loss, accept_outage: bool) -> None:
         "would be recovered where it cannot start": loss.unstartable,
         "is outside HA and would stay down": loss.outside_ha,
     }
-    outages = [f"{guest_list(cluster, sids)} {fate}" for fate, sids in harm.items() if sids]
+    outages = [f"{cluster.labels(sids)} {fate}" for fate, sids in harm.items() if sids]
     outages += [f"{node} would run out of memory" for node in loss.overfull]
     if loss.unmeasured:
         outages.append(f"there are no figures for {listing(loss.unmeasured)}")

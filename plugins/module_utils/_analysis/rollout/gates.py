@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from ..._model.cluster import Cluster, Service
+from ..._model.cluster import BUSY, Cluster, Service
 from ..._model.errors import RefusedError
-from ..._model.maintenance import RECOVER, NodeWork, Window
-from ..._model.notes import Pause, Rollout
+from ..._model.notes import RECOVER, NodeWork, Pause, Rollout, Window
 from ..._model.phrases import listing
 from ..._policy.document import Policy
-from ..finding import Finding
-from ..findings.health import health_findings
-from ..indicators import Indicators
-from ..waivers import waived
-from .account import guest_list
-from .pins import unpinned
+from ..audit.accept import waived
+from ..audit.checks.health import health_findings
+from ..audit.finding import Finding
+from ..history.indicators import Indicators
+from ..safeguards.pins import unpinned
 
 DEFAULT_MIGRATIONS_PER_HOUR = 30
-BUSY = ("fence", "migrate", "relocate", "request_start", "request_start_balance", "request_stop")
 TOO_OLD = "version-too-old"
 _NEVER_WAIVED = (TOO_OLD, "no-quorum")  # no step could work
 
@@ -79,7 +76,7 @@ def at_work(owner: str, meanwhile: str = "") -> RefusedError:
 
 def in_transit(cluster: Cluster, sids: Collection[str]) -> str | None:
     """What HA has begun to do to these guests, and not finished."""
-    services = cluster.manager.services if cluster.manager else {}
+    services = cluster.services
     busy = [
         f"{cluster.label(sid)} is in state {service.state}"
         for sid, service in services.items()
@@ -91,7 +88,7 @@ def in_transit(cluster: Cluster, sids: Collection[str]) -> str | None:
 def check_only_in_scope(cluster: Cluster, scope: Collection[str]) -> None:
     if loose := unpinned(cluster).difference(scope):
         raise RefusedError(
-            f"Somebody has just enrolled or unpinned {guest_list(cluster, loose)}, outside the"
+            f"Somebody has just enrolled or unpinned {cluster.labels(loose)}, outside the"
             " rollout's scope. Run the rollout again; it will pin them."
         )
 
@@ -104,7 +101,7 @@ def breaches(
     found = seen.known_breaches(DEFAULT_MIGRATIONS_PER_HOUR if limit is None else limit)
     moved = {move.sid for move in seen.balancer_moves}
     if pilot is not None and (strays := moved.difference(pilot)):
-        found.append(f"The balancer moved {guest_list(cluster, strays)}, outside the pilot.")
+        found.append(f"The balancer moved {cluster.labels(strays)}, outside the pilot.")
     return found
 
 

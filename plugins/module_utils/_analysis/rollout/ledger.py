@@ -10,7 +10,7 @@ from ..._model.cluster import Cluster
 from ..._model.notes import Pins, unpack_ids
 from ..._model.snapshot import dump_resource, dump_rule
 from ..._policy.comments import done_waiting, stood_up
-from .progress import standing
+from .progress import rollout_note
 
 Stored = Mapping[str, Any] | None  # an object as the API stores it; None when it does not exist
 Key = tuple[str, str]  # (crs, ""), (resource, sid) or (rule, name)
@@ -20,7 +20,7 @@ PIN = "auto-rebalance"
 
 
 @dataclass(frozen=True)
-class Change:
+class LedgerEntry:
     before: Stored
     ours: Stored
     # Saved before the write, so it may or may not have happened. A list: None is a value here.
@@ -29,26 +29,26 @@ class Change:
 
 @dataclass(frozen=True)
 class Ledger:
-    changes: Mapping[Key, Change] = field(default_factory=dict)
+    changes: Mapping[Key, LedgerEntry] = field(default_factory=dict)
     names: Mapping[str, str | None] = field(default_factory=dict)  # by sid: shows a reused id
 
     @property
-    def made(self) -> dict[Key, Change]:
+    def made(self) -> dict[Key, LedgerEntry]:
         return {key: change for key, change in self.changes.items() if change.before != change.ours}
 
     def intending(self, have: Cluster, want: Cluster) -> Ledger:
         """Note the writes that will turn `have` into `want`."""
         # Later steps write the crs, and `caught_up` needs to know what it was.
         changes = {
-            CRS: Change(stored(have, CRS), stored(have, CRS)),
+            CRS: LedgerEntry(stored(have, CRS), stored(have, CRS)),
             **self.confirmed(have).changes,
         }
         names = dict(self.names)
         for key in _differences(have, want):
             old, new = stored(have, key), stored(want, key)
-            change = changes.get(key, Change(old, old))
+            change = changes.get(key, LedgerEntry(old, old))
             if key[0] == "resource" and not self.knows(have, key[1]):
-                change = Change(old, old)
+                change = LedgerEntry(old, old)
                 names.pop(key[1], None)
             changes[key] = replace(change, pending=(_carried(key, change.ours, old, new),))
             for sid in _subjects(key, old, new):
@@ -62,7 +62,7 @@ class Ledger:
         for key, change in self.changes.items():
             current = stored(cluster, key)
             if change.pending and _shows(key, change, current):
-                changes[key] = Change(change.before, change.pending[0])
+                changes[key] = LedgerEntry(change.before, change.pending[0])
             elif change.pending and key[0] == "rule" and _made_way(change, current):
                 changes[key] = replace(change, ours=current)
         return replace(self, changes=changes)
@@ -70,10 +70,10 @@ class Ledger:
     def caught_up(self, cluster: Cluster) -> Ledger:
         """Add what the notes say that the rollout wrote since this ledger was saved."""
         changes = dict(self.confirmed(cluster).changes)
-        note = standing(cluster)
+        note = rollout_note(cluster)
         if note and CRS in changes:
             ours = {**(changes[CRS].ours or {}), **note.crs}
-            changes[CRS] = Change(changes[CRS].before, _without_unset(ours))
+            changes[CRS] = LedgerEntry(changes[CRS].before, _without_unset(ours))
         pins = cluster.notes.get(Pins) or Pins()
         our_pins = unpack_ids(pins.rollout) | unpack_ids(pins.lasting)
         for sid, resource in cluster.resources.items():
@@ -89,7 +89,7 @@ class Ledger:
     def still_standing(self, cluster: Cluster) -> Ledger:
         """For a new rollout: forget the writes that never happened or have been undone."""
         changes = {
-            key: Change(change.before, change.ours)
+            key: LedgerEntry(change.before, change.ours)
             for key, change in self.confirmed(cluster).made.items()
             if stored(cluster, key) == change.ours
         }
@@ -143,7 +143,7 @@ def _carried(key: Key, ours: Stored, old: Stored, new: Stored) -> Stored:
     return _without_unset({**ours, **{name: new.get(name) for name in changed_fields(old, new)}})
 
 
-def _shows(key: Key, change: Change, current: Stored) -> bool:
+def _shows(key: Key, change: LedgerEntry, current: Stored) -> bool:
     intended = change.pending[0]
     if current is None or intended is None:
         return current == intended
@@ -152,7 +152,7 @@ def _shows(key: Key, change: Change, current: Stored) -> bool:
     return all(current.get(n) == intended.get(n) for n in changed_fields(change.ours, intended))
 
 
-def _made_way(change: Change, current: Stored) -> bool:
+def _made_way(change: LedgerEntry, current: Stored) -> bool:
     """A plan may first shrink a rule to the members that it keeps."""
     if current is None or change.ours is None:
         return False

@@ -8,20 +8,17 @@ from dataclasses import dataclass, replace
 from ..._model.clock import time_text
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError, RefusedError
-from ..._model.notes import FinishedRollout, Pause, Rollout, Stop
-
-STEP_NAMES = {
-    1: "health",
-    2: "inventory",
-    3: "rules",
-    4: "static",
-    5: "pilot",
-    6: "exclusions",
-    7: "full scope",
-    8: "drills",
-}
-FIRST_WRITING_STEP = 3
-PILOT, EXCLUSIONS, FULL_SCOPE, DRILLS = 5, 6, 7, 8
+from ..._model.notes import (
+    DRILLS,
+    FIRST_WRITING_STEP,
+    FULL_SCOPE,
+    PILOT,
+    STEP_NAMES,
+    FinishedRollout,
+    Pause,
+    Rollout,
+    Stop,
+)
 
 
 @dataclass(frozen=True)
@@ -57,13 +54,13 @@ def parse_steps(value: object) -> Span:
     return Span(min(steps), max(steps))
 
 
-def standing(cluster: Cluster) -> Rollout | None:
+def rollout_note(cluster: Cluster) -> Rollout | None:
     return cluster.notes.get(Rollout) or cluster.notes.get(FinishedRollout)
 
 
 def next_step(cluster: Cluster) -> int:
     """The first step not done, 9 when finished. Steps 1 and 2 leave no mark on the cluster."""
-    note = standing(cluster)
+    note = rollout_note(cluster)
     return note.step if note else FIRST_WRITING_STEP
 
 
@@ -120,27 +117,27 @@ def note_of(cluster: Cluster) -> Rollout:
     return note
 
 
-def noted(cluster: Cluster, **changes: object) -> Cluster:
-    return under_way(cluster, note_of(cluster), **changes)
+def with_progress(cluster: Cluster, **changes: object) -> Cluster:
+    return with_rollout_note(cluster, note_of(cluster), **changes)
 
 
-def finished(cluster: Cluster) -> Cluster:
+def with_rollout_finished(cluster: Cluster) -> Cluster:
     entry = FinishedRollout(**{**vars(note_of(cluster)), "step": DRILLS + 1})
     return replace(cluster, notes=cluster.notes.drop(Rollout).put(entry))
 
 
-def under_way(cluster: Cluster, note: Rollout, **changes: object) -> Cluster:
+def with_rollout_note(cluster: Cluster, note: Rollout, **changes: object) -> Cluster:
     notes = cluster.notes.drop(FinishedRollout).put(Rollout(**{**vars(note), **changes}))
     return replace(cluster, notes=notes)
 
 
-def reopened(cluster: Cluster, policy_asks: bool) -> Cluster:
+def with_rollout_reopened(cluster: Cluster, policy_asks: bool) -> Cluster:
     """Lift the stop, and go back to the step that switches the balancer on and observes it."""
     lifted = replace(cluster, notes=cluster.notes.drop(Stop))
-    note = standing(cluster)
+    note = rollout_note(cluster)
     if note is None or cluster.crs.balancing or cluster.notes.get(Pause):
         return lifted
     if note.stays_off:
-        return under_way(lifted, note, step=PILOT, stays_off="") if policy_asks else lifted
+        return with_rollout_note(lifted, note, step=PILOT, stays_off="") if policy_asks else lifted
     step = min(note.step, FULL_SCOPE)
-    return under_way(lifted, note, step=step, balancer_on=False, observing_since=None)
+    return with_rollout_note(lifted, note, step=step, balancer_on=False, observing_since=None)

@@ -6,21 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..._model.notes import Rollout
+from ..._model.notes import PILOT, Rollout
 from ..._policy.document import Policy
 from ..._policy.parse import parse_policy
 from ..._policy.plan import DEFAULT_MAX_MOVES
 from ..._policy.values import is_blank, read_bool, read_count, read_duration
 from .drill_plan import DrillOrder, parse_drill_order
-from .progress import PILOT, Span, parse_steps
+from .progress import Span, parse_steps
 
 DEFAULT_OBSERVATION = 24 * 3600
 DEFAULT_TIMEOUT = 1800
-MOST_GUESTS_TUNED_UNASKED = 500
 
 
 @dataclass(frozen=True)
-class Settings:
+class RolloutOptions:
     policy: Policy
     span: Span
     drills: DrillOrder
@@ -43,9 +42,9 @@ class Settings:
         return max(note.observing_since or 0, note.widened) + self.observation(note.step)
 
 
-def parse_settings(params: Mapping[str, Any]) -> Settings:
+def parse_settings(params: Mapping[str, Any]) -> RolloutOptions:
     max_moves = params.get("max_moves")
-    return Settings(
+    return RolloutOptions(
         policy=parse_policy(params.get("policy")),
         span=parse_steps(params.get("steps")),
         drills=parse_drill_order(params.get("drills") or {}),

@@ -12,8 +12,8 @@ from ..._model.config import AUTO_REBALANCE
 from ..._model.errors import InputError, RefusedError
 from ..._model.notes import Pause
 from ..._model.snapshot import dump_resource, dump_rule
-from .ledger import Change, Ledger
-from .progress import standing
+from .ledger import Ledger, LedgerEntry
+from .progress import rollout_note
 
 FORMAT = 1
 # Published state comes back as extra variables, in which Ansible would run a comment's "{{ }}".
@@ -35,7 +35,7 @@ class State:
 
     def with_baseline(self, cluster: Cluster, new_id: str) -> State:
         """A baseline that has outlived its rollout and the configuration begins another one."""
-        if self.baseline_lost or (self.baseline and (standing(cluster) or self.ledger.made)):
+        if self.baseline_lost or (self.baseline and (rollout_note(cluster) or self.ledger.made)):
             return self
         paused = cluster.notes.get(Pause)
         crs = cluster.crs.updated({AUTO_REBALANCE: True}) if paused else cluster.crs
@@ -52,7 +52,7 @@ class State:
 
 def state_for(cluster: Cluster, given: State | None, found: list[State], new_id: str) -> State:
     """Choose among the saved states, the given one first, and bring it up to date."""
-    note = standing(cluster)
+    note = rollout_note(cluster)
     known = [given, *found] if given else found
     for state in known:
         if state.cluster != cluster.name:
@@ -150,7 +150,7 @@ def _dumped_ledger(ledger: Ledger) -> dict[str, Any]:
 
 def _parsed_ledger(document: Mapping[str, Any]) -> Ledger:
     changes = {
-        (row["kind"], row["name"]): Change(row["before"], row["ours"], tuple(row["pending"]))
+        (row["kind"], row["name"]): LedgerEntry(row["before"], row["ours"], tuple(row["pending"]))
         for row in document["writes"]
     }
     return Ledger(changes, document["guest_names"])

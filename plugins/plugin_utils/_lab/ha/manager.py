@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ....module_utils._model.balancer import Balancer
-from ....module_utils._model.scheduler import Scheduler
+from ....module_utils._model.scheduler.balancer import Balancer
+from ....module_utils._model.scheduler.scheduler import Scheduler
 from ..cluster import releases
 from ..cluster.world import World
 from .commands import queue_move, take_commands

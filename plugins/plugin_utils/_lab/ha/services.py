@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from ....module_utils._model.balancer import how_moved
 from ....module_utils._model.config import Resource
-from ....module_utils._model.scheduler import Scheduler
+from ....module_utils._model.scheduler.balancer import how_moved
+from ....module_utils._model.scheduler.scheduler import Scheduler
 from ..cluster.guests import put_on
 from ..cluster.world import World
 from .status import IGNORED, SUCCESS, WRONG_NODE, HaStatus, Managed

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ....module_utils._model.cluster import Cluster, Guest, Node, NodeStatus
 from ....module_utils._model.rules import EffectiveRules, combine_rules
-from ....module_utils._model.scheduler import Scheduler
+from ....module_utils._model.scheduler.scheduler import Scheduler
 from ....module_utils._model.snapshot import parse_rule
 from ..cluster.world import Host, Machine, World, cpu_fraction
 from .status import HaStatus

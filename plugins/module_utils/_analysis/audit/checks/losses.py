@@ -1,0 +1,104 @@
+"""Do we survive the loss of each node?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...._model.phrases import count, gibibytes, listing
+from ...capacity.failover import Loss
+from ...placement.memory import memory_basis
+from ..context import AuditContext
+from ..finding import Finding, unknown
+
+_TOLD_IN_FULL = 3
+
+
+def loss_findings(context: AuditContext) -> Iterator[Finding]:
+    losses = context.losses.values()
+    if overfull := [loss for loss in losses if loss.overfull]:
+        yield _memory(context, overfull)
+    if stranding := [loss for loss in losses if loss.stranded]:
+        yield _stranded(context, stranding)
+    if unsure := [loss for loss in losses if loss.unmeasured]:
+        lacking = sorted({name for loss in unsure for name in loss.unmeasured})
+        nodes = [loss.node for loss in unsure]
+        message = (
+            f"Without figures for {listing(lacking)}, it is unknown whether the loss of"
+            f" {listing(nodes)} is survived."
+        )
+        yield unknown("failover-memory", message, nodes)
+    if unseen := sorted(context.cluster.resources.keys() - context.cluster.guests.keys()):
+        yield Finding(
+            "failover-memory",
+            "unknown",
+            tuple(unseen),
+            f"HA lists {listing(unseen)}, but the snapshot has no such guest, so the failover"
+            " figures may rest on a partial view.",
+            "Take the snapshot with VM.Audit on /, or remove the resource of a deleted guest.",
+        )
+
+
+def overfilling(loss: Loss) -> str:
+    node, use = max(loss.overfull.items(), key=lambda item: item[1].short)
+    others = f" ({listing(sorted(loss.overfull.keys() - {node}), 3)} would overflow too)"
+    return (
+        f"losing {loss.node} puts {gibibytes(use.needed)} on {node}, which has"
+        f" {gibibytes(use.total)} less {gibibytes(use.reserve)} of reserve"
+        f"{others if len(loss.overfull) > 1 else ''}"
+    )
+
+
+def _memory(context: AuditContext, losses: Sequence[Loss]) -> Finding:
+    nodes = tuple(loss.node for loss in losses)
+    short = {loss.node: sum(use.short for use in loss.overfull.values()) for loss in losses}
+    worst = sorted(losses, key=lambda loss: -short[loss.node])
+    unfitting = sorted(
+        {s for loss in losses for use in loss.overfull.values() for s in use.unfitting}
+    )
+    rest = [loss.node for loss in worst[_TOLD_IN_FULL:]]
+    settings = context.policy.failover
+    return Finding(
+        "failover-memory",
+        "blocker",
+        (*nodes, *unfitting),
+        "Proxmox recovers guests without checking memory:"
+        f" {'; '.join(map(overfilling, worst[:_TOLD_IN_FULL]))}."
+        + (f" The loss of {listing(rest)} overfills a node too." if rest else "")
+        + f" No room is left for {context.cluster.labels(unfitting)}."
+        f" {memory_basis(settings)}",
+        f"Free or add {gibibytes(max(short.values()))} on the nodes that overflow, take guests that"
+        " can stay down out of HA, or steer the large ones with node rules."
+        + (
+            " Basic mode places by the number of guests; static and dynamic mode weigh memory."
+            if context.cluster.crs.mode == "basic"
+            else ""
+        )
+        + " If you overcommit on purpose, set `failover.memory_basis` in the policy.",
+        {
+            "memory_basis": settings.memory_basis,
+            "losses": {
+                loss.node: {node: use.as_dict() for node, use in loss.overfull.items()}
+                for loss in losses
+            },
+        },
+        about=nodes,
+    )
+
+
+def _stranded(context: AuditContext, losses: Sequence[Loss]) -> Finding:
+    sids = sorted({sid for loss in losses for sid in loss.stranded})
+    rules = context.rules_of(sids)
+    told = (f"{context.cluster.labels(loss.stranded)} if {loss.node} is lost" for loss in losses)
+    return Finding(
+        "failover-stranded",
+        "warning",
+        (*(loss.node for loss in losses), *sids, *rules),
+        f"HA would find no node for {count(len(sids), 'guest')}, which would stay down:"
+        f" {listing(told, _TOLD_IN_FULL)}."
+        + (f" The rules that bind them: {listing(rules)}." if rules else ""),
+        "Give each another node: list more in its node rule, or loosen its keep-apart rule. Next to"
+        " a keep-apart rule, even a node rule that is not strict never falls back to other nodes."
+        " Accept this for a guest that can run on one node only.",
+        {"stranded": {loss.node: list(loss.stranded) for loss in losses}},
+        about=tuple(sids),
+    )

@@ -1,0 +1,84 @@
+"""Guests whose names say that they back each other up, and that no rule keeps apart."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+from ...._model.config import Rule
+from ...._model.phrases import count
+from ...._model.rules import check_rules
+from ...._policy.selectors import select
+from ..context import AuditContext
+from ..finding import Finding
+
+_MEMBER = re.compile(
+    r"([a-z](?:.*[a-z]|.*\d(?=[-_]))?)"
+    r"(?:[-_]?0*\d{1,2}|[-_](?:[abc]|primary|secondary|master|replica|standby))"
+)
+_LARGEST_SET = 3  # a pair or a quorum; more is a farm, which is spread rather than kept apart
+
+Families = Mapping[str, Sequence[str]]  # the common part of their names: sids
+
+
+def pair_findings(context: AuditContext) -> Iterator[Finding]:
+    cluster = context.cluster
+    spread = {sid for one in context.policy.spread for sid in select(cluster, one.selection)}
+    families = {
+        stem: sids
+        for stem, sids in _families(context).items()
+        if 2 <= len(sids) <= _LARGEST_SET and not spread.issuperset(sids)
+        if not any(_declared(context, *pair) for pair in combinations(sids, 2))
+    }
+    if not families:
+        return
+    told = []
+    for sids in families.values():
+        nodes = {cluster.guests[sid].node for sid in sids}
+        told.append(cluster.labels(sids) + (f", on {min(nodes)}" if len(nodes) == 1 else ""))
+    rules = [
+        {"name": r.name, "type": r.type, "affinity": r.affinity, "resources": sorted(r.resources)}
+        for r in _possible_rules(context, families)
+    ]
+    more = f"; and {len(told) - 4} more" if told[4:] else ""
+    yield Finding(
+        "undeclared-pair",
+        "info",
+        tuple(sid for sids in families.values() for sid in sids),
+        f"Going by their names, {count(len(families), 'set')} of guests may be redundant, and no"
+        f" rule stops them from sharing a node: {'; '.join(told[:4])}{more}.",
+        "If they are, put them under HA with a keep-apart rule" + (":" if rules else "."),
+        {"sets": {stem: list(sids) for stem, sids in families.items()}},
+        {"rules": rules} if rules else {},
+    )
+
+
+def _families(context: AuditContext) -> Families:
+    families = defaultdict(list)
+    for sid, guest in context.cluster.guests.items():
+        if guest.name and (guest.running or sid in context.started):
+            host, dot, domain = guest.name.lower().partition(".")
+            if match := _MEMBER.fullmatch(host):
+                families[match[1] + dot + domain].append(sid)
+    return {stem: sorted(sids) for stem, sids in sorted(families.items())}
+
+
+def _declared(context: AuditContext, one: str, other: str) -> bool:
+    rules = context.rules
+    if other in rules.rivals(one) or other in rules.partners(one):
+        return True
+    return set(context.preferred(one)).isdisjoint(context.preferred(other))
+
+
+def _possible_rules(context: AuditContext, families: Families) -> list[Rule]:
+    """Those that Proxmox would take, and that leave a node to spare."""
+    rules = {}
+    for stem, sids in families.items():
+        name = f"{re.sub(r'[^a-z0-9_-]', '-', stem)}-apart"
+        free = name not in context.cluster.rules and len(sids) < len(context.online)
+        if free and context.protected.issuperset(sids):
+            rules[name] = Rule(name, "resource-affinity", frozenset(sids), "negative")
+    refused = check_rules([*context.in_force, *rules.values()], context.cluster.nodes)
+    return [rule for name, rule in rules.items() if name not in refused]

@@ -1,0 +1,209 @@
+"""The moves that level the load: the search's answer, kept safe for failover."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..._model.load import load_of
+from .failover_check import FailoverCheck
+from .moves import PlannedMove
+from .position import GuestGroup, Position
+from .search import Assignment, Problem, Solution, Unit, score_of, search
+
+_EFFORT = 1_200_000
+_RETRY_EFFORT = 60_000
+_VETTED_EFFORT = 100_000
+_RETRIES = 16
+_FREE_RETRIES = 2  # whatever the failover checks have cost
+_ALIKE = 0.9  # a guest with this share of a refused one's memory, or more, would be refused too
+
+
+@dataclass(frozen=True)
+class Route:
+    """Steps from the first board, with the board after each."""
+
+    boards: tuple[Position, ...]
+    steps: tuple[Assignment, ...] = ()
+    cost: int = 0
+
+    @property
+    def end(self) -> Position:
+        return self.boards[-1]
+
+
+@dataclass
+class LoadPlanner:
+    start: Position
+    failover_check: FailoverCheck
+    max_cost: float
+    refusals: list[str] = field(default_factory=list)  # moves given up for failover's sake
+
+    def __post_init__(self) -> None:
+        self._nodes = list(self.start.loads)
+        self._movers = [] if self.start.on_target else self.start.movers()
+        self._verdicts: dict[frozenset[Assignment], str | None] = {}
+        self._routes: dict[tuple[Assignment, ...], Route] = {(): Route((self.start,))}
+
+    def plan(self) -> tuple[list[PlannedMove], Position]:
+        route = self._best_route() if self._movers and self.max_cost else Route((self.start,))
+        return list(self._moves(route)), route.end
+
+    def _best_route(self) -> Route:
+        problem = self._problem()
+        goal = score_of(self.start.limits.target / 100, len(self._nodes))
+        routes, refused = self._attempt(problem, goal, _EFFORT)
+        # Ruling out a refused move and its like gets ahead on few checks, but rules out too much.
+        narrowed, step = problem, refused
+        for retry in range(_RETRIES):
+            free = retry < _FREE_RETRIES and not self.failover_check.exhausted
+            if step is None or not (free or self.failover_check.checks_left > 0):
+                break
+            narrowed = _without(narrowed, step)
+            safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
+            routes += safe
+        if refused is not None and self.failover_check.checks_left > 0:
+            found = search(replace(problem, vet=self._is_safe), goal, self.max_cost, _VETTED_EFFORT)
+            routes += [self._route(one.steps) for one in found]
+        return min([Route((self.start,)), *routes], key=self._rank)
+
+    def _is_safe(self, steps: tuple[Assignment, ...]) -> bool:
+        """The search adds one step or two to a state that was found safe."""
+        ends = range(max(1, len(steps) - 1), len(steps) + 1)
+        return all(
+            self.failover_check.checks_left > 0 and not self._why_unsafe(self._route(steps[:end]))
+            for end in ends
+        )
+
+    def _route(self, steps: tuple[Assignment, ...]) -> Route:
+        if steps not in self._routes:
+            self._routes[steps] = self._extended(self._route(steps[:-1]), steps[-1])
+        return self._routes[steps]
+
+    def _attempt(
+        self, problem: Problem, goal: float, effort: int
+    ) -> tuple[list[Route], Assignment | None]:
+        found = search(problem, goal, self.max_cost, effort)
+        return self._safe_part(self._worthwhile(found, goal).steps)
+
+    def _problem(self) -> Problem:
+        position, nodes = self.start, self._nodes
+        sizes = sorted({position.capacity(node) for node in nodes})
+        unit_of = {sid: index for index, mover in enumerate(self._movers) for sid in mover.sids}
+        number = {node: index for index, node in enumerate(nodes)}
+        units = []
+        for mover in self._movers:
+            rivals = position.rivals(mover)
+            taken = {
+                position.cluster.guests[rival].node for rival in rivals if rival not in unit_of
+            }
+            free = (node for node in position.destinations(mover) if node not in taken)
+            units.append(
+                Unit(
+                    cost=len(mover.sids),
+                    home=number[mover.source],
+                    weights=[load_of(mover.demand, size) for size in sizes],
+                    memory=mover.memory,
+                    targets=frozenset(number[node] for node in free),
+                    rivals=sorted({unit_of[rival] for rival in rivals if rival in unit_of}),
+                )
+            )
+        kinds = [sizes.index(position.capacity(node)) for node in nodes]
+        return Problem(list(position.loads.values()), list(map(position.room, nodes)), kinds, units)
+
+    def _worthwhile(self, found: Sequence[Solution], goal: float) -> Solution:
+        if found[-1].score <= goal:
+            return found[-1]
+        price, nodes = self.price(), len(self._nodes)
+        return min(found, key=lambda one: 100 * one.imbalance(nodes) + price * one.cost)
+
+    def _rank(self, route: Route) -> tuple[float, float]:
+        if route.end.on_target:
+            return route.cost, route.end.imbalance
+        return math.inf, route.end.imbalance + self.price() * route.cost
+
+    def price(self) -> float:
+        """The points that a migration must gain: a few percent of what an average guest's can."""
+        if self.start.limits.min_gain is not None:
+            return self.start.limits.min_gain
+        running = sum(guest.running for guest in self.start.cluster.guests.values())
+        return min(0.5, 10 / max(running, 1) / math.sqrt(len(self._nodes) - 1))
+
+    def _safe_part(self, steps: Sequence[Assignment]) -> tuple[list[Route], Assignment | None]:
+        """The safe routes that begin this plan, and the step that ended them."""
+        routes, left = [Route((self.start,))], list(steps)
+        while left:
+            # A step that is unsafe now may be safe after one of the later ones.
+            for step in left:
+                if self._is_legal(routes[-1], step):
+                    route = self._extended(routes[-1], step)
+                    if not self._why_unsafe(route):
+                        routes.append(route)
+                        left.remove(step)
+                        break
+                    if self.failover_check.checks_left <= 0:
+                        return routes, self._refuse(routes[-1], step)
+            else:
+                return routes, self._refuse(routes[-1], left[0])
+        return routes, None
+
+    def _why_unsafe(self, route: Route) -> str | None:
+        places = frozenset(dict(route.steps).items())
+        if places not in self._verdicts:
+            self._verdicts[places] = self.failover_check.why_unsafe(route.end)
+        return self._verdicts[places]
+
+    def _refuse(self, route: Route, step: Assignment) -> Assignment:
+        if self._is_legal(route, step) and (why := self._why_unsafe(self._extended(route, step))):
+            guest = self.start.cluster.label(self._movers[step[0]].sids[0])
+            self.refusals.append(f"{guest} cannot go to {self._nodes[step[1]]}: {why}.")
+        return step
+
+    def _mover(self, position: Position, index: int) -> GuestGroup:
+        return position.mover(self._movers[index].sids[0])
+
+    def _is_legal(self, route: Route, step: Assignment) -> bool:
+        mover, node = self._mover(route.end, step[0]), self._nodes[step[1]]
+        return node != mover.source and not route.end.why_not(mover, node)
+
+    def _extended(self, route: Route, step: Assignment) -> Route:
+        mover = self._mover(route.end, step[0])
+        position = route.end.after(mover, self._nodes[step[1]])
+        return Route((*route.boards, position), (*route.steps, step), route.cost + len(mover.sids))
+
+    def _moves(self, route: Route) -> Iterator[PlannedMove]:
+        for number, (index, target) in enumerate(route.steps):
+            before, after = route.boards[number : number + 2]
+            mover, node = self._mover(before, index), self._nodes[target]
+            yield PlannedMove.of(
+                before, after, mover, node, self._reason(route, number, mover, node)
+            )
+
+    def _reason(self, route: Route, number: int, mover: GuestGroup, node: str) -> str:
+        before, after = route.boards[number : number + 2]
+        for index, target in route.steps[number + 1 :]:
+            if self._nodes[target] != mover.source:
+                continue
+            later = self._mover(before, index)
+            if later.source != mover.source and before.why_not(later, mover.source):
+                return f"Makes room on {mover.source} for {before.cluster.label(later.sids[0])}."
+        loads = ", ".join(
+            f"{name} from {before.loads[name]:.0%} to {after.loads[name]:.0%}".replace("%", " %")
+            for name in (mover.source, node)
+        )
+        if after.imbalance < before.imbalance:
+            return f"Levels the load: {loads}."
+        return f"Is part of an exchange that levels the load: {loads}."
+
+
+def _without(problem: Problem, refused: Assignment) -> Problem:
+    unit, node = problem.units[refused[0]], refused[1]
+    units = [
+        replace(other, targets=other.targets - {node})
+        if other is unit
+        or (not unit.rivals and other.home == unit.home and other.memory >= _ALIKE * unit.memory)
+        else other
+        for other in problem.units
+    ]
+    return replace(problem, units=units)

@@ -1,0 +1,233 @@
+"""Who may move, and where to: the one judge of a move, when planned and again before it is made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ..._model.cluster import Cluster
+from ..._model.errors import RefusedError
+from ..._model.load import Amount, capacity_of, imbalance, load_of, node_loads, size_of, usage_of
+from ..._model.phrases import listing
+from ..._model.rules import EffectiveRules, effective_rules
+from ..._policy.document import Selection
+from ..placement.mobility import Mobility, mobility
+
+_ROUNDING = 1e-7
+
+
+@dataclass(frozen=True)
+class PlanOptions:
+    target: float = 10  # percent of imbalance
+    max_memory: float = 90  # percent of a node's memory, after it has taken a guest
+    max_moves: int | None = None  # guests
+    min_gain: float | None = None  # points of imbalance for a move, when the target is too far
+    protect_failover: bool = True
+    include_unmanaged: bool = False
+    need_configs: bool = False  # a guest whose mobility is unknown stays
+    protected: Selection | None = None
+    held: Mapping[str, str] = field(default_factory=dict)  # sid: why it must stay
+
+
+@dataclass(frozen=True)
+class GuestGroup:
+    """A guest and those kept together with it."""
+
+    sids: tuple[str, ...]
+    source: str
+    demand: Amount  # what it adds to a node's load
+    memory: float
+
+
+@dataclass(frozen=True)
+class Position:
+    cluster: Cluster
+    limits: PlanOptions
+    rules: EffectiveRules
+    mobility: Mapping[str, Mobility]
+
+    @classmethod
+    def of(cls, cluster: Cluster, limits: PlanOptions) -> Position:
+        position = cls(cluster, limits, effective_rules(cluster), mobility(cluster))
+        measured = position.loads.keys() & node_loads(cluster, "dynamic").keys()
+        online = (name for name, node in cluster.nodes.items() if node.online)
+        if unknown := [name for name in online if name not in measured]:
+            raise RefusedError(
+                f"The load of {listing(unknown)} is unknown, so no move can be judged. A node"
+                " reports it shortly after it starts; a snapshot needs cpu, mem, maxcpu and maxmem."
+            )
+        return position
+
+    @property
+    def mode(self) -> str:
+        """The measure of load: Proxmox's own, or its balancer would undo the plan."""
+        return "static" if self.cluster.crs.mode == "static" else "dynamic"
+
+    @cached_property
+    def loads(self) -> Mapping[str, float]:
+        """By online node."""
+        return node_loads(self.cluster, self.mode)
+
+    @property
+    def imbalance(self) -> float:
+        return 100 * imbalance(list(self.loads.values()))
+
+    @property
+    def on_target(self) -> bool:
+        return self.imbalance <= self.limits.target + _ROUNDING
+
+    def capacity(self, node: str) -> Amount:
+        return capacity_of(self.cluster.nodes[node]) or (0, 0)
+
+    def room(self, node: str) -> float:
+        limit = self.capacity(node)[1] * self.limits.max_memory / 100
+        return limit - (self.cluster.nodes[node].mem or 0)
+
+    def imbalance_after(self, mover: GuestGroup, target: str) -> float:
+        loads = dict(self.loads)
+        loads[mover.source] -= load_of(mover.demand, self.capacity(mover.source))
+        loads[target] += load_of(mover.demand, self.capacity(target))
+        return 100 * imbalance(list(loads.values()))
+
+    def group(self, sid: str) -> tuple[str, ...]:
+        return tuple(sorted(self.rules.group(sid)))
+
+    def mover(self, sid: str) -> GuestGroup:
+        """For a guest that `why_held` lets go."""
+        sids = self.group(sid)
+        guests = [self.cluster.guests[member] for member in sids]
+        measure = size_of if self.mode == "static" else usage_of
+        cores, memory = zip(*(measure(guest) or (0, 0) for guest in guests), strict=True)
+        used = sum(guest.mem or 0 for guest in guests)
+        return GuestGroup(sids, guests[0].node, (sum(cores), sum(memory)), used)
+
+    def movers(self) -> list[GuestGroup]:
+        free = (sid for sid in sorted(self.cluster.guests) if not self.why_held(sid))
+        return [self.mover(sid) for sid in free if sid == self.group(sid)[0]]
+
+    def why_held(self, sid: str) -> str | None:
+        """Why the guest must stay where it is, as a phrase that follows its name."""
+        if why := self._why_held_itself(sid) or self._why_ha_holds(sid):
+            return why
+        for partner in sorted(self.rules.partners(sid)):
+            why = self._why_held_itself(partner) or self._why_ha_holds(partner)
+            if not why and self.cluster.guests[partner].node != self.cluster.guests[sid].node:
+                why = "runs on another node"
+            if not why and self.group(partner) != self.group(sid):
+                why = "is in another group too"
+            if why:
+                return f"is kept together with {self.cluster.label(partner)}, which {why}"
+        return None
+
+    def why_not(self, mover: GuestGroup, node: str, *, any_zone: bool = False) -> str | None:
+        """Why it cannot go there now. `any_zone`: its node rule is about to be rewritten."""
+        if node not in self.loads:
+            return f"{node} is not online"
+        if not any_zone and (why := self.why_not_preferred(mover, node)):
+            return why
+        if not self.can_start(mover, node):
+            return f"it could not run on {node}"
+        for rival in self.rivals(mover):
+            if self.cluster.guests[rival].node == node:
+                names = self._rules_over(mover.sids, node_rules=False, also=self.group(rival))
+                return f"rule {names} keeps it apart from {self.cluster.label(rival)} on {node}"
+        if mover.memory > self.room(node):
+            return f"it would fill {node} beyond {self.limits.max_memory:g} % of its memory"
+        return None
+
+    def why_not_preferred(self, mover: GuestGroup, node: str) -> str | None:
+        if node in self.preferred(mover):
+            return None
+        return f"rule {self._rules_over(mover.sids, node_rules=True)} does not prefer {node}"
+
+    def preferred(self, mover: GuestGroup) -> list[str]:
+        """From any other node, failback or the balancer would take it away again."""
+        return self.rules.preferred(mover.sids[0], self.loads)
+
+    def destinations(self, mover: GuestGroup) -> list[str]:
+        """Where it may go, room and rivals aside."""
+        known = (self.mobility[sid] for sid in mover.sids)
+        if all(one.movable_to is None and one.startable_on is None for one in known):
+            return self.preferred(mover)
+        return [node for node in self.preferred(mover) if self.can_start(mover, node)]
+
+    def can_start(self, mover: GuestGroup, node: str) -> bool:
+        known = (self.mobility[sid] for sid in mover.sids)
+        return all(one.can_move_to(node) and one.can_start_on(node) for one in known)
+
+    def rivals(self, mover: GuestGroup) -> list[str]:
+        """Stopped ones too: HA refuses a move to their node."""
+        rivals = {rival for sid in mover.sids for rival in self.rules.rivals(sid)}
+        return sorted(rival for rival in rivals if rival in self.cluster.guests)
+
+    def after(self, mover: GuestGroup, target: str) -> Position:
+        nodes, guests = dict(self.cluster.nodes), dict(self.cluster.guests)
+        cores = sum((usage_of(guests[sid]) or (0, 0))[0] for sid in mover.sids)
+        for name, sign in ((mover.source, -1), (target, 1)):
+            node = nodes[name]
+            cpu = (node.cpu or 0) + sign * cores / self.capacity(name)[0]
+            mem = round((node.mem or 0) + sign * mover.memory)
+            nodes[name] = replace(node, cpu=max(cpu, 0), mem=max(mem, 0))
+        guests.update({sid: replace(guests[sid], node=target) for sid in mover.sids})
+        manager = self.cluster.manager
+        if manager is not None:
+            managed = (sid for sid in mover.sids if sid in manager.services)
+            moved = {sid: replace(manager.services[sid], node=target) for sid in managed}
+            manager = replace(manager, services={**manager.services, **moved})
+        cluster = replace(self.cluster, nodes=nodes, guests=guests, manager=manager)
+        return replace(self, cluster=cluster)
+
+    def holding(self, held: Mapping[str, str]) -> Position:
+        return replace(self, limits=replace(self.limits, held={**held, **self.limits.held}))
+
+    def under_rules_of(self, cluster: Cluster) -> Position:
+        changed = replace(self.cluster, rules=cluster.rules)
+        return replace(self, cluster=changed, rules=effective_rules(changed))
+
+    def _why_held_itself(self, sid: str) -> str | None:
+        guest = self.cluster.guests.get(sid)
+        if guest is None:
+            return "does not exist"
+        if guest.template or not guest.running:
+            return "is not running"
+        if guest.node not in self.loads:
+            return "is on a node that is not online"
+        if sid in self.limits.held:
+            return self.limits.held[sid]
+        if guest.is_container:
+            return "would be restarted by a move"
+        if guest.lock:
+            return f"is locked ({guest.lock})"
+        if usage_of(guest) is None or size_of(guest) is None:
+            return "has no load figures"
+        known = self.mobility[sid]
+        if known.kind == "immobile" or (known.kind == "unknown" and self.limits.need_configs):
+            return f"cannot be moved safely ({'; '.join(known.reasons)})"
+        return None
+
+    def _why_ha_holds(self, sid: str) -> str | None:
+        resource = self.cluster.resources.get(sid)
+        if resource is not None and resource.pinned:
+            return "is pinned"
+        if resource is None or not resource.managed:
+            alone = self.limits.include_unmanaged and not self.rules.partners(sid)
+            return None if alone else "is not managed by HA"
+        service = self.cluster.services.get(sid)
+        state = service.state if service else resource.requested
+        if resource.requested != "started" or state != "started":
+            return f"is in HA state {resource.requested if state == 'started' else state}"
+        return None
+
+    def _rules_over(
+        self, sids: Sequence[str], *, node_rules: bool, also: Sequence[str] = ()
+    ) -> str:
+        return listing(
+            name
+            for name, rule in sorted(self.cluster.rules.items())
+            if (rule.is_node_rule if node_rules else rule.keeps_apart)
+            and rule.enabled
+            and name not in self.rules.rejected
+            and not rule.resources.isdisjoint(sids)
+            and not rule.resources.isdisjoint(also or sids)
+        )

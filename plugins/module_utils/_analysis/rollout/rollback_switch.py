@@ -1,0 +1,86 @@
+"""The switch and our notes during an emergency stop or a rollback."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._model.cluster import Cluster
+from ..._model.errors import RefusedError
+from ..._model.notes import DRILLS, FIRST_WRITING_STEP, FinishedRollout, Pause, Pins, Rollout, Stop
+from ..._model.scheduler.forecast import forecast
+from ..._model.snapshot import parse_crs, parse_resource, parse_rule
+from ..._policy.plan import check_moves, expected_moves
+from .progress import rollout_note, with_rollout_note
+from .rollback_plan import reversal
+from .state import State
+from .wanted import with_balancer_off
+
+
+def with_emergency_stop(cluster: Cluster, now: int) -> Cluster:
+    notes = cluster.notes if cluster.notes.get(Stop) else cluster.notes.put(Stop(now))
+    return replace(cluster, crs=cluster.crs.switched_off(), notes=notes)
+
+
+def with_rollback_begun(cluster: Cluster) -> Cluster:
+    note = rollout_note(cluster)
+    if note is None:
+        return replace(cluster, crs=cluster.crs.switched_off(), notes=cluster.notes.drop(Pause))
+    return with_balancer_off(
+        with_rollout_note(cluster, note, step=FIRST_WRITING_STEP, stays_off="")
+    )
+
+
+def without_our_notes(cluster: Cluster, balancer_on: bool) -> Cluster:
+    notes = cluster.notes.drop(Rollout).drop(FinishedRollout).drop(Pins).drop(Pause)
+    return replace(cluster, notes=notes.drop(Stop) if balancer_on else notes)
+
+
+def check_baseline(state: State) -> None:
+    if state.baseline is None:
+        raise RefusedError(
+            "There is no baseline to go back to: no state.json with one is in the output directory."
+            " Give the rollout's first state as evenkeel_state, or its evenkeel_output_dir."
+            " To switch the balancer off now, run with evenkeel_rollback=balancer, which needs"
+            " no state. Nothing was changed."
+        )
+
+
+def check_can_return(cluster: Cluster, state: State) -> None:
+    """For the drill, which must not get stuck at the baseline."""
+    check_baseline(state)
+    note = rollout_note(cluster)
+    if note is None or note.step < DRILLS:
+        raise RefusedError("The rollback drill needs a rollout that has passed step 7.")
+    back = reversal(cluster, state.ledger, balancer_on=False).want
+    back = forecast(back, balancer=False).after
+    again = with_resources_of(back, cluster)
+    check_moves(back, again, expected_moves(back, again), allow_restarts=False, max_moves=None)
+
+
+def with_resources_of(cluster: Cluster, start: Cluster) -> Cluster:
+    """The resources and rules of `start`; a guest started or stopped meanwhile stays so."""
+    resources = {}
+    for sid, resource in start.resources.items():
+        guest, earlier = cluster.guests.get(sid), start.guests.get(sid)
+        if guest and earlier and guest.running != earlier.running and resource.managed:
+            resource = replace(resource, state="started" if guest.running else "stopped")
+        if guest or sid in cluster.resources:
+            resources[sid] = resource
+    return replace(cluster, resources=resources, rules=start.rules)
+
+
+def with_switch_of(cluster: Cluster, start: Cluster) -> Cluster:
+    """The crs and the notes of `start`, unless somebody has stopped the balancer meanwhile."""
+    stop = cluster.notes.get(Stop)
+    if stop is None:
+        return replace(cluster, crs=start.crs, notes=start.notes)
+    return replace(cluster, crs=start.crs.switched_off(), notes=start.notes.put(stop))
+
+
+def is_at_baseline(cluster: Cluster, state: State) -> bool:
+    baseline = state.baseline or {}
+    return (
+        cluster.crs == parse_crs(baseline["crs"])
+        and cluster.resources == {row["sid"]: parse_resource(row) for row in baseline["resources"]}
+        and cluster.rules == {row["rule"]: parse_rule(row) for row in baseline["rules"]}
+    )

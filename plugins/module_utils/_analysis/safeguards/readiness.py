@@ -1,0 +1,89 @@
+"""Whether the cluster is in a state to be worked on. Each answer is a list of what is wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from ..._model.cluster import MOVING, Cluster
+from ..audit.checks.health import health_findings
+
+RELEASED = "wait_for_agent_lock"
+_STOPS_A_WINDOW = ("no-quorum", "ha-manager-stale")
+_STOPS_ROLLING_WORK = (
+    *_STOPS_A_WINDOW,
+    "node-offline",
+    "node-in-maintenance",
+    "ha-disarmed",
+    "resource-in-error",
+)
+_BUSY_TASKS = {
+    "qmigrate": "migration",
+    "vzmigrate": "migration",
+    "migrateall": "bulk migration",
+    "vzdump": "backup",
+}
+
+
+def absences(cluster: Cluster, excused: Collection[str] = ()) -> list[str]:
+    """What keeps the cluster from being whole."""
+    if cluster.quorate is False:
+        return ["the cluster has no quorum"]
+    seen_by_ha = cluster.manager.node_status if cluster.manager else {}
+    return [
+        f"{name} is offline" if node.offline else f"HA has not seen {name} again"
+        for name, node in sorted(cluster.nodes.items())
+        if name not in excused and (node.offline or seen_by_ha.get(name) == "unknown")
+    ]
+
+
+def activity(cluster: Cluster) -> list[str]:
+    """The migrations and backups under way."""
+    services = cluster.services
+    moves = [f"HA is moving {sid}" for sid, one in sorted(services.items()) if one.state in MOVING]
+    if cluster.running_tasks is None:
+        return [*moves, "the running tasks cannot be read"]
+    return moves + [
+        f"a {_BUSY_TASKS[task['type']]}{_of(task.get('id'))} is running on {task.get('node')}"
+        for task in cluster.running_tasks
+        if task.get("type") in _BUSY_TASKS
+    ]
+
+
+def uses_ha(cluster: Cluster) -> bool:
+    return any(resource.managed for resource in cluster.resources.values())
+
+
+def live_watchdogs(cluster: Cluster) -> list[str]:
+    """`disarmed` does not cover a node in maintenance, so each node's own word counts."""
+    agents = cluster.agents
+    return [
+        name
+        for name, agent in sorted(agents.items())
+        if agent.state not in (None, RELEASED)
+        and name in cluster.nodes
+        and not cluster.nodes[name].offline
+    ]
+
+
+def window_obstacles(cluster: Cluster) -> list[str]:
+    """Few, because a window is how people cure the other findings."""
+    busy = [f"Wait until this is over: {doing}." for doing in activity(cluster)]
+    return [*_blockers(cluster, _STOPS_A_WINDOW), *busy]
+
+
+def rolling_obstacles(cluster: Cluster, in_hand: str = "") -> list[str]:
+    """Why no further node may be taken out of service."""
+    if in_hand and cluster.nodes[in_hand].status == "maintenance":
+        ours = replace(cluster.nodes[in_hand], status="online")
+        cluster = replace(cluster, nodes={**cluster.nodes, in_hand: ours})
+    return _blockers(cluster, _STOPS_ROLLING_WORK)
+
+
+def _blockers(cluster: Cluster, ids: Collection[str]) -> list[str]:
+    findings = health_findings(cluster)
+    return [f"{finding.message} {finding.remedy}" for finding in findings if finding.id in ids]
+
+
+def _of(vmid: object) -> str:
+    return f" of guest {vmid}" if vmid else ""

@@ -1,0 +1,83 @@
+"""Whom the balancer may move: in the pilot, and at full scope."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from ..._model.cluster import Cluster, Guest
+from ..._model.notes import Rollout, unpack_ids
+from ..._model.rules import EffectiveRules, effective_rules
+from ..._policy.desired import declared_auto_rebalance
+from ..._policy.document import Policy
+from ..._policy.selectors import select
+from ..placement.mobility import Mobility, mobility
+from .pins import lasting_pins, rollout_pins, sids_of
+
+DEFAULT_PILOT_SHARE = 10  # one guest in so many
+
+
+@dataclass(frozen=True)
+class Scope:
+    movable: frozenset[str]
+    pilot: frozenset[str]
+    excluded: Mapping[str, str]  # sid: why
+    declared: Mapping[str, bool]  # the policy's own word on auto_rebalance
+
+
+def scope_of(cluster: Cluster, policy: Policy, allow_restarts: bool) -> Scope:
+    rules = effective_rules(cluster)
+    declared = declared_auto_rebalance(cluster, policy)
+    managed = cluster.ha_guests()
+    guests = {sid: _unlocked(guest) for sid, guest in cluster.guests.items()}
+    mobilities = mobility(replace(cluster, guests=guests))
+    temporary, lasting = rollout_pins(cluster), lasting_pins(cluster)
+    excluded = {}
+    for sid in sorted(managed & mobilities.keys()):
+        restart_allowed = allow_restarts and declared.get(sid) is True
+        if declared.get(sid) is False:
+            excluded[sid] = "the policy excludes it"
+        elif why := _obstacle(mobilities[sid], rules.allowed(sid, cluster.nodes), restart_allowed):
+            excluded[sid] = why
+        elif sid in lasting and cluster.resources[sid].pinned:
+            excluded[sid] = "an earlier observation or step pinned it"
+        elif cluster.resources[sid].pinned and sid not in temporary:
+            excluded[sid] = "it has a pin that the rollout did not set"
+    # The balancer takes a stopped partner along whatever its pin says, so the group needs one.
+    for sid in list(excluded):
+        for partner in rules.partners(sid) & managed:
+            excluded.setdefault(partner, f"it is kept together with {cluster.label(sid)}")
+    movable = frozenset(managed & mobilities.keys() - excluded.keys())
+    return Scope(movable, _pilot(cluster, policy, movable, rules), excluded, declared)
+
+
+def _unlocked(guest: Guest) -> Guest:
+    """A lock passes, as when a backup ends; it is no reason for a lasting pin."""
+    if not guest.lock and "lock" not in (guest.config or {}):
+        return guest
+    config = guest.config and {key: value for key, value in guest.config.items() if key != "lock"}
+    return replace(guest, lock=None, config=config)
+
+
+def _obstacle(guest: Mobility, allowed: Collection[str], restart_allowed: bool) -> str | None:
+    restarted = guest.restarts and not restart_allowed
+    could_stray = not all(map(guest.can_move_to, allowed))
+    if guest.kind in ("immobile", "unknown") or guest.copies_disks or restarted or could_stray:
+        return "; ".join(guest.reasons)
+    return None
+
+
+def _pilot(
+    cluster: Cluster, policy: Policy, movable: frozenset[str], rules: EffectiveRules
+) -> frozenset[str]:
+    note = cluster.notes.get(Rollout)
+    if policy.rollout.pilot:
+        chosen = set(select(cluster, policy.rollout.pilot))
+    elif note and note.observing_since is not None:
+        chosen = set(sids_of(cluster, unpack_ids(note.pilot)))
+    else:
+        running = [cluster.guests[sid] for sid in movable if cluster.guests[sid].running]
+        running.sort(key=lambda g: (bool(rules.partners(g.sid)), g.maxmem or 0, g.vmid))
+        smallest = [guest.sid for guest in running[: max(1, len(running) // DEFAULT_PILOT_SHARE)]]
+        chosen = set(smallest).union(*map(rules.partners, smallest))
+    return frozenset(sid for sid in chosen & movable if rules.partners(sid) & movable <= chosen)

@@ -1,0 +1,27 @@
+"""What a step or a drill has to tell, in the shape that the report draws."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Status = Literal["done", "observing", "failed", "simulated", "planned", "pending"]
+
+
+@dataclass
+class StepReport:
+    name: str
+    number: int | None = None
+    status: Status = "done"
+    summary: str = ""
+    notes: list[str] = field(default_factory=list)
+    tables: list[dict[str, Any]] = field(default_factory=list)
+    indicators: Mapping[str, Any] | None = None
+
+    def table(self, title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        if filled := [list(row) for row in rows]:
+            self.tables.append({"title": title, "columns": list(columns), "rows": filled})
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)

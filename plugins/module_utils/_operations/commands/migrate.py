@@ -1,0 +1,183 @@
+"""Move one guest, and judge the move by where the guest is, never by how a task ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._analysis.placement.blocking_rules import blocking_rules
+from ..._analysis.placement.mobility import mobility
+from ..._api import guests, nodes
+from ..._api.tasks import read_migration_tasks
+from ..._model.cluster import MOVING, ROUND_SECONDS, Cluster, Guest, Service
+from ..._model.errors import EvenkeelError, RefusedError
+from ..._model.notes import ARM
+from ..._model.phrases import listing
+from ..._model.rules import effective_rules
+from ..._policy.values import read_node
+from ..module.session import Session
+from ..read.cluster import cluster_time, read_cluster, read_details
+from ..read.waiting import wait_for
+
+AT_REST = ("started", "stopped")
+# HA takes up a request in its next round. One that it has not begun by now, it has dropped.
+PATIENCE_SECONDS = 6 * ROUND_SECONDS
+
+
+class MigrationError(EvenkeelError):
+    """The move is over, and the guest is not on its target."""
+
+
+def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool:
+    """Return whether it had to move. Done when it and its partners are there, unlocked."""
+    cluster = read_cluster(session)
+    node = read_node(node, "node", cluster)
+    if _service(cluster, sid).state in MOVING and not session.check_mode:
+        cluster = _wait_out_move(session, sid, timeout)
+    if _guest(cluster, sid).node == node:
+        return False
+    party = travelling_with(cluster, sid)
+    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node)
+    by_ha = _moved_by_ha(cluster, sid)
+    session.require("write_ha" if by_ha else "migrate")
+    session.changed = True
+    if session.check_mode:
+        return True
+
+    source = cluster.guests[sid].node
+    move = _Move(session, sid, [cluster.guests[one] for one in party], source, node)
+    move.began = nodes.read_time(session.client, source)
+    if not by_ha:
+        move.task = guests.start_migration(session.client, cluster.guests[sid], node)
+    elif blockers := guests.request_ha_move(session.client, sid, node):
+        raise RefusedError(
+            f"HA will not move {cluster.label(sid)} to {node}. It is blocked by"
+            f" {listing(blockers)}; see Datacenter > HA > Affinity Rules."
+        )
+    move.queued = cluster_time(session)
+    wait_for(session, f"{cluster.label(sid)} to arrive on {node}", move.look, timeout)
+    return True
+
+
+def travelling_with(cluster: Cluster, sid: str) -> list[str]:
+    """The guest, then those that HA keeps together with it."""
+    partners = effective_rules(cluster).partners(sid) if _moved_by_ha(cluster, sid) else ()
+    return [sid, *sorted(p for p in partners if p in cluster.guests and cluster.under_ha(p))]
+
+
+def failed_migrations(session: Session, node: str, since: int) -> dict[str, str]:
+    """By guest, the error of a migration from there that ended after `since`, on its clock."""
+    now = nodes.read_time(session.client, node)
+    tasks = read_migration_tasks(session.client, node, since - ROUND_SECONDS, now)
+    return {task.sid: task.error for task in tasks if task.error and (task.ended or 0) > since}
+
+
+@dataclass
+class _Move:
+    session: Session
+    sid: str
+    party: list[Guest]  # as they were
+    source: str
+    target: str
+    task: guests.Task | None = None  # HA gives none
+    began: int = 0
+    queued: int = 0
+    seen_moving: bool = False
+
+    def look(self) -> str | None:
+        # The task first: once it has ended, what is read afterwards is final.
+        outcome = guests.read_outcome(self.session.client, self.task) if self.task else None
+        cluster = read_cluster(self.session)
+        if self.task and outcome is None:
+            return f"the migration from {self.source} is running"
+        for was in self.party:
+            if not self.task and _service(cluster, was.sid).state in MOVING:
+                self.seen_moving = True
+                return f"HA is moving {was.sid} from {was.node}"
+        for was in self.party:
+            guest = _guest(cluster, was.sid)
+            if guest.node != self.target:
+                if self.task or self._ha_gave_up(cluster):
+                    raise self._failure(guest, outcome)
+                return f"{guest.sid} is on {guest.node}, and HA has not begun"
+            if state := self._unsettled(cluster, guest, was.running):
+                return state
+        return None
+
+    def _ha_gave_up(self, cluster: Cluster) -> bool:
+        last_round = (cluster.manager and cluster.manager.timestamp) or 0
+        return self.seen_moving or last_round > self.queued + PATIENCE_SECONDS
+
+    def _unsettled(self, cluster: Cluster, guest: Guest, should_run: bool) -> str | None:
+        state = _service(cluster, guest.sid).state
+        if state == "error":
+            raise EvenkeelError(
+                f"{guest.label} reached {self.target} but did not start, and HA has put it in the"
+                " error state. See its task log there."
+            )
+        runs, lock = guests.read_live_state(self.session.client, guest)
+        if lock:
+            return f"{guest.sid} is on {guest.node}, locked ({lock})"
+        if should_run and not runs:
+            return f"{guest.sid} is on {guest.node}, not yet running"
+        return None if self.task or state in AT_REST else f"HA has {guest.sid} in state {state}"
+
+    def _failure(self, guest: Guest, error: str | None) -> MigrationError:
+        if not error:
+            error = failed_migrations(self.session, self.source, self.began).get(guest.sid)
+        cause = (
+            f"The migration failed: {error}. Its task log on {self.source} has the details."
+            if error
+            else "The request was dropped or undone; the journal of pve-ha-crm says why."
+        )
+        return MigrationError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
+
+
+def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) -> None:
+    guest = cluster.guests[sid]
+    reasons = []
+    for name in (guest.node, node):
+        if cluster.nodes[name].offline:
+            reasons.append(f"{name} is offline")
+    if cluster.nodes[node].status == "maintenance":
+        reasons.append(f"{node} is in maintenance")
+    if _moved_by_ha(cluster, sid):
+        if cluster.manager and cluster.manager.disarmed:
+            reasons.append(f"HA is disarmed and would lose the request (arm it with `{ARM}`)")
+        elif (state := _service(cluster, sid).state) in ("error", "fence", "recovery", "freeze"):
+            reasons.append(f"HA has it in state {state}")
+        reasons += blocking_rules(cluster, effective_rules(cluster), sid, node)
+    judged = mobility(cluster)
+    for one in party:
+        if cluster.guests[one].running and not judged[one].can_move_to(node):
+            who = "" if one == sid else f"it is kept together with {cluster.label(one)}: "
+            reasons.append(who + listing(judged[one].reasons))
+    if reasons:
+        raise RefusedError(
+            f"{guest.label} cannot move to {node}: {'; '.join(reasons)}.", blocked_by=reasons
+        )
+
+
+def _wait_out_move(session: Session, sid: str, timeout: float) -> Cluster:
+    def look() -> str | None:
+        service = _service(read_cluster(session), sid)
+        return f"HA is moving it to {service.target}" if service.state in MOVING else None
+
+    wait_for(session, f"an earlier move of {sid} to end", look, timeout)
+    return read_cluster(session)
+
+
+def _moved_by_ha(cluster: Cluster, sid: str) -> bool:
+    manager = cluster.manager
+    ignoring = manager is not None and manager.disarmed and manager.resource_mode == "ignore"
+    return cluster.under_ha(sid) and not ignoring
+
+
+def _service(cluster: Cluster, sid: str) -> Service:
+    services = cluster.services
+    return services.get(sid, Service("unknown", ""))
+
+
+def _guest(cluster: Cluster, sid: str) -> Guest:
+    if sid not in cluster.guests:
+        raise EvenkeelError(f"The guest {sid} does not exist any more.")
+    return cluster.guests[sid]

@@ -1,0 +1,62 @@
+"""What one run of a module has: its connection, its voice, and a record of what it did."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from ..._api.client import Client
+from ..._api.privileges import WRITING, Privileges
+from ..._api.settings import read_settings
+from ..._policy.writes import Write
+
+Params = Mapping[str, Any]
+
+
+class Session:
+    def __init__(
+        self,
+        params: Params,
+        check_mode: bool,
+        say: Callable[[str], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.params = params
+        self.check_mode = check_mode
+        self.say = say
+        self.warn = warn
+        self.changed = False
+        self.writes: list[Write] = []  # done; in check mode, planned
+        self.kept: dict[str, Any] = {}
+        self.clock_node: str | None = None  # whose clock stands for the cluster's
+
+    @cached_property
+    def client(self) -> Client:
+        return Client(read_settings(self.params), self.say)
+
+    @cached_property
+    def privileges(self) -> Privileges:
+        return Privileges(self.client)
+
+    def require(self, *needs: str) -> None:
+        """Fail, naming every privilege that is missing. Check mode needs none to write."""
+        self.privileges.require(n for n in needs if not (self.check_mode and n in WRITING))
+
+    def keep(self, **values: Any) -> None:
+        """Add keys to the result, whether or not the module then fails."""
+        self.kept.update(values)
+
+    def publish(self, **values: object) -> None:
+        """For `set_stats`. A fleet shares one set of stats, so each cluster files its own apart."""
+        label = self.params.get("cluster_label")
+        keyed = {name: {label: value} if label else value for name, value in values.items()}
+        self.keep(published={**self.kept.get("published", {}), **keyed})
+
+    def record(self, write: Write) -> None:
+        self.writes.append(write)
+        self.changed = True
+
+    def close(self) -> None:
+        if "client" in vars(self):
+            self.client.close()

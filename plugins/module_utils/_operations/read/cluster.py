@@ -1,0 +1,199 @@
+"""Read the cluster into a Cluster: always the lists, and more when asked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ..._api import details
+from ..._api.client import Client
+from ..._api.errors import RequestError
+from ..._api.metrics import read_guest_series, read_node_series
+from ..._api.state import read_guest_nodes, read_membership, read_state
+from ..._model.cluster import Cluster, Guest
+from ..._model.history import History, Series
+from ..module.session import Session
+from .parallel import Gathering
+
+GATHER = ("health", "details", "node_history", "history")
+TIMEFRAMES = ("day", "week")
+
+T = TypeVar("T")
+
+
+def read_cluster(session: Session, *gather: str) -> Cluster:
+    if unknown := set(gather) - set(GATHER):
+        raise ValueError(f"Cannot gather {sorted(unknown)}")
+    session.require("read")
+    membership = read_membership(session.client)
+    session.clock_node = membership.answering
+    # First, so that the manager's timestamp never looks older than it is.
+    clock = _clock(session) if gather else None
+    cluster = read_state(session.client, membership)
+    if clock is None:
+        return cluster
+    cluster = replace(
+        cluster, time=clock.time, utc_offset=clock.utc_offset, timezone=clock.timezone
+    )
+    gathering = Gathering(session)
+    if "health" in gather or "details" in gather:
+        cluster = _with_health(gathering, cluster)
+    if "details" in gather:
+        cluster = _with_configs(gathering, _with_hardware(gathering, cluster), cluster.guests)
+        cluster = _with_surroundings(gathering, cluster)
+    if "node_history" in gather or "history" in gather:
+        history = gathering.each("node history", _reachable(cluster), _node_history)
+        cluster = _with_nodes(cluster, history=history)
+    if "history" in gather:
+        history = _each_guest(gathering, "guest history", cluster, cluster.guests, _guest_history)
+        cluster = _with_guests(cluster, "history", history)
+    return _noting(gathering, cluster)
+
+
+def read_details(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
+    """Add what decides whether these guests can move."""
+    return read_configs(session, read_hardware(session, cluster), sids)
+
+
+def read_configs(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
+    gathering = Gathering(session)
+    return _noting(gathering, _with_configs(gathering, cluster, sids))
+
+
+def read_hardware(session: Session, cluster: Cluster) -> Cluster:
+    gathering = Gathering(session)
+    return _noting(gathering, _with_hardware(gathering, cluster))
+
+
+def read_versions(session: Session, cluster: Cluster) -> Cluster:
+    gathering = Gathering(session)
+    return _noting(gathering, _with_versions(gathering, cluster))
+
+
+def cluster_time(session: Session) -> int:
+    session.require("read")
+    return _clock(session).time
+
+
+def _clock(session: Session) -> details.Clock:
+    if session.clock_node is not None:
+        with suppress(RequestError), session.client.single_attempts():
+            return details.read_clock(session.client, session.clock_node)
+    # Not known yet, or that node has gone and another host answers.
+    session.clock_node = read_membership(session.client).answering
+    return details.read_clock(session.client, session.clock_node)
+
+
+def _with_versions(gathering: Gathering, cluster: Cluster) -> Cluster:
+    versions = gathering.each("versions", _reachable(cluster), details.read_version)
+    return _with_nodes(cluster, version=versions)
+
+
+def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
+    reference = str(gathering.session.clock_node)
+
+    def skew(client: Client, node: str) -> float:
+        """By how much the node's time falls outside two readings of the reference."""
+        if node == reference:
+            return 0
+        before, own, after = (
+            details.read_clock(client, name).time for name in (reference, node, reference)
+        )
+        return own - min(max(own, before), after)
+
+    cluster = _with_versions(gathering, cluster)
+    return replace(
+        _with_nodes(cluster, clock_skew=gathering.each("clocks", _reachable(cluster), skew)),
+        qdevice=gathering.one("qdevice", details.read_qdevice),
+        running_tasks=gathering.one("running tasks", details.read_running_tasks),
+    )
+
+
+def _with_hardware(gathering: Gathering, cluster: Cluster) -> Cluster:
+    cpuinfo = gathering.each("processors", _reachable(cluster), details.read_cpuinfo)
+    if gathering.allowed("mappings", "mappings"):
+        cluster = replace(cluster, mappings=gathering.one("mappings", details.read_mappings))
+    return _with_nodes(cluster, cpuinfo=cpuinfo)
+
+
+def _with_configs(gathering: Gathering, cluster: Cluster, sids: Iterable[str]) -> Cluster:
+    """With the bridges, storage and replication that they refer to."""
+    nodes = set(_reachable(cluster))
+    if gathering.allowed("networks", "bridges"):
+        bridges = gathering.each("bridges", _reachable(cluster), details.read_bridges)
+        cluster, nodes = _with_nodes(cluster, bridges=bridges), set(bridges)
+    if gathering.allowed("storage", "storage"):
+        cluster = replace(cluster, storage=gathering.one("storage", details.read_storage))
+    cluster = replace(cluster, replication=gathering.one("replication", details.read_replication))
+    # A node that has just failed to answer would fail, slowly, for each of its guests.
+    answering = [s for s in sids if s in cluster.guests and cluster.guests[s].node in nodes]
+    configs = _each_guest(
+        gathering, "guest configurations", cluster, answering, details.read_guest_config
+    )
+    return _with_guests(cluster, "config", configs)
+
+
+def _with_surroundings(gathering: Gathering, cluster: Cluster) -> Cluster:
+    if gathering.allowed("networks", "bridges"):
+        networks = gathering.each("networks", _reachable(cluster), details.read_network)
+        cluster = _with_nodes(cluster, network=networks)
+    return replace(
+        _with_nodes(cluster, corosync=gathering.one("corosync", details.read_corosync) or {}),
+        backup_jobs=gathering.one("backup jobs", details.read_backup_jobs),
+    )
+
+
+def _each_guest(
+    gathering: Gathering,
+    what: str,
+    cluster: Cluster,
+    sids: Iterable[str],
+    read: Callable[[Client, Guest], T],
+) -> dict[str, T]:
+    nodes = set(_reachable(cluster))
+    chosen = (cluster.guests[sid] for sid in sids)
+    guests = {guest.sid: guest for guest in chosen if guest.node in nodes and not guest.template}
+    answers = gathering.each(what, guests, lambda client, sid: read(client, guests[sid]))
+    if missed := [sid for sid in guests if sid not in answers]:
+        # They may have migrated since the list was read.
+        now_on = read_guest_nodes(gathering.session.client)
+        for guest in map(guests.__getitem__, missed):
+            guests[guest.sid] = replace(guest, node=now_on.get(guest.vmid, guest.node))
+        answers |= gathering.each(what, missed, lambda client, sid: read(client, guests[sid]))
+    return answers
+
+
+def _node_history(client: Client, node: str) -> History | None:
+    return _history(lambda timeframe: read_node_series(client, node, timeframe))
+
+
+def _guest_history(client: Client, guest: Guest) -> History | None:
+    return _history(lambda timeframe: read_guest_series(client, guest, timeframe))
+
+
+def _history(read: Callable[[str], Series | None]) -> History | None:
+    return {timeframe: series for timeframe in TIMEFRAMES if (series := read(timeframe))} or None
+
+
+def _reachable(cluster: Cluster) -> list[str]:
+    return [name for name, node in cluster.nodes.items() if not node.offline]
+
+
+def _with_nodes(cluster: Cluster, **fields: Any) -> Cluster:
+    """Each field comes as a mapping by node; a node that it lacks gets None."""
+    nodes = {
+        name: replace(node, **{key: values.get(name) for key, values in fields.items()})
+        for name, node in cluster.nodes.items()
+    }
+    return replace(cluster, nodes=nodes)
+
+
+def _with_guests(cluster: Cluster, key: str, values: Mapping[str, Any]) -> Cluster:
+    known = {sid: replace(cluster.guests[sid], **{key: value}) for sid, value in values.items()}
+    return replace(cluster, guests={**cluster.guests, **known})
+
+
+def _noting(gathering: Gathering, cluster: Cluster) -> Cluster:
+    return replace(cluster, unread={**cluster.unread, **gathering.unread})

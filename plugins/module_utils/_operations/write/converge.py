@@ -1,0 +1,127 @@
+"""Bring the cluster to a wanted state: read, plan, check, write, read back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+
+from ..._api.config import read_resource_rows, read_rule_rows
+from ..._api.errors import RequestError
+from ..._api.retry import Backoff
+from ..._model.cluster import BALANCER_RELEASE, Cluster
+from ..._model.errors import RefusedError
+from ..._model.snapshot import parse_resource, parse_rule
+from ..._policy import versions
+from ..._policy.plan import check_feasible, check_moves, expected_moves, plan_writes
+from ..._policy.writes import Write
+from ..module.session import Session
+from ..read.cluster import read_cluster, read_versions
+from .execute import StoppedError, carry_out
+from .result import WriteResult
+
+__all__ = ["WriteResult", "converge"]
+
+# A long plan may meet several conflicts, minutes apart.
+LEAST_REPLANS = 5
+
+Change = Callable[[Cluster], Cluster]
+
+
+def converge(
+    session: Session,
+    change: Change,
+    *,
+    allow_restarts: bool = False,
+    max_moves: int | None = None,
+    before_writes: Callable[[Cluster, Cluster], None] | None = None,
+    in_part: bool = False,
+) -> WriteResult:
+    """`change` gives the wanted state, and is asked again after another writer got in between.
+
+    `before_writes` sees each plan that passed its checks; not in check mode, which writes nothing.
+    With `in_part`, an older cluster gets what it can do, and the caller must `require_whole`.
+    """
+    earlier = len(session.writes)
+    backoff = Backoff(session.client.settings.retry_timeout)
+    before = have = read_cluster(session)
+    replans = count(1)
+    while True:
+        plan = _plan(session, have, change, allow_restarts, max_moves, in_part)
+        if session.check_mode or not plan.writes:
+            for write in plan.writes:
+                session.record(write)
+            return replace(plan, before=before, writes=session.writes[earlier:])
+        if before_writes:
+            before_writes(have, plan.after)
+        try:
+            carry_out(session, plan.writes)
+        except StoppedError as stopped:
+            if not stopped.may_replan or not (backoff.pause() or next(replans) < LEAST_REPLANS):
+                raise
+            have = read_cluster(session)
+        else:
+            after = _read_back(session, plan.after, plan.writes)
+            return replace(plan, before=before, after=after, writes=session.writes[earlier:])
+
+
+def _plan(
+    session: Session,
+    have: Cluster,
+    change: Change,
+    allow_restarts: bool,
+    max_moves: int | None,
+    in_part: bool,
+) -> WriteResult:
+    want, writes = _draft(have, change)
+    if writes:
+        have = read_versions(session, have)
+        if versions.older_nodes(have, BALANCER_RELEASE):
+            # Defaults of ours that such a cluster does not know are left out, not refused.
+            want, writes = _draft(have, change)
+    unmet, pending = versions.version_problems(have, writes) if in_part else [], []
+    if unmet:
+        whole, part = want, versions.within_reach(have, want, writes)
+        want, writes = _draft(have, lambda _have: part)
+        pending = plan_writes(part, whole)
+    if not writes:
+        return WriteResult(have, want, unmet=unmet, pending=pending)
+    versions.check_versions(have, writes)
+    for doubt in versions.version_doubts(have, writes):
+        session.warn(doubt)
+    moves = expected_moves(have, want)
+    check_moves(have, want, moves, allow_restarts=allow_restarts, max_moves=max_moves)
+    if have.quorate is False:
+        raise RefusedError(
+            "The cluster has no quorum, so Proxmox accepts no change. Bring enough nodes back,"
+            " or name a node that has quorum in api_host."
+        )
+    needs = {"write_options" if write.kind == "options" else "write_ha" for write in writes}
+    session.require(*sorted(needs))
+    return WriteResult(have, want, writes, moves, unmet, pending)
+
+
+def _draft(have: Cluster, change: Change) -> tuple[Cluster, list[Write]]:
+    want = change(have)
+    check_feasible(have, want)
+    return want, plan_writes(have, want)
+
+
+def _read_back(session: Session, want: Cluster, writes: Sequence[Write]) -> Cluster:
+    """The writer has read the options back already."""
+    if all(write.kind == "options" for write in writes):
+        return want
+    try:
+        resources, rules = read_resource_rows(session.client), read_rule_rows(session.client)
+    except RequestError as error:
+        session.warn(f"Every write was accepted, but could not be read back. {error}")
+        return want
+    for row in rules:
+        if row.get("errors"):
+            causes = "; ".join(text.strip() for texts in row["errors"].values() for text in texts)
+            session.warn(f"Proxmox ignores the rule {row['rule']}: {causes}")
+    return replace(
+        want,
+        resources={resource.sid: resource for resource in map(parse_resource, resources)},
+        rules={rule.name: rule for rule in map(parse_rule, rules)},
+    )

@@ -1,0 +1,94 @@
+"""Make a plan's writes in order. After a failure: stop, put back, and say what stands."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from ..._api.state import read_manager
+from ..._model.errors import EvenkeelError
+from ..._model.phrases import count, listing
+from ..._policy.writes import RuleWrite, Write, put_back
+from ..module.session import Session
+from ..read.parallel import PROGRESS_SECONDS
+from ..read.waiting import wait_for
+from .writer import ConflictError, Writer
+
+MANAGER_TIMEOUT = 60  # it starts within two rounds of the first resource
+
+
+class StoppedError(EvenkeelError):
+    """The plan was left unfinished. `may_replan` when only another writer was in the way."""
+
+    may_replan = False
+
+
+def carry_out(session: Session, writes: Sequence[Write]) -> None:
+    manager_has_run = False
+    last_said = time.monotonic()
+    for position, write in enumerate(writes):
+        writer, recorded = Writer(session, write), len(session.writes)
+        try:
+            if isinstance(write, RuleWrite) and write.needs_manager and not manager_has_run:
+                _wait_for_manager(session)
+                manager_has_run = True
+            writer.perform()
+        except EvenkeelError as error:
+            session.changed |= writer.in_doubt
+            done = position + len(session.writes) - recorded
+            raise _stop(session, writes[:done], write, writes[done:], error, writer) from error
+        if time.monotonic() - last_said >= PROGRESS_SECONDS:
+            last_said = time.monotonic()
+            session.say(f"Written {position + 1} of {len(writes)}")
+
+
+def _wait_for_manager(session: Session) -> None:
+    """Until its first round Proxmox counts no nodes, and so refuses any keep-apart rule."""
+
+    def look() -> str | None:
+        has_run = read_manager(session.client).node_status
+        return None if has_run else "it has not run yet; pve-ha-crm must be running on the nodes"
+
+    wait_for(session, "the HA manager's first round", look, MANAGER_TIMEOUT)
+
+
+def _stop(
+    session: Session,
+    done: Sequence[Write],
+    failed: Write,
+    pending: Sequence[Write],
+    error: EvenkeelError,
+    writer: Writer,
+) -> StoppedError:
+    restored, lost = _restore(session, put_back(done, failed))
+    lines = [f"Stopped at: {failed}.", str(error)]
+    if writer.in_doubt:
+        lines.append("No answer came, so that write may or may not stand.")
+    lines.append(f"Made before it: {len(done)} of {count(len(done) + len(pending), 'write')}.")
+    if restored:
+        lines.append(f"Put back as it was: {listing(dict.fromkeys(w.name for w in restored))}.")
+    if lost:
+        lines.append("Taken down to make way, and NOT put back. These writes would restore it:")
+        lines += [f"- {write}" for write in lost]
+    lines.append("Remove the cause and run again; the rest will then be written.")
+    stopped = StoppedError(
+        "\n".join(lines),
+        **error.details,
+        writes=[write.as_dict() for write in session.writes],
+        failed_write={**failed.as_dict(), "in_doubt": writer.in_doubt},
+        pending=[write.as_dict() for write in pending],
+        put_back=[write.as_dict() for write in restored],
+        not_put_back=[write.as_dict() for write in lost],
+    )
+    stopped.may_replan = isinstance(error, ConflictError) and not lost
+    return stopped
+
+
+def _restore(session: Session, writes: list[RuleWrite]) -> tuple[list[RuleWrite], list[RuleWrite]]:
+    """Those that were made, and those that were not. Each builds on the one before."""
+    for position, write in enumerate(writes):
+        try:
+            Writer(session, write).perform()
+        except EvenkeelError:
+            return writes[:position], writes[position:]
+    return writes, []

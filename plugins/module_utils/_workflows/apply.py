@@ -1,0 +1,131 @@
+"""Apply a policy with the caution of a scheduled job, and tell what differs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .._analysis.placement.mobility import mobility
+from .._analysis.safeguards.apply import ApplyPlan, plan_apply
+from .._model.cluster import Cluster
+from .._model.errors import RefusedError
+from .._model.phrases import count, listing
+from .._operations.files.report import save_status
+from .._operations.module.session import Params, Session
+from .._operations.read.cluster import read_configs, read_hardware
+from .._operations.write.converge import WriteResult, converge
+from .._policy.document import Policy
+from .._policy.parse import draft_policy
+from .._policy.plan import DEFAULT_MAX_MOVES, side_effects
+from .._policy.section import Keys, Mistakes, Section
+from .._policy.values import read_bool, read_count
+
+_FLAGS = ("prune", "allow_restarts", "balancer_on", "fail_on_drift")
+_MOST_LINES = 40
+
+
+@dataclass(frozen=True)
+class ApplyRequest:
+    policy: Policy
+    max_moves: int
+    prune: bool
+    allow_restarts: bool
+    balancer_on: bool
+    fail_on_drift: bool
+
+    @classmethod
+    def read(cls, params: Params) -> ApplyRequest:
+        keys, mistakes = Keys(" ".join(["max_moves", *_FLAGS])), Mistakes()
+        options = Section({key: params[key] for key in keys.names}, "", keys, mistakes)
+        max_moves = options.read("max_moves", read_count)
+        flags = {key: bool(options.read(key, read_bool)) for key in _FLAGS}
+        policy = draft_policy(params["policy"])
+        if mistakes.found:
+            Mistakes([*mistakes.found, *policy.mistakes]).raise_any()
+        return cls(policy, DEFAULT_MAX_MOVES if max_moves is None else max_moves, **flags)
+
+
+def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
+    plans: list[ApplyPlan] = []
+    detailed = partial(_detailed, session)
+
+    def change(have: Cluster) -> Cluster:
+        plans.append(
+            plan_apply(
+                have, request.policy, detailed, prune=request.prune, balancer_on=request.balancer_on
+            )
+        )
+        return plans[-1].want
+
+    outcome = converge(
+        session,
+        change,
+        allow_restarts=request.allow_restarts,
+        max_moves=request.max_moves,
+        in_part=True,
+    )
+    # After a conflict, the last plan lacks what was written before it.
+    left = {write.name for write in outcome.pending}
+    confining = {r.name: r for plan in plans for r in plan.confining if r.name not in left}
+    pinned = {sid: why for plan in plans for sid, why in plan.pinned.items() if sid not in left}
+    whole = ApplyPlan(outcome.after, plans[-1].held, list(confining.values()), pinned)
+    for line in _story(outcome, whole, session.check_mode):
+        session.say(line)
+    for warning in side_effects(outcome.before, outcome.after, request.policy):
+        session.warn(warning)
+    if unsure := {sid: why for plan in plans for sid, why in plan.unsure.items()}:
+        guests = (f"{outcome.after.label(sid)}: {why}" for sid, why in unsure.items())
+        session.warn(
+            "It is not known whether these guests can start on every node, so HA may recover them"
+            f" where they cannot. The playbook `audit` says what is missing. {listing(guests)}."
+        )
+    save_status(session, outcome.before if session.check_mode else outcome.after)
+    unwritten = map(str, [*(outcome.writes if session.check_mode else ()), *outcome.pending])
+    drift = [*unwritten, *(held.text for held in whole.held if held.drift)]
+    result = {
+        **outcome.as_result(),
+        "drift": drift,
+        "held": [held.text for held in whole.held],
+        "confining_rules": list(confining),
+        "pinned": pinned,
+    }
+    outcome.require_whole(session.check_mode, **result)
+    if drift and request.fail_on_drift:
+        lines = ["The cluster has drifted from the policy:", *_shortened(drift)]
+        raise RefusedError("\n- ".join(lines), **result)
+    return result
+
+
+def _detailed(session: Session, cluster: Cluster, sids: Collection[str]) -> Cluster:
+    """Processors and mapped devices cost a request for each node, and few guests depend on them."""
+    cluster = read_configs(session, cluster, sorted(sids))
+    limits = (
+        limit for sid, one in mobility(cluster).items() if sid in sids for limit in one.limits
+    )
+    return read_hardware(session, cluster) if any(one.unknown for one in limits) else cluster
+
+
+def _story(outcome: WriteResult, plan: ApplyPlan, check_mode: bool) -> Iterator[str]:
+    label = outcome.after.label
+    if outcome.writes:
+        yield f"{'Would make' if check_mode else 'Made'} {count(len(outcome.writes), 'change')}:"
+        yield from (f"  {line}" for line in _shortened(list(map(str, outcome.writes))))
+    elif not (plan.held or outcome.unmet):
+        yield "The cluster matches the policy."
+    for rule in plan.confining:
+        yield (
+            f"The strict rule {rule.name} keeps {listing(map(label, sorted(rule.resources)))} on"
+            f" {listing(rule.nodes)}, so that HA recovers none where it cannot start."
+        )
+    yield from _shortened([f"{label(sid)} is pinned: {why}." for sid, why in plan.pinned.items()])
+    if moves := outcome.expected_moves:
+        routes = (f"{label(move.sid)} from {move.source} to {move.target}" for move in moves)
+        yield f"HA {'would' if check_mode else 'will'} move {listing(routes, _MOST_LINES)}."
+    yield from (held.text for held in plan.held)
+
+
+def _shortened(lines: list[str]) -> list[str]:
+    rest = len(lines) - _MOST_LINES
+    return [*lines[:_MOST_LINES], f"and {rest} more (see them with -v)"] if rest > 0 else lines

@@ -1,0 +1,146 @@
+"""One run of the audit: read or load, judge, tune, tell, and keep the report."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+from .._analysis.audit.audit import Audit, audit
+from .._analysis.audit.finding import SEVERITIES
+from .._analysis.report.assessment import assessment
+from .._analysis.tuning.tune import MOST_GUESTS_TUNED_UNASKED, Tuning, tune
+from .._model.cluster import Cluster
+from .._model.errors import InputError, RefusedError
+from .._model.phrases import count, listing
+from .._model.snapshot import dump_snapshot
+from .._operations.files.output import cluster_folder, save_json
+from .._operations.files.report import PAGE_FILE, save_section
+from .._operations.files.snapshot import load_snapshot
+from .._operations.module.session import Params, Session
+from .._operations.read.cluster import read_cluster
+from .._policy.document import Policy
+from .._policy.parse import parse_policy
+from .._policy.values import is_blank, keyword, read_bool, read_choice
+
+MOST_FINDINGS_TOLD = 12
+LONGEST_CURE_TOLD = 600  # characters
+
+
+@dataclass(frozen=True)
+class AuditRequest:
+    policy: Policy
+    snapshot_file: Path | None
+    save_snapshot: bool
+    tune: bool | None  # None: by the cluster's size
+    fail_on: str
+
+    @classmethod
+    def read(cls, params: Params) -> AuditRequest:
+        given = {key: value for key, value in params.items() if not is_blank(value)}
+        tune = given.get("tune", "auto")
+        request = cls(
+            parse_policy(given.get("policy")),
+            Path(given["snapshot_file"]) if "snapshot_file" in given else None,
+            read_bool(given.get("save_snapshot", False), "save_snapshot"),
+            None if keyword(tune) == "auto" else read_bool(tune, "tune"),
+            read_choice(given.get("fail_on", "never"), "fail_on", ("never", *SEVERITIES[:-1])),
+        )
+        if request.snapshot_file and request.save_snapshot:
+            raise InputError(
+                "snapshot_file and save_snapshot are both given, but an audit of a saved snapshot"
+                " reads nothing new to save. Leave one of them out."
+            )
+        return request
+
+
+def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
+    if request.snapshot_file:
+        cluster = load_snapshot(request.snapshot_file)
+        session.say(f"Auditing the snapshot {request.snapshot_file}: {_size(cluster)}.")
+    else:
+        cluster = _read(session, request)
+    folder = cluster_folder(session.params, cluster.name)
+    if request.save_snapshot:
+        save_json(folder / "snapshot.json", dump_snapshot(cluster))
+        session.keep(snapshot_file=str(folder / "snapshot.json"))
+        session.say(f"Snapshot: {folder / 'snapshot.json'}")
+
+    session.say("Checking it, and forecasting the loss of each node.")
+    found = audit(cluster, request.policy)
+    untuned = _reason_not_to_tune(cluster, request)
+    tuning = None if untuned else _tune(session, found)
+    section = assessment(cluster, request.policy, found, tuning) | {"untuned": untuned}
+    save_section(session, cluster, "assessment", section)
+    _tell(session, section)
+    session.say(f"Tuning: {tuning.reason if tuning else untuned}")
+    if tuning and tuning.expected:
+        settings = (f"{key}: {str(value).lower()}" for key, value in tuning.recommended.items())
+        session.say(f"  crs: {{{', '.join(settings)}}}")
+    session.say(f"Report: {folder / PAGE_FILE}")
+
+    result = {key: section[key] for key in ("ready", "verdict", "findings")}
+    result["recommended"] = tuning and tuning.as_dict()["recommended"]
+    session.publish(evenkeel_audit={"ready": found.ready, "verdict": section["verdict"]})
+    _check_gravity(found, request.fail_on, result)
+    return result
+
+
+def _read(session: Session, request: AuditRequest) -> Cluster:
+    first = read_cluster(session)
+    session.say(f"Reading {first.name or 'the cluster'}: {_size(first)}.")
+    history = "node_history" if _reason_not_to_tune(first, request) else "history"
+    return read_cluster(session, "details", history)
+
+
+def _reason_not_to_tune(cluster: Cluster, request: AuditRequest) -> str | None:
+    if request.tune is False:
+        return "Left out, as asked."
+    if request.tune is None and _guests(cluster) > MOST_GUESTS_TUNED_UNASKED:
+        return (
+            f"Left out. Above {MOST_GUESTS_TUNED_UNASKED} guests, each guest's history is read and"
+            " replayed only when you ask for it, with evenkeel_tune=true."
+        )
+    return None
+
+
+def _tune(session: Session, found: Audit) -> Tuning:
+    if any(guest.history for guest in found.cluster.guests.values()):
+        session.say("Replaying the recorded load with different settings.")
+    return tune(found.cluster)
+
+
+def _tell(session: Session, section: Mapping[str, Any]) -> None:
+    session.say(f"{section['verdict']['title']}: {section['verdict']['text']}")
+    grave = [one for one in section["findings"] if one["severity"] != "info"]
+    for one in grave[:MOST_FINDINGS_TOLD]:
+        session.say(f"  {one['severity']} {one['id']}: {one['message']}")
+        if one["severity"] == "blocker":
+            short = len(one["policy_lines"]) <= LONGEST_CURE_TOLD
+            remedy = one["remedy"] if short else f"{one['advice']} (see the report)"
+            session.say(indent(remedy, "    "))
+    if left_out := len(grave[MOST_FINDINGS_TOLD:]):
+        session.say(f"  The report has {left_out} more, and the remedies.")
+    session.say(section["forecast"]["summary"])
+
+
+def _check_gravity(found: Audit, fail_on: str, result: Mapping[str, Any]) -> None:
+    if fail_on == "never":
+        return
+    failing = SEVERITIES[: [*map(str, SEVERITIES)].index(fail_on) + 1]
+    if ids := dict.fromkeys(one.id for one in found.findings if one.effective_severity in failing):
+        raise RefusedError(
+            f"The audit found {listing(ids)}, and fail_on is {fail_on}. The report has each"
+            " remedy; `accept` in the policy waives a finding.",
+            **result,
+        )
+
+
+def _guests(cluster: Cluster) -> int:
+    return sum(not guest.template for guest in cluster.guests.values())
+
+
+def _size(cluster: Cluster) -> str:
+    return f"{count(len(cluster.nodes), 'node')}, {count(_guests(cluster), 'guest')}"

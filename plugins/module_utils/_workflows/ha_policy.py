@@ -1,0 +1,47 @@
+"""Apply a policy exactly as it is told. The small modules are this, on a policy of one entry."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._model.errors import InputError
+from .._operations.module.session import Session
+from .._operations.write.converge import WriteResult, converge
+from .._policy.desired import desired_state
+from .._policy.document import Policy
+from .._policy.parse import draft_policy
+from .._policy.plan import side_effects
+
+CHANGE_SPEC: dict[str, dict[str, Any]] = {
+    "allow_restarts": {"type": "bool", "default": False},
+    "max_moves": {"type": "int"},
+}
+
+
+def entry_spec(*names: str) -> dict[str, dict[str, Any]]:
+    """Raw options, since the policy's readers know every spelling of their values."""
+    hyphenated = {name: {"aliases": [name.replace("_", "-")]} for name in names if "_" in name}
+    return {name: {"type": "raw", **hyphenated.get(name, {})} for name in names}
+
+
+def declare_entry(session: Session, section: str, spec: Mapping[str, object]) -> WriteResult:
+    entry = {name: session.params[name] for name in spec if session.params[name] is not None}
+    return declare(session, draft_policy({section: entry}, bare=True))
+
+
+def declare(session: Session, policy: Policy, prune: bool = False) -> WriteResult:
+    max_moves = session.params.get("max_moves")
+    if max_moves is not None and max_moves < 0:
+        raise InputError(f"max_moves: expected 0 or more, got {max_moves}.")
+    outcome = converge(
+        session,
+        lambda cluster: desired_state(cluster, policy, prune=prune),
+        allow_restarts=bool(session.params.get("allow_restarts")),
+        max_moves=max_moves,
+        in_part=True,
+    )
+    for warning in side_effects(outcome.before, outcome.after, policy):
+        session.warn(warning)
+    outcome.require_whole(session.check_mode)
+    return outcome

@@ -1,0 +1,211 @@
+"""One node's way out of service: prepare, drain, and after the work reboot and verify."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ..._analysis.capacity.drain import residents
+from ..._analysis.node_commands import REBOOT_CHECKS, Answers, reboot_reason
+from ..._analysis.safeguards.readiness import absences, activity, uses_ha
+from ..._api import ceph, guests, nodes
+from ..._api.errors import RequestError
+from ..._model.cluster import MOVING, Cluster
+from ..._model.errors import EvenkeelError, RefusedError
+from ..._model.notes import NodeWork, maintenance_command
+from ..._model.phrases import listing
+from ..._operations.commands.migrate import failed_migrations, migrate_guest
+from ..._operations.commands.power import shut_down
+from ..._operations.module.session import Session
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.waiting import wait_for, wait_for_api, wait_until_steady
+from ..._operations.write.notes import held_work, note, packed, unpacked
+from .node_return import release, wait_for_ceph, wait_out_reboot
+from .rolling import RollingOptions, check_drains, forecast_drains, refuse_unless_sound
+
+
+def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any]:
+    """Deal with the guests that HA will not, before HA tries: it would retry without end."""
+    work = held_work(wait_for_api(session, terms.timeout))
+    if work.node not in ("", node):
+        raise RefusedError(f"{work.node} is still out of service, so {node} cannot follow.")
+    wait_out_reboot(session, work, terms.timeout)
+    wait_for(session, f"{node} to be at rest", lambda: _unrest(session, node), terms.timeout)
+    cluster = read_cluster(session, "health")
+    refuse_unless_sound(session, cluster, work)
+    [drain] = forecast_drains(session, cluster, [node], terms)
+    check_drains(session, cluster, [drain])
+    has_ceph = terms.stops_node and ceph.has_ceph(session.client, cluster.nodes)
+    if has_ceph:
+        _wait_for_leave(session, node, terms.timeout)
+
+    to_stop = [holdout.sid for holdout in drain.by("shutdown")]
+    to_move = {holdout.sid: str(holdout.target) for holdout in drain.by("migrate")}
+    work = replace(
+        work,
+        node=node,
+        residents=packed(cluster, residents(cluster, node), work.residents),
+        shut_down=packed(cluster, to_stop, work.shut_down),
+        migrated=packed(cluster, to_move, work.migrated),
+        left=packed(cluster, (holdout.sid for holdout in drain.by("leave"))),
+        maintenance=work.maintenance or uses_ha(cluster),
+        noout=work.noout or (has_ceph and not ceph.read_noout(session.client)),
+        reboot_ordered=0,
+    )
+    note(session, work)
+    if work.noout:
+        ceph.write_noout(session.client, True)
+    for sid, target in to_move.items():
+        session.say(f"Migrating {cluster.label(sid)} to {target}.")
+        migrate_guest(session, sid, target, terms.timeout)
+    shut_down(session, to_stop, terms.timeout)
+
+    daemons = ceph.read_daemons(session.client, node) if has_ceph else []
+    osds = [str(int(name)) for kind, name in daemons if kind == "osd"]
+    # The API judges one OSD at a time; only Ceph's own command judges them together.
+    commands = [f"ceph osd ok-to-stop {' '.join(osds)}"] if osds else []
+    if work.maintenance:
+        commands.append(maintenance_command("enable", node))
+    return {"commands": commands, "receipt": str(nodes.read_time(session.client, node))}
+
+
+def drain(session: Session, answers: Answers, since: int, terms: RollingOptions) -> dict[str, Any]:
+    """Ends when nothing runs on the node. `receipt` is to be shown once the work is done."""
+    timeout = terms.timeout
+    answers.check()
+    work = held_work(wait_for_api(session, timeout))
+
+    def look() -> str | None:
+        cluster = read_cluster(session)
+        if missing := absences(cluster):
+            return "; ".join(missing)
+        _fail_on_failed_move(session, cluster, work.node, since)
+        return _not_drained(session, cluster, work)
+
+    wait_for(session, f"{work.node} to be empty", look, timeout)
+    if terms.stops_node:
+        _wait_until_it_may_stop(session, work, timeout)
+        session.say(f"No guest runs on {work.node}.")
+    work = replace(work, emptied=nodes.read_time(session.client, work.node))
+    note(session, work)
+    cluster = read_cluster(session)
+    went = {sid: cluster.guests[sid].node for sid in unpacked(cluster, work.residents)}
+    moved = {sid: node for sid, node in went.items() if node != work.node}
+    checks = list(REBOOT_CHECKS) if terms.reboot == "if_needed" else []
+    return {"moved": moved, "checks": checks, "receipt": _receipt(work)}
+
+
+def verify(
+    session: Session, receipt: str, answers: Answers, terms: RollingOptions
+) -> dict[str, Any]:
+    """Reboot if that is asked for, and see that the node is fit to take guests again."""
+    work = held_work(wait_for_api(session, terms.timeout))
+    node = work.node
+    if receipt != _receipt(work):
+        raise EvenkeelError(f"The tasks on {node} failed, or the node became unreachable.")
+    reason = {"always": "that was asked for"}.get(terms.reboot)
+    if terms.reboot == "if_needed":
+        reason = reboot_reason(answers, node)
+    if reason or terms.reboot == "by_tasks":
+        _reboot(session, work, reason, terms.timeout)
+    wait_until_steady(session, terms.timeout)
+    wait_for_ceph(session, terms.timeout)
+    rebooted = nodes.read_boot_time(session.client, node) > work.emptied
+    session.say(f"{node} is sound{', on a new boot' if rebooted else ''}.")
+    return {"rebooted": rebooted, "commands": release(session)}
+
+
+def _reboot(session: Session, work: NodeWork, reason: str | None, timeout: float) -> None:
+    """Without a reason, the user's tasks have ordered it."""
+    node, since = work.node, work.emptied
+    if reason:
+        _wait_until_it_may_stop(session, work, timeout)
+        since = nodes.read_time(session.client, node)
+        note(session, replace(work, reboot_ordered=since))
+        session.say(f"Rebooting {node}: {reason}.")
+        try:
+            nodes.request_reboot(session.client, node)
+        except RequestError as error:
+            # The node may go down before it has answered. A second order is never sent.
+            if not error.uncertain:
+                raise
+
+    def look() -> str | None:
+        if nodes.read_boot_time(session.client, node) > since:
+            return None
+        return f"{node} is up and has not rebooted"
+
+    wait_for(session, f"a new boot of {node}", look, timeout)
+
+
+def _wait_until_it_may_stop(session: Session, work: NodeWork, timeout: float) -> None:
+    def look() -> str | None:
+        cluster = read_cluster(session)
+        if missing := absences(cluster):
+            return "; ".join(missing)
+        for name, other in cluster.nodes.items():
+            if other.status == "maintenance" and name != work.node:
+                return f"{name} is in maintenance too"
+        return _ceph_objection(session, cluster, work.node) or _not_drained(session, cluster, work)
+
+    wait_for(session, f"it to be safe for {work.node} to stop", look, timeout)
+
+
+def _wait_for_leave(session: Session, node: str, timeout: float) -> None:
+    wait_for(
+        session, f"Ceph to spare {node}", lambda: ceph.read_objection(session.client, node), timeout
+    )
+
+
+def _ceph_objection(session: Session, cluster: Cluster, node: str) -> str | None:
+    if not ceph.has_ceph(session.client, cluster.nodes):
+        return None
+    if troubles := ceph.read_troubles(session.client):
+        return f"Ceph is not healthy: {listing(troubles)}"
+    return ceph.read_objection(session.client, node)
+
+
+def _unrest(session: Session, node: str) -> str | None:
+    """A backup elsewhere does not matter; one here holds a lock, which blocks the move."""
+    cluster = read_cluster(session)
+    locked = (cluster.guests[sid] for sid in residents(cluster, node))
+    states = [f"{guest.label} is locked ({guest.lock})" for guest in locked if guest.lock]
+    return "; ".join([*states, *activity(replace(cluster, running_tasks=()))]) or None
+
+
+def _not_drained(session: Session, cluster: Cluster, work: NodeWork) -> str | None:
+    """Each guest is asked after, since the cluster's list may be some seconds old."""
+    node = work.node
+    if work.maintenance and cluster.nodes[node].status != "maintenance":
+        return f"{node} is not in maintenance mode"
+    services = cluster.services
+    for sid, service in services.items():
+        if service.state in MOVING and node in (service.node, service.target):
+            return f"HA is moving {cluster.label(sid)} to {service.target}"
+    left = unpacked(cluster, work.left)
+    here = [g for g in cluster.guests.values() if g.node == node and g.sid not in left]
+    running = [sid for sid in residents(cluster, node) if sid not in left] or [
+        g.sid for g in here if not g.template and guests.read_live_state(session.client, g)[0]
+    ]
+    return f"still running there: {listing(map(cluster.label, running))}" if running else None
+
+
+def _fail_on_failed_move(session: Session, cluster: Cluster, node: str, since: int) -> None:
+    still_there = residents(cluster, node)
+    if not still_there:
+        return
+    for sid, error in failed_migrations(session, node, since).items():
+        # A task can fail after its guest has moved, so the guest is looked up once more.
+        if sid in still_there and _stays(session, sid, node):
+            raise EvenkeelError(
+                f"{cluster.label(sid)} failed to leave {node}: {error}. Its task log"
+                " there has the details."
+            )
+
+
+def _stays(session: Session, sid: str, node: str) -> bool:
+    return sid in residents(read_cluster(session), node)
+
+
+def _receipt(work: NodeWork) -> str:
+    return f"{work.node}@{work.emptied}"

@@ -1,0 +1,143 @@
+"""Finish or undo what a run of ours left when it was cancelled or crashed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ..._api import ceph
+from ..._model.cluster import Cluster
+from ..._model.errors import EvenkeelError
+from ..._model.notes import ARM, Claim, NodeWork, Pause, Stop, Window, maintenance_command
+from ..._operations.module.run_id import describe, is_alive, is_named, is_over, this_run
+from ..._operations.module.session import Session
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.waiting import wait_until_steady
+from ..._operations.write.notes import forget, note, update_notes
+from ..._operations.write.pause import without_pause
+from .node_return import RECOVERY, bring_back, in_maintenance, release, wait_out_reboot
+from .window import close_window
+
+
+def recover(session: Session, timeout: float, dead_run: str = "") -> dict[str, Any]:
+    """Do what the API can. `node` names one that this run must now bring back to service."""
+    session.require("read", "write_options")
+    return _Recovery(session, timeout, dead_run).run()
+
+
+class _Recovery:
+    def __init__(self, session: Session, timeout: float, dead_run: str) -> None:
+        self._session = session
+        self._timeout = timeout
+        self._dead_run = dead_run  # on the user's word
+        self._found: list[str] = []
+        self._left: list[str] = []
+
+    def run(self) -> dict[str, Any]:
+        session = self._session
+        cluster = read_cluster(session)
+        if cluster.quorate is False:
+            # Without quorum the notes may be old.
+            wait_until_steady(session, self._timeout, excused=cluster.nodes)
+            cluster = read_cluster(session)
+        session.keep(recovered=self._found, left_alone=self._left)
+        self._list_foreign(cluster)
+        self._pause(cluster)
+        self._window(cluster)
+        node = self._node(cluster)
+        for line in self._left:
+            session.warn(f"Left alone: {line}")
+        if not self._found:
+            session.say("No run of ours has left anything to recover.")
+        if not node:
+            return {"node": "", "commands": []}
+        commands = release(session)
+        if not in_maintenance(read_cluster(session), node):
+            return {**bring_back(session, [], self._timeout), "node": "", "commands": []}
+        session.say(f"The rest needs a shell on {node}, for `{' '.join(commands)}`.")
+        return {"node": node, "commands": commands}
+
+    def _is_ours_to_end(self, claim: Claim, what: str) -> bool:
+        vouched = is_named(claim.run, self._dead_run) and not is_alive(claim.run)
+        if not (is_over(claim) or vouched):
+            self._left.append(f"{what}, by {describe(claim.owner, claim.run)}.")
+            return False
+        self._found.append(f"{what}, by {claim.owner}")
+        self._session.changed = True
+        self._session.say(
+            f"{'Would recover' if self._session.check_mode else 'Recovering'}: {self._found[-1]}."
+        )
+        return True
+
+    def _pause(self, cluster: Cluster) -> None:
+        pause, work = cluster.notes.get(Pause), cluster.notes.get(NodeWork)
+        if pause is None:
+            return
+        if not pause.run:
+            self._left.append(
+                f"The balancer is paused by {pause.owner}, on purpose."
+                f" `ansible-playbook evenkeel.pve.{pause.owner}` ends that when it is time."
+            )
+        elif self._is_ours_to_end(Claim(pause.owner, pause.run), "The balancer was paused"):
+            update_notes(self._session, lambda now: without_pause(now, pause.owner, pause.run))
+            if cluster.notes.get(Stop):
+                self._session.warn("The balancer stays off: the emergency stop is in force.")
+            elif work and work.run != pause.run and not is_over(work):
+                self._session.say(f"The pause passes to {work.owner}, which counts on it.")
+
+    def _window(self, cluster: Cluster) -> None:
+        window = _own_window(cluster)
+        if window and window.run and self._is_ours_to_end(window, "HA was disarmed"):
+            self._session.keep(**close_window(self._session, self._timeout, whoever_opened=True))
+
+    def _node(self, cluster: Cluster) -> str:
+        session, work = self._session, cluster.notes.get(NodeWork)
+        if work is None:
+            return ""
+        what = f"{work.node} was taken out of service" if work.node else "Rolling work was begun"
+        if not self._is_ours_to_end(work, what) or session.check_mode:
+            return ""
+        if work.node not in cluster.nodes:
+            if work.noout:
+                ceph.write_noout(session.client, False)
+            forget(session, NodeWork)
+            return ""
+        try:
+            wait_out_reboot(session, work, self._timeout)
+            wait_until_steady(session, self._timeout)
+        except EvenkeelError as error:
+            raise EvenkeelError(
+                f"{work.node} cannot be put back in service yet. {error}\nRun this again when every"
+                " node is up.",
+                **error.details,
+            ) from error
+        note(session, replace(work, owner=RECOVERY, run=this_run(), ended=False))
+        return work.node
+
+    def _list_foreign(self, cluster: Cluster) -> None:
+        window, work = _own_window(cluster), cluster.notes.get(NodeWork) or NodeWork()
+        if cluster.manager and cluster.manager.disarmed and not (window and window.run):
+            who = (
+                f"`{window.owner}`, and somebody may be at the rack" if window else "somebody else"
+            )
+            self._left.append(f"HA was disarmed by {who}. To arm it: `{ARM}`")
+        for name, node in sorted(cluster.nodes.items()):
+            if node.status == "maintenance" and not (work.maintenance and name == work.node):
+                command = maintenance_command("disable", name)
+                self._left.append(
+                    f"Somebody else put {name} in maintenance. To end it: `{command}`"
+                )
+        client = self._session.client
+        try:
+            if not work.noout and ceph.has_ceph(client, cluster.nodes) and ceph.read_noout(client):
+                self._left.append("Somebody else set Ceph's noout. To undo: `ceph osd unset noout`")
+        except EvenkeelError as error:
+            self._left.append(f"Ceph's noout could not be read. {error}")
+
+
+def _own_window(cluster: Cluster) -> Window | None:
+    """A note in the other mode is about an earlier window, which somebody closed by hand."""
+    window, manager = cluster.notes.get(Window), cluster.manager
+    if window and manager and manager.disarmed and manager.resource_mode != window.resource_mode:
+        return None
+    return window

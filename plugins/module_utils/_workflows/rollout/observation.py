@@ -1,0 +1,126 @@
+"""The gate of steps 5 and 7: do the indicators hold?"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NoReturn
+
+from ..._analysis.history.indicators import Indicators
+from ..._analysis.rollout.gates import breaches
+from ..._analysis.rollout.progress import check_allowed_to_go_on, note_of, with_progress
+from ..._analysis.rollout.wanted import with_balancer_off
+from ..._analysis.safeguards.pins import with_lasting_pins, with_pins
+from ..._model.clock import time_text
+from ..._model.cluster import Cluster
+from ..._model.errors import RefusedError
+from ..._model.phrases import count, duration, listing, percent
+from ..._model.scheduler.forecast import forecast
+from ..._operations.read.cluster import cluster_time, read_cluster
+from ..._operations.read.observe import observe, watch
+from ..._operations.read.probes import run_probes
+from ..._operations.read.waiting import WaitTimeout
+from .step import Step
+
+MOST_MOVES_FORETOLD = 50
+
+
+def check_probes(step: Step, cluster: Cluster) -> None:
+    """One that fails already would be blamed on the balancer."""
+    results = [] if step.session.check_mode else run_probes(cluster, step.policy)
+    if failed := [result for result in results if not result.ok]:
+        probes = (f"{cluster.label(one.sid)} at {one.target} ({one.detail})" for one in failed)
+        raise RefusedError(
+            f"Probes fail before the balancer's scope has grown: {listing(probes, 4)}."
+            " Mend the application or the probe, and run again."
+        )
+
+
+def conclude_observation(step: Step, number: int, pilot: Collection[str] | None) -> None:
+    """Go on to the next step, leave this one observing, or switch off and fail."""
+    writer = step.writer
+    note = note_of(writer.cluster)
+    since, until = note.observing_since or 0, step.settings.observed_until(note)
+    if step.session.check_mode:
+        _foretell(step, step.settings.observation(number))
+    else:
+        seen = _look(step, since, until, pilot)
+        _judge(step, seen, pilot)
+        if seen.until < until:
+            _leave_observing(step, seen, until)
+            return
+        if seen.under_way:
+            seen = _seen_to_the_end(step, seen)
+            _judge(step, seen, pilot)
+        if seen.unread:
+            raise RefusedError(f"{seen.why_unknown()} Run again then; nothing was changed.")
+        check_allowed_to_go_on(read_cluster(step.session))
+        for line in seen.summary():
+            step.session.say(line)
+        step.conclude("The indicators hold.")
+    writer.write(lambda c: with_progress(c, step=number + 1, observing_since=None))
+
+
+def _look(step: Step, since: int, until: int, pilot: Collection[str] | None) -> Indicators:
+    session, cluster = step.session, step.writer.cluster
+    now = cluster_time(session)
+    if now >= until or not step.settings.wait:
+        # A run that comes late judges up to now: what went wrong since counts as well.
+        return observe(session, since, max(until, now), policy=step.policy)
+
+    def breached(seen: Indicators) -> bool:
+        # An observation that went on after an emergency stop would pass on nothing.
+        check_allowed_to_go_on(read_cluster(session))
+        return bool(breaches(cluster, seen, step.policy, pilot))
+
+    return watch(session, since, until, policy=step.policy, stop_when=breached)
+
+
+def _judge(step: Step, seen: Indicators, pilot: Collection[str] | None) -> None:
+    step.report.indicators = seen.as_dict()
+    if found := breaches(step.writer.cluster, seen, step.policy, pilot):
+        _halt(step, seen, found)
+
+
+def _seen_to_the_end(step: Step, seen: Indicators) -> Indicators:
+    """A move that has not ended is no pass."""
+    try:
+        moving = {move.sid for move in seen.under_way}
+        step.writer.wait_until_at_rest(moving, step.settings.timeout)
+    except WaitTimeout as error:
+        _halt(step, seen, [f"A migration does not end. {error}"])
+    again = observe(step.session, seen.since, seen.until)
+    return replace(seen, migrations=again.migrations, unread=again.unread)
+
+
+def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
+    step.report.status = "observing"
+    step.conclude(
+        f"Observing, with {count(len(seen.balancer_moves), 'migration')} so far. This step is not"
+        f" done: run again after {time_text(step.writer.cluster, until)}, in"
+        f" {duration(until - seen.until)}."
+    )
+
+
+def _halt(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
+    culprits = {move.sid for move in [*seen.failed, *seen.bounces]}
+    step.writer.write(lambda c: with_lasting_pins(with_balancer_off(c), culprits))
+    cluster = step.writer.write(lambda c: with_pins(c, culprits))
+    cure = "Deal with the cause, then run the rollout again to start this observation anew."
+    if culprits:
+        cure = f"Pinned for good: {cluster.labels(culprits)}. {cure}"
+    headline = "The indicators do not hold, so the balancer is now off."
+    raise RefusedError("\n".join([headline, *(f"- {line}" for line in found), cure]))
+
+
+def _foretell(step: Step, seconds: int) -> None:
+    writer = step.writer
+    ahead = forecast(writer.cluster, max_moves=MOST_MOVES_FORETOLD)
+    for move in ahead.migrations:
+        label = writer.cluster.label(move.sid)
+        step.tell(f"The balancer would move {label} from {move.source} to {move.target}.")
+    writer.cluster = replace(ahead.after, notes=writer.cluster.notes)
+    step.conclude(
+        f"Would observe for {duration(seconds)}. At today's load the imbalance would go from"
+        f" {percent(ahead.imbalance)} to {percent(ahead.final_imbalance)}."
+    )

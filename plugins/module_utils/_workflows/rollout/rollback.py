@@ -1,0 +1,140 @@
+"""The emergency stop, and the way back to the baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..._analysis.report.rollout import rollout_section
+from ..._analysis.rollout.drill_plan import ROLLBACK
+from ..._analysis.rollout.gates import check_no_maintenance
+from ..._analysis.rollout.rollback_plan import Reversal, reversal
+from ..._analysis.rollout.rollback_switch import (
+    check_baseline,
+    check_can_return,
+    is_at_baseline,
+    with_emergency_stop,
+    with_resources_of,
+    with_rollback_begun,
+    with_switch_of,
+    without_our_notes,
+)
+from ..._analysis.rollout.settings import flag, timeout_of
+from ..._analysis.rollout.wanted import with_crs
+from ..._analysis.safeguards.pins import lasting_pins, rollout_pins, unpinned
+from ..._model.cluster import Cluster
+from ..._model.notes import DamagedNotesError
+from ..._model.phrases import count
+from ..._model.report import StepReport
+from ..._operations.files.report import save_section
+from ..._operations.module.session import Session
+from ..._operations.read.cluster import cluster_time, read_cluster
+from ..._operations.write.converge import converge
+from ..._operations.write.pause import switch_off_blindly
+from ..._policy.plan import expected_moves, plan_writes
+from ..._policy.values import is_blank, read_choice
+from .writer import RolloutWriter
+
+
+def run_rollback(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
+    target = "baseline" if is_blank(params["to"]) else params["to"]
+    if read_choice(target, "evenkeel_rollback", ["baseline", "balancer"]) == "balancer":
+        return _emergency_stop(session)
+    return _to_baseline(session, flag(params, "balancer_on"), timeout_of(params))
+
+
+def there_and_back(writer: RolloutWriter, timeout: int) -> StepReport:
+    """The rollback drill."""
+    start = writer.cluster
+    check_can_return(start, writer.state)
+    plan = revert(writer, timeout, balancer_on=False)
+    back = writer.write(lambda c: with_crs(c, plan.want.crs))
+    writer.settle(timeout)
+    taken_back = count(len(writer.session.writes), "write")
+    writer.session.say(f"Rolled back, in {taken_back}. Now forward again.")
+    writer.write(lambda c: with_resources_of(c, start))
+    writer.settle(timeout)
+    end = writer.write(lambda c: with_switch_of(c, start))
+    report = StepReport(ROLLBACK, notes=_skipped(start, plan))
+    where = "exactly to" if is_at_baseline(back, writer.state) else "as far as it could towards"
+    report.summary = f"The cluster went back {where} its baseline, and forward again."
+    if plan_writes(end, replace(with_resources_of(end, start), crs=start.crs)):
+        report.status = "failed"
+        report.summary = "It is not as it was before. Run the rollout again to see what differs."
+    return report
+
+
+def revert(writer: RolloutWriter, timeout: int, balancer_on: bool) -> Reversal:
+    """Take back our writes. Until the notes go, a rollout that is run again starts at step 3."""
+    writer.write(with_rollback_begun)
+    # A guest that leaves HA halfway through a relocation would stay stopped.
+    ours = [sid for kind, sid in writer.state.ledger.made if kind == "resource"]
+    writer.wait_until_at_rest(ours, timeout)
+    plan = reversal(writer.cluster, writer.state.ledger, balancer_on)
+    writer.write(lambda c: replace(c, resources=plan.want.resources, rules=plan.want.rules))
+    return plan
+
+
+def _emergency_stop(session: Session) -> dict[str, Any]:
+    now = cluster_time(session)
+    try:
+        converge(session, lambda cluster: with_emergency_stop(cluster, now))
+    except DamagedNotesError as error:
+        switch_off_blindly(session)
+        session.warn(f"The stop could not be noted. {error} Then run this again.")
+    session.say(
+        f"The balancer {'would go' if session.check_mode else 'is'} off, and stays off until a"
+        " playbook is given evenkeel_balancer_on=true. A migration under way runs to its end."
+    )
+    return {"writes": [write.as_dict() for write in session.writes], "skipped_writes": []}
+
+
+def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str, Any]:
+    writer = RolloutWriter(session, read_cluster(session, "health"))
+    start = writer.cluster
+    check_baseline(writer.state)
+    plan = reversal(start, writer.state.ledger, balancer_on)
+    writes = plan_writes(start, without_our_notes(plan.want, balancer_on))
+    if writes:
+        check_no_maintenance(start, "evenkeel_rollback=balancer works at any time.")
+        plan = revert(writer, timeout, balancer_on)
+        if plan.want.crs.balancing or expected_moves(start, plan.want):
+            writer.settle(timeout)
+        writer.write(lambda c: without_our_notes(replace(c, crs=plan.want.crs), balancer_on))
+    report = _account(start, writer, plan, len(writes))
+    for line in [*report.notes, report.summary]:
+        session.say(line)
+    writer.save(replace(writer.state, steps={}))
+    if not session.check_mode:
+        end = writer.cluster
+        section = {"title": "Rollback", "summary": report.summary, "steps": [report.as_dict()]}
+        save_section(session, end, "rollout", rollout_section(end, writer.state))
+        save_section(session, end, "rollback", section)
+    return {
+        "writes": [write.as_dict() for write in writes],
+        "skipped_writes": plan.skipped_rows(),
+        "exact": is_at_baseline(writer.cluster, writer.state),
+    }
+
+
+def _skipped(start: Cluster, plan: Reversal) -> list[str]:
+    rows = plan.skipped_rows()
+    return [f"Skipped {row['kind']} {start.label(row['name'])}: {row['reason']}." for row in rows]
+
+
+def _account(start: Cluster, writer: RolloutWriter, plan: Reversal, writes: int) -> StepReport:
+    end = writer.cluster
+    report = StepReport("back to the baseline")
+    report.notes = _skipped(start, plan)
+    ours = (rollout_pins(start) | lasting_pins(start)) & end.resources.keys()
+    if left := ours - unpinned(end):
+        report.notes.append(f"Still in HA, with a pin of ours: {end.labels(left)}.")
+    exact = is_at_baseline(end, writer.state)
+    report.summary = (
+        f"{count(writes, 'write') if writes else 'Nothing'} to take back."
+        f" The crs, resources and rules {'match' if exact else 'differ from'} the baseline"
+        f"{'' if exact else ' only by what was skipped, by what others changed, or by the switch'}."
+        f" The balancer is {'on' if end.crs.auto_rebalance else 'off'}."
+    )
+    return report

@@ -1,0 +1,82 @@
+"""Finds a rollout's state, in the output directory or as it was handed in, and keeps it."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ..._analysis.rollout.progress import rollout_note
+from ..._analysis.rollout.state import State, decode_state, dump_state, parse_state, state_for
+from ..._model.cluster import Cluster
+from ..._model.errors import InputError
+from ..._operations.files.output import cluster_folder, load_json, save_json
+from ..._operations.module.session import Session
+from ..._policy.values import is_blank
+
+STATE_FILE = "state.json"
+
+
+def load_state(session: Session, cluster: Cluster) -> State:
+    path = _path(session, cluster.name)
+    note = rollout_note(cluster)
+    paths = [path, _set_aside(path, note.id)] if note else [path]
+    found = [_read(one) for one in paths if one.exists()]
+    return state_for(cluster, _given(session.params), found, new_rollout_id())
+
+
+def new_rollout_id() -> str:
+    return secrets.token_hex(4)
+
+
+def save_state(session: Session, state: State) -> State:
+    saved = replace(state, revision=state.revision + 1)
+    if not session.check_mode:
+        path = _path(session, state.cluster)
+        earlier = load_json(path)
+        if earlier.get("baseline") and earlier["id"] != state.id:
+            save_json(_set_aside(path, earlier["id"]), earlier)
+        save_json(path, dump_state(saved))
+        session.publish(evenkeel_state=dump_state(saved))
+    return saved
+
+
+def names_a_file(given: object) -> bool:
+    return isinstance(given, str) and "{" not in given and "\n" not in given.strip()
+
+
+def _path(session: Session, cluster_name: str | None) -> Path:
+    return cluster_folder(session.params, cluster_name) / STATE_FILE
+
+
+def _set_aside(path: Path, rollout_id: str) -> Path:
+    """Another rollout's state may be the only way back for another cluster of this name."""
+    return path.with_stem(f"{path.stem}-{quote(rollout_id, safe='')}")
+
+
+def _given(params: Mapping[str, Any]) -> State | None:
+    given = params.get("rollout_state")
+    if is_blank(given):
+        return None
+    if names_a_file(given):
+        return _read(Path(str(given).strip()).expanduser())
+    document = decode_state(given, "evenkeel_state")
+    # People paste the whole of a job's artifacts.
+    document = document.get("evenkeel_state", document)
+    label = params.get("cluster_label")
+    if label and "format" not in document:
+        document = document.get(label) or {}
+    return parse_state(document, "evenkeel_state") if document else None
+
+
+def _read(path: Path) -> State:
+    try:
+        return parse_state(decode_state(path.read_bytes(), str(path)), str(path))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the rollout's state from {path}: {error.strerror}. evenkeel_state takes"
+            " the state itself, or the path of a state.json."
+        ) from error
