@@ -11,39 +11,8 @@ from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab.server import Se
 AUDITOR = ["Sys.Audit", "VM.Audit", "Pool.Audit", "Datastore.Audit", "Mapping.Audit", "SDN.Audit"]
 
 
-class RunningLab:
-    def __init__(self, snapshot, directory, round_seconds=0):
-        self.directory = Path(directory)
-        self.inventory = self.directory / "inventory.yml"
-        self._server = Server(snapshot, self.directory, round_seconds)
-        self.env, details = self._server.env, self._server.details
-        self.hosts, self.probe_url = details["hosts"], details["probe_url"]
-        self.password, self.fingerprint = details["password"], details["fingerprint"]
-        self.options = {
-            "api_host": self.env["PROXMOX_HOST"],
-            "api_port": int(self.env["PROXMOX_PORT"]),
-            "api_user": self.env["PROXMOX_USER"],
-            "api_token_id": self.env["PROXMOX_TOKEN_ID"],
-            "api_token_secret": self.env["PROXMOX_TOKEN_SECRET"],
-            "ca_path": self.env["PROXMOX_CA_PATH"],
-        }
-        self._session = requests.Session()
-        self._session.trust_env = False
-
-    def request(self, method, path, token_id=None, host=None, **arguments):
-        """The raw response. `arguments` are those of `requests`."""
-        options = {**self.options, "api_token_id": token_id or self.options["api_token_id"]}
-        login = "PVEAPIToken={api_user}!{api_token_id}={api_token_secret}".format(**options)
-        host = host or "{api_host}:{api_port}".format(**options)
-        arguments.setdefault("headers", {"Authorization": login})
-        url = f"https://{host}/api2/json/{path.lstrip('/')}"
-        return self._session.request(method, url, verify=options["ca_path"], **arguments)
-
-    def _call(self, method, path, params):
-        place = "params" if method in ("GET", "DELETE") else "data"
-        response = self.request(method, path, **{place: params})
-        assert response.ok, f"{method} {path}: {response.status_code} {response.text}"
-        return response.json()["data"]
+class Lab:
+    """What tests ask of a lab, however it is reached."""
 
     def get(self, path, /, **params):
         return self._call("GET", path, params)
@@ -79,8 +48,7 @@ class RunningLab:
 
     def requests(self):
         """Everything but the requests that drive the lab."""
-        *lines, _unfinished = (self.directory / "requests.jsonl").read_text().split("\n")
-        return [row for row in map(json.loads, lines) if not row["path"].startswith("/lab/")]
+        return [row for row in self._logged() if not row["path"].startswith("/lab/")]
 
     def writes(self):
         rows = self.requests()
@@ -100,6 +68,45 @@ class RunningLab:
 
     def commands(self):
         return self.record()["commands"]
+
+
+class RunningLab(Lab):
+    def __init__(self, snapshot, directory, round_seconds=0):
+        self.directory = Path(directory)
+        self.inventory = self.directory / "inventory.yml"
+        self._server = Server(snapshot, self.directory, round_seconds)
+        self.env, details = self._server.env, self._server.details
+        self.hosts, self.probe_url = details["hosts"], details["probe_url"]
+        self.password, self.fingerprint = details["password"], details["fingerprint"]
+        self.options = {
+            "api_host": self.env["PROXMOX_HOST"],
+            "api_port": int(self.env["PROXMOX_PORT"]),
+            "api_user": self.env["PROXMOX_USER"],
+            "api_token_id": self.env["PROXMOX_TOKEN_ID"],
+            "api_token_secret": self.env["PROXMOX_TOKEN_SECRET"],
+            "ca_path": self.env["PROXMOX_CA_PATH"],
+        }
+        self._session = requests.Session()
+        self._session.trust_env = False
+
+    def request(self, method, path, token_id=None, host=None, **arguments):
+        """The raw response. `arguments` are those of `requests`."""
+        options = {**self.options, "api_token_id": token_id or self.options["api_token_id"]}
+        login = "PVEAPIToken={api_user}!{api_token_id}={api_token_secret}".format(**options)
+        host = host or "{api_host}:{api_port}".format(**options)
+        arguments.setdefault("headers", {"Authorization": login})
+        url = f"https://{host}/api2/json/{path.lstrip('/')}"
+        return self._session.request(method, url, verify=options["ca_path"], **arguments)
+
+    def _call(self, method, path, params):
+        place = "params" if method in ("GET", "DELETE") else "data"
+        response = self.request(method, path, **{place: params})
+        assert response.ok, f"{method} {path}: {response.status_code} {response.text}"
+        return response.json()["data"]
+
+    def _logged(self):
+        *lines, _unfinished = (self.directory / "requests.jsonl").read_text().split("\n")
+        return map(json.loads, lines)
 
     def stop(self):
         self._session.close()

@@ -12,6 +12,7 @@ from ...module_utils._model.errors import InputError
 from ...module_utils._model.snapshot import parse_snapshot, parse_version
 from .api.access import Access
 from .api.sections import node_list
+from .certificates import Certificates
 from .cluster import guests, power
 from .cluster.build import add_guest
 from .cluster.healthy import filled_guest
@@ -39,7 +40,7 @@ _OF_CLUSTER = {"manager-starts": ["manager-stops"], "disarm-works": ["disarm-han
 class Events:
     """A mistake in an event is a ValueError."""
 
-    def __init__(self, stack: Stack, access: Access) -> None:
+    def __init__(self, stack: Stack, access: Access, certificates: Certificates) -> None:
         self.stack, self.world = stack, stack.world
         self.faults: list[Fault] = []
         self._timed: list[tuple[float, str]] = []
@@ -58,6 +59,8 @@ class Events:
             "network-heals": lambda: self._isolate(),
             "version": self._set_version,
             "clock-skew": self._skew,
+            "clock-jump": self._jump_clock,
+            "ca-replaced": certificates.replace_ca,
             "time-jump": lambda seconds: stack.jump(int(number(ROUND_SECONDS)(seconds))),
             "command-fails": lambda text, *more: self._begin("command-fails", text, *more),
             "command-works": lambda text, *more: self._end(["command-fails"], text, *more),
@@ -172,6 +175,9 @@ class Events:
 
     def _skew(self, node: str, seconds: str) -> None:
         self._host(node).skew = int(number(-1e9)(seconds))
+
+    def _jump_clock(self, node: str, seconds: str) -> None:
+        self._host(node).skew += int(number(-1e9)(seconds))
 
     def _sicken(self, guest: str, node: str | None = None) -> None:
         for one in self._guests(guest):

@@ -12,15 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .certificates import ADDRESS, make_context
+from .certificates import ADDRESS, fingerprint, pem
 from .cluster.world import Refusal
 from .directory import REQUESTS, prepare, publish
 from .faults import NO_ANSWER
 from .listener import Listener
 from .simulation import Request, Simulation
-from .wire import Conversation, Reply, refused
-
-_SECRETS = ("password", "otp", "arguments")
+from .wire import Conversation, Reply, log_entry, refused, respond
 
 
 class Server:
@@ -29,9 +27,9 @@ class Server:
         self._directory = prepare(directory)
         self._lock = threading.Lock()
         self._log = (self._directory / REQUESTS).open("w", buffering=1)
-        self._context, simulation.fingerprint = make_context(
-            self._directory / "ca.pem", old_ca=simulation.world.settings.old_ca
-        )
+        authority = simulation.certificates.served
+        self._context = authority.context()
+        (self._directory / "ca.pem").write_bytes(pem(authority.root))
         self._floating = Listener(partial(self._converse, None))
         self._probes = Listener(partial(Conversation, respond=self._probe))
         self._own = {
@@ -44,7 +42,7 @@ class Server:
             "hosts": {node: f"{ADDRESS}:{listener.port}" for node, listener in self._own.items()},
             "probe_url": f"http://{ADDRESS}:{self._probes.port}/health/{{vmid}}",
             "password": simulation.access.password,
-            "fingerprint": simulation.fingerprint,
+            "fingerprint": fingerprint(authority.server),
             "pid": os.getpid(),
         }
         self.env = publish(
@@ -88,16 +86,12 @@ class Server:
                 return Reply(NO_ANSWER)
             now = self.simulation.world.now
             try:
-                reply = Reply(200, body=json.dumps(self.simulation.answer(request, node)).encode())
-            except Refusal as refusal:
-                reply = refused(refusal)
+                reply = respond(self.simulation, request, node)
             except Exception as error:
                 traceback.print_exc()
                 reply = refused(Refusal(f"The lab has a bug: {error!r}"))
             self._follow_nodes()
-            params = {k: "********" if k in _SECRETS else v for k, v in request.params.items()}
-            entry = {"method": request.method, "path": request.path, "params": params}
-            self._log.write(json.dumps({**entry, "status": reply.status, "time": now}) + "\n")
+            self._log.write(json.dumps(log_entry(request, reply, now)) + "\n")
         return reply
 
     def _probe(self, request: Request) -> Reply:

@@ -10,6 +10,7 @@ from typing import Any
 from ...module_utils._model.errors import InputError
 from .api import (
     ceph,
+    certificates,
     control,
     facilities,
     groups,
@@ -27,6 +28,7 @@ from .api import (
 )
 from .api.access import NOBODY, Access
 from .api.routing import Call, Router, admit
+from .certificates import Certificates
 from .cluster.build import build_world
 from .cluster.world import Host, Refusal
 from .events import Events
@@ -35,7 +37,7 @@ from .ha.stack import Stack
 
 _PARTS = (
     *(resources, rules, options, ha_status, inventory, nodes, guests, migration),
-    *(logs, metrics, facilities, groups, ceph, login, control),
+    *(logs, metrics, facilities, groups, ceph, login, certificates, control),
 )
 _ROUTER = Router(route for part in _PARTS for route in part.ROUTES)
 
@@ -57,12 +59,12 @@ class Simulation:
         self.world = build_world(snapshot)
         self.stack = Stack(self.world)
         self.access = Access(self.world)
-        self.events = Events(self.stack, self.access)
-        self.fingerprint = ""
+        self.certificates = Certificates(old_ca=self.world.settings.old_ca)
+        self.events = Events(self.stack, self.access, self.certificates)
         self.stop_asked: threading.Event = threading.Event()
         for event in self.world.settings.events:
             try:
-                self.events.happen(event)
+                self.happen(event)
             except ValueError as error:
                 raise InputError(
                     f"Cannot use {event!r} in the snapshot's lab.events: {error}."
@@ -72,6 +74,12 @@ class Simulation:
         for _round in range(count):
             self.stack.run_round()
             self.events.run_due()
+
+    def happen(self, event: str) -> None:
+        self.events.happen(event)
+
+    def notice(self, text: str) -> None:
+        self.events.notice(text)
 
     def serves(self, host: Host) -> bool:
         return host.up and not self.world.suffers("api-down", host.name)

@@ -11,10 +11,11 @@ from urllib.parse import parse_qs, unquote
 
 from .cluster.world import Refusal
 from .faults import NO_ANSWER
-from .simulation import Request
+from .simulation import Request, Simulation
 
 PREFIX = "/api2/json"
 _LARGEST_BODY = 512 * 1024
+_SECRETS = ("password", "otp", "arguments")
 
 
 class Reply(NamedTuple):
@@ -33,6 +34,19 @@ def refused(refusal: Refusal) -> Reply:
     if refusal.errors:
         body["errors"] = refusal.errors
     return Reply(status, reason, json.dumps(body).encode())
+
+
+def respond(simulation: Simulation, request: Request, node: str | None) -> Reply:
+    try:
+        return Reply(200, body=json.dumps(simulation.answer(request, node)).encode())
+    except Refusal as refusal:
+        return refused(refusal)
+
+
+def log_entry(request: Request, reply: Reply, time: int) -> dict[str, Any]:
+    params = {key: "********" if key in _SECRETS else v for key, v in request.params.items()}
+    asked = {"method": request.method, "path": request.path, "params": params}
+    return {**asked, "status": reply.status, "time": time}
 
 
 class Conversation(BaseHTTPRequestHandler):

@@ -27,7 +27,7 @@ def _rounds(call: Call) -> Row:
 
 def _event(call: Call) -> None:
     try:
-        call.lab.events.happen(call.params["event"])
+        call.lab.happen(call.params["event"])
     except ValueError as error:
         raise invalid({"event": str(error)}) from None
 
@@ -44,7 +44,7 @@ def _reach(call: Call, command: str) -> Host:
     if not world.hosts[name].up or world.suffers("ssh-down", name):
         raise Refusal(f"No route to host {name}", 595)
     world.records.commands.append({"node": name, "command": command, "time": world.now})
-    call.lab.events.notice(f"{name}: {command}")
+    call.lab.notice(f"{name}: {command}")
     return world.hosts[name]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....module_utils._model.cluster import Row
+from ..certificates import fingerprint
 from ..cluster.files import without_none
 from ..cluster.healthy import GIB
 from ..cluster.obstacles import has_storage
@@ -51,7 +52,7 @@ def _node_row(call: Call, host: Host) -> dict[str, Any]:
 
 
 def _nodes(call: Call) -> list[Row]:
-    pin = {"ssl_fingerprint": call.lab.fingerprint}
+    pin = {"ssl_fingerprint": fingerprint(call.lab.certificates.served.server)}
     return [{**_node_row(call, host), **pin} for host in call.world.hosts.values()]
 
 

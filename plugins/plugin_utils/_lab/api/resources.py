@@ -141,6 +141,7 @@ def _delete(call: Call) -> None:
                     files.rules.put(name, {**files.rules.rows[name], "resources": others})
                 else:
                     files.rules.remove(name)
+            files.rules.rewrite(call.host.version)
 
 
 def _move(how: str, call: Call) -> dict[str, Any]:

@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ....module_utils._model.cluster import Version
+from ..certificates import Certificates
 from ..cluster.world import Host, Machine, Refusal, World
 from ..ha.stack import Stack
-from .access import Identity
+from .access import Access, Identity
 from .parameters import CONFIG_ID, NODE, SID_OR_VMID, TEXT, VMID, Schema, invalid, verify
-
-if TYPE_CHECKING:
-    from ..simulation import Simulation
 
 NO_QUORUM = "cluster not ready - no quorum?"
 _IN_PATH = {"node": NODE, "vmid": VMID, "sid": SID_OR_VMID, "rule": CONFIG_ID, "group": CONFIG_ID}
 
 
+class Lab(Protocol):
+    """What handlers need of the simulation."""
+
+    world: World
+    stack: Stack
+    access: Access
+    certificates: Certificates
+    stop_asked: threading.Event
+
+    def run_rounds(self, count: int) -> None: ...
+
+    def happen(self, event: str) -> None: ...
+
+    def notice(self, text: str) -> None: ...
+
+
 @dataclass
 class Call:
-    lab: Simulation
+    lab: Lab
     host: Host  # the node that handles it, after any forwarding
     who: Identity
     params: dict[str, Any]

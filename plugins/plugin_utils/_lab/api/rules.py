@@ -110,6 +110,7 @@ def _update(call: Call) -> None:
 def _delete(call: Call) -> None:
     with call.locked("delete ha rule failed"):
         call.world.files.rules.remove(call.params["rule"])
+        call.world.files.rules.rewrite(call.host.version)
 
 
 def _check_migrated(call: Call, action: str) -> None:
@@ -129,6 +130,7 @@ def _store(call: Call, old: Row, deleted: list[str]) -> None:
         lines = (f"{key}: {', '.join(texts)}" for key, texts in errors)
         raise Refusal("\n".join([f"400 Rule '{rule.name}' is invalid.", *lines]))
     file.put(rule.name, row)
+    file.rewrite(call.host.version)
 
 
 def _changes(call: Call) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
-from ....module_utils._model.cluster import Row
+from ....module_utils._model.cluster import Row, Version
 from ....module_utils._model.config import Resource, Rule
 from ....module_utils._model.snapshot import parse_resource, parse_rule
+from . import releases
 
 _T = TypeVar("_T")
 
@@ -28,7 +29,8 @@ class ConfigFile(Generic[_T]):
         return f"{self._digest:040x}"
 
     def put(self, name: str, row: Row) -> None:
-        self.remove(name)
+        if name in self.rows:
+            self._digest ^= _hash(self.rows[name])
         self.rows[name], self.parsed[name] = row, self._parse(row)
         self._digest ^= _hash(row)
 
@@ -44,14 +46,24 @@ class RuleFile(ConfigFile[Rule]):
         self.by_resource: defaultdict[str, set[str]] = defaultdict(set)
 
     def put(self, name: str, row: Row) -> None:
+        self._forget_members(name)
         super().put(name, row)
         for sid in self.parsed[name].resources:
             self.by_resource[sid].add(name)
 
     def remove(self, name: str) -> None:
+        self._forget_members(name)
+        super().remove(name)
+
+    def _forget_members(self, name: str) -> None:
         for sid in self.parsed[name].resources if name in self.parsed else ():
             self.by_resource[sid].discard(name)
-        super().remove(name)
+
+    def rewrite(self, version: Version) -> None:
+        """A node writes the whole file, without the keys that it does not know."""
+        if version < releases.AVOID_RULES:
+            for name, row in list(self.rows.items()):
+                self.put(name, as_known_to(version, row))
 
     def around(self, rule: Rule) -> list[Rule]:
         """This rule, in place of the stored one, and the rules that can bear on its check."""
@@ -97,6 +109,13 @@ class HaFiles:
 
     def request_state(self, sid: str, state: str) -> None:
         self.resources.put(sid, {**self.resources.rows[sid], "state": state})
+
+
+def as_known_to(version: Version, rule: Row) -> Row:
+    """To an older node, a negative node rule is a positive one."""
+    if rule["type"] == "node-affinity" and version < releases.AVOID_RULES:
+        return without_none({**rule, "affinity": None})
+    return rule
 
 
 def without_none(row: Mapping[str, Any]) -> dict[str, Any]:
