@@ -52,6 +52,8 @@ def read_state(client: Client, membership: Membership) -> Cluster:
     figures = {row.get("node"): row for row in _of_type(rows, "node")}
     names = {row["name"] for row in membership.nodes}
     guests = sorted(_of_type(rows, "qemu", "lxc"), key=lambda row: int(row["vmid"]))
+    down = {row["name"] for row in membership.nodes if not is_true(row.get("online"))}
+    guests = [_unconfirmed(row) if row.get("node") in down else row for row in guests]
     # A node that was removed from the cluster may leave its guests' files behind.
     orphans = [row for row in guests if row.get("node") not in names]
     cluster = parse_snapshot(
@@ -122,6 +124,13 @@ def _node(member: Row, figures: Row, manager: Manager) -> Row:
     # The node lists call a node in maintenance online; only the HA manager knows better.
     status = "maintenance" if manager.node_status.get(name) == "maintenance" else "online"
     return {**row, **{key: figures.get(key) for key in _NODE_FIGURES}, "status": status}
+
+
+def _unconfirmed(guest: Row) -> Row:
+    """The list repeats a dead node's last report for five minutes."""
+    if guest.get("status") == "stopped":
+        return guest
+    return {**guest, "status": "unknown", "cpu": None, "mem": None}
 
 
 def _of_type(rows: Iterable[Row], *types: str) -> list[Row]:

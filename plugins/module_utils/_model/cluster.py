@@ -60,7 +60,7 @@ class Guest:
     vmid: int
     type: Literal["qemu", "lxc"]
     node: str
-    status: str  # running, stopped, or unknown when its node is down
+    status: str  # stopped, unknown, or QEMU's run state: running, paused, io-error and so on
     maxcpu: float | None = None
     maxmem: int | None = None
     cpu: float | None = None  # a fraction of maxcpu
@@ -74,8 +74,19 @@ class Guest:
     history: History | None = None
 
     @property
+    def has_process(self) -> bool:
+        """It holds memory on its node, and cannot migrate offline."""
+        return self.status not in ("stopped", "unknown")
+
+    @property
     def running(self) -> bool:
-        return self.status == "running"
+        """As HA counts it: a paused VM runs, and a stopped one under backup does not."""
+        return self.has_process and (self.status, self.lock) != ("prelaunch", "backup")
+
+    @property
+    def stopped(self) -> bool:
+        """Known not to run. A guest whose state is unknown is neither running nor stopped."""
+        return self.status != "unknown" and not self.running
 
     @property
     def is_container(self) -> bool:

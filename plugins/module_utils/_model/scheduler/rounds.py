@@ -224,7 +224,7 @@ def _services(cluster: Cluster) -> dict[str, Service]:
         guest, seen = cluster.guests.get(sid), reported.get(sid)
         if guest is None or not resource.managed:
             continue
-        up = guest.running or (guest.status != "stopped" and resource.requested == "started")
+        up = guest.running or (not guest.stopped and resource.requested == "started")
         service = running[guest.node] if up else Service("stopped", guest.node)
         if seen is not None and resource.requested != "disabled":
             under_way = seen.state in _IN_TRANSIT and seen.target in cluster.nodes

@@ -53,7 +53,7 @@ def _should_answer(cluster: Cluster, guest: Guest) -> bool:
     resource = cluster.resources.get(guest.sid)
     if service and resource and service.state in MOVING:
         return resource.requested == "started"
-    return guest.status != "stopped"
+    return not guest.stopped
 
 
 def _run(probe: Probe, guest: Guest, now: int | None) -> ProbeResult:
