@@ -6,7 +6,7 @@ import threading
 import pytest
 from urllib3.connection import HTTPSConnection
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._api import details
+from ansible_collections.evenkeel.pve.plugins.module_utils._api import guest_config
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import parallel
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
@@ -110,8 +110,10 @@ def test_a_fast_clock_is_no_skew(start_small):
 def test_many_guests_are_read_eight_at_a_time_with_progress(start_lab, monkeypatch):
     lab = start_lab(snapshot([vm(100 + n, "pve1") for n in range(40)]))
     together, connections = threading.Barrier(8, timeout=120), []
-    read, connect = details.read_guest_config, HTTPSConnection.connect
-    monkeypatch.setattr(details, "read_guest_config", lambda *a: (together.wait(), read(*a))[1])
+    read, connect = guest_config.read_guest_config, HTTPSConnection.connect
+    monkeypatch.setattr(
+        guest_config, "read_guest_config", lambda *a: (together.wait(), read(*a))[1]
+    )
     monkeypatch.setattr(HTTPSConnection, "connect", lambda c: (connections.append(c), connect(c)))
     monkeypatch.setattr(parallel, "PROGRESS_SECONDS", 0)
     session = open_session(lab)

@@ -9,14 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .._model.cluster import Guest, Row, Version
+from .._model.cluster import Row, Version
 from .._model.snapshot import parse_version
 from .client import ApiError, Client
 
-_GUEST_KEYS = (
-    "ide sata scsi virtio efidisk tpmstate unused rootfs mp cdrom hostpci usb virtiofs serial"
-    " parallel dev ivshmem amd-sev intel-tdx vga machine cpu net lock parent onboot"
-)
 _NETWORK_KEYS = (
     "iface type active address address6 netmask netmask6 cidr cidr6 bridge_ports slaves bond_mode"
     " bridge_vlan_aware vlan-id vlan-raw-device ovs_bonds ovs_bridge ovs_ports ovs_tag"
@@ -33,6 +29,12 @@ class Clock:
     timezone: str | None
 
 
+@dataclass(frozen=True)
+class Hardware:
+    cpuinfo: Row
+    ksm: int | None
+
+
 def read_clock(client: Client, node: str) -> Clock:
     reply = client.get("nodes", node, "time")
     time = int(reply["time"])
@@ -44,9 +46,10 @@ def read_version(client: Client, node: str) -> Version:
     return parse_version(client.get("nodes", node, "version")["version"])
 
 
-def read_cpuinfo(client: Client, node: str) -> Row:
-    cpuinfo = client.get("nodes", node, "status").get("cpuinfo") or {}
-    return _only([cpuinfo], "model vendor family flags cpus cores sockets")[0]
+def read_hardware(client: Client, node: str) -> Hardware:
+    status = client.get("nodes", node, "status")
+    cpuinfo = _only([status.get("cpuinfo") or {}], "model vendor family flags cpus cores sockets")
+    return Hardware(cpuinfo[0], int((status.get("ksm") or {}).get("shared") or 0) or None)
 
 
 def read_network(client: Client, node: str) -> Sequence[Row]:
@@ -55,13 +58,6 @@ def read_network(client: Client, node: str) -> Sequence[Row]:
 
 def read_bridges(client: Client, node: str) -> Sequence[str]:
     return sorted(row["iface"] for row in client.get("nodes", node, "network", type="any_bridge"))
-
-
-def read_guest_config(client: Client, guest: Guest) -> Row:
-    """What the guest runs with now, without changes that wait for its next start."""
-    config = client.get("nodes", guest.node, guest.type, guest.vmid, "config", current=True)
-    kept = _GUEST_KEYS.split()
-    return {key: config[key] for key in sorted(config) if key.rstrip("0123456789") in kept}
 
 
 def read_corosync(client: Client) -> dict[str, Row]:

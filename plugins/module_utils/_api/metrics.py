@@ -9,7 +9,16 @@ from .._model.cluster import Guest, Row
 from .._model.history import Series, pack_column
 from .client import Client
 
-_NODE_KEYS = ("cpu", "memused", "memtotal", "iowait", "netin", "netout", "pressureiosome")
+_NODE_KEYS = (
+    "cpu",
+    "memused",
+    "memtotal",
+    "arcsize",
+    "iowait",
+    "netin",
+    "netout",
+    "pressureiosome",
+)
 _GUEST_KEYS = ("cpu", "mem")
 
 

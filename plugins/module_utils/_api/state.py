@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -50,6 +51,10 @@ def read_state(client: Client, membership: Membership) -> Cluster:
     manager = read_manager(client)
     rows = client.get("cluster", "resources")
     figures = {row.get("node"): row for row in _of_type(rows, "node")}
+    inactive: dict[str, list[str]] = defaultdict(list)
+    for row in _of_type(rows, "storage"):
+        if row.get("status") == "unknown":
+            inactive[row["node"]].append(row["storage"])
     names = {row["name"] for row in membership.nodes}
     guests = sorted(_of_type(rows, "qemu", "lxc"), key=lambda row: int(row["vmid"]))
     down = {row["name"] for row in membership.nodes if not is_true(row.get("online"))}
@@ -61,7 +66,8 @@ def read_state(client: Client, membership: Membership) -> Cluster:
             "name": membership.name,
             "quorate": membership.quorate,
             "nodes": [
-                _node(row, figures.get(row["name"], {}), manager) for row in membership.nodes
+                _node(row, figures.get(row["name"], {}), manager, inactive[row["name"]])
+                for row in membership.nodes
             ],
             "guests": [row for row in guests if row.get("node") in names],
             "resources": resources,
@@ -115,12 +121,15 @@ def parse_manager(current: Iterable[Row], reply: Row) -> Manager:
     )
 
 
-def _node(member: Row, figures: Row, manager: Manager) -> Row:
+def _node(member: Row, figures: Row, manager: Manager, inactive: list[str]) -> Row:
     name = member["name"]
     row = {"node": name, "ip": member.get("ip")}
     if not is_true(member.get("online")):
         sizes = {key: figures.get(key) for key in ("maxcpu", "maxmem")}
         return {**row, **sizes, "status": "offline"}
+    # Without the node's own figures, nothing that it reports is listed, active or not.
+    if inactive and figures.get("status") == "online":
+        row["inactive_storage"] = sorted(inactive)
     # The node lists call a node in maintenance online; only the HA manager knows better.
     status = "maintenance" if manager.node_status.get(name) == "maintenance" else "online"
     return {**row, **{key: figures.get(key) for key in _NODE_FIGURES}, "status": status}
@@ -130,7 +139,7 @@ def _unconfirmed(guest: Row) -> Row:
     """The list repeats a dead node's last report for five minutes."""
     if guest.get("status") == "stopped":
         return guest
-    return {**guest, "status": "unknown", "cpu": None, "mem": None}
+    return {**guest, "status": "unknown", "cpu": None, "mem": None, "memhost": None}
 
 
 def _of_type(rows: Iterable[Row], *types: str) -> list[Row]:

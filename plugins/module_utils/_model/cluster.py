@@ -43,6 +43,11 @@ class Node:
     bridges: Sequence[str] | None = None  # bridges and vnets that a guest can use there
     corosync: Row | None = None
     history: History | None = None
+    arcsize: int | None = None  # bytes of `mem` that are the ZFS cache
+    ksm: int | None = None  # bytes saved by merging the guests' equal pages
+    inactive_storage: Sequence[str] | None = None
+    snippets: Mapping[str, Sequence[str]] | None = None  # by storage, as far as the token may see
+    mdev: Mapping[str, Mapping[str, int]] | None = None  # free instances, by mapping and type
 
     @property
     def online(self) -> bool:
@@ -72,6 +77,13 @@ class Guest:
     lock: str | None = None
     config: Row | None = None
     history: History | None = None
+    memhost: int | None = None
+    snapshots: Mapping[str, Row] | None = None  # by name: the volumes of its configuration
+
+    @property
+    def memory_taken(self) -> int | None:
+        """On its node. With a balloon driver `mem` is only the guest's own view."""
+        return None if self.mem is None else max(self.mem, self.memhost or 0)
 
     @property
     def has_process(self) -> bool:
@@ -154,7 +166,8 @@ class Cluster:
     qdevice: Row | None = None  # empty without one
     storage: Sequence[Row] | None = None
     mappings: Mapping[str, Sequence[Row]] | None = None  # by kind: pci, usb, dir
-    replication: Sequence[Row] | None = None
+    replication: Sequence[Row] | None = None  # the jobs, with their state where that was read
+    cpu_models: Sequence[Row] | None = None  # the custom ones
     backup_jobs: Sequence[Row] | None = None
     running_tasks: Sequence[Row] | None = None
     unread: Mapping[str, str] = field(default_factory=dict)  # what could not be read: why

@@ -121,7 +121,7 @@ def _dump_node(node: Node) -> dict[str, Any]:
 def _parse_guest(row: Row) -> Guest:
     get = row.get
     vmid, kind, tags = int(row["vmid"]), one_of(row["type"], "qemu", "lxc"), get("tags")
-    config, history = get("config"), get("history")
+    config, history, snapshots = get("config"), get("history"), get("snapshots")
     return Guest(
         f"ct:{vmid}" if kind == "lxc" else f"vm:{vmid}",
         vmid,
@@ -139,11 +139,13 @@ def _parse_guest(row: Row) -> Guest:
         get("lock") or None,
         None if config is None else dict(config),
         None if history is None else _parse_history(history),
+        as_whole(get("memhost")),
+        None if snapshots is None else {name: dict(one) for name, one in snapshots.items()},
     )
 
 
 def _dump_guest(guest: Guest) -> dict[str, Any]:
-    keys = "vmid type node status maxcpu maxmem cpu mem name pool lock config"
+    keys = "vmid type node status maxcpu maxmem cpu mem memhost name pool lock config snapshots"
     return known_keys(
         {
             **{key: getattr(guest, key) for key in keys.split()},
@@ -220,6 +222,14 @@ _NODE_KEYS: Mapping[str, _Reader] = {
     "bridges": split_list,
     "corosync": dict,
     "history": _parse_history,
+    "arcsize": as_whole,
+    "ksm": as_whole,
+    "inactive_storage": split_list,
+    "snippets": lambda by_storage: {name: split_list(one) for name, one in by_storage.items()},
+    "mdev": lambda by_mapping: {
+        name: {kind: int(free) for kind, free in kinds.items()}
+        for name, kinds in by_mapping.items()
+    },
 }
 _CLUSTER_KEYS: Mapping[str, _Reader] = {
     "name": str,
@@ -235,6 +245,7 @@ _CLUSTER_KEYS: Mapping[str, _Reader] = {
     "storage": as_rows,
     "mappings": lambda kinds: {kind: as_rows(rows) for kind, rows in kinds.items()},
     "replication": as_rows,
+    "cpu_models": as_rows,
     "backup_jobs": as_rows,
     "running_tasks": as_rows,
     "unread": dict,

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ..._api import details
+from ..._analysis.placement.needs import device_needs, migration_network
+from ..._api import details, guest_config
 from ..._api.client import Client
 from ..._api.errors import RequestError
 from ..._api.metrics import read_guest_series, read_node_series
@@ -15,6 +16,7 @@ from ..._api.state import read_guest_nodes, read_membership, read_state
 from ..._model.cluster import Cluster, Guest
 from ..._model.history import History, Series
 from ..module.session import Session
+from .facilities import with_lasting_facts, with_passing_facts, with_zfs_cache
 from .parallel import Gathering
 
 GATHER = ("health", "details", "node_history", "history")
@@ -42,10 +44,13 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
         cluster = _with_health(gathering, cluster)
     if "details" in gather:
         cluster = _with_configs(gathering, _with_hardware(gathering, cluster), cluster.guests)
+        cluster = with_passing_facts(gathering, cluster, _configured(cluster, cluster.guests))
         cluster = _with_surroundings(gathering, cluster)
     if "node_history" in gather or "history" in gather:
         history = gathering.each("node history", _reachable(cluster), _node_history)
         cluster = _with_nodes(cluster, history=history)
+    elif "details" in gather:
+        cluster = with_zfs_cache(gathering, cluster)
     if "history" in gather:
         history = _each_guest(gathering, "guest history", cluster, cluster.guests, _guest_history)
         cluster = _with_guests(cluster, "history", history)
@@ -53,8 +58,18 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
 
 
 def read_details(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
-    """Add what decides whether these guests can move."""
-    return read_configs(session, read_hardware(session, cluster), sids)
+    """Add what decides whether these guests can move now, and where there is room for them."""
+    gathering, sids = Gathering(session), list(sids)
+    cluster = _with_configs(gathering, _with_hardware(gathering, cluster), sids)
+    guests = _configured(cluster, sids)
+    if any(any(device_needs(guest)) for guest in guests):
+        # Any other VM may hold the device that one of these would need.
+        others = (s for s, one in cluster.guests.items() if one.running and one.config is None)
+        cluster = _with_guest_configs(gathering, cluster, others)
+    if migration_network(cluster):
+        cluster = _with_networks(gathering, cluster)
+    cluster = with_zfs_cache(gathering, with_passing_facts(gathering, cluster, guests))
+    return _noting(gathering, cluster)
 
 
 def read_configs(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
@@ -112,10 +127,14 @@ def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
 
 
 def _with_hardware(gathering: Gathering, cluster: Cluster) -> Cluster:
-    cpuinfo = gathering.each("processors", _reachable(cluster), details.read_cpuinfo)
+    hardware = gathering.each("processors", _reachable(cluster), details.read_hardware)
     if gathering.allowed("mappings", "mappings"):
         cluster = replace(cluster, mappings=gathering.one("mappings", details.read_mappings))
-    return _with_nodes(cluster, cpuinfo=cpuinfo)
+    return _with_nodes(
+        cluster,
+        cpuinfo={name: one.cpuinfo for name, one in hardware.items()},
+        ksm={name: one.ksm for name, one in hardware.items()},
+    )
 
 
 def _with_configs(gathering: Gathering, cluster: Cluster, sids: Iterable[str]) -> Cluster:
@@ -129,16 +148,35 @@ def _with_configs(gathering: Gathering, cluster: Cluster, sids: Iterable[str]) -
     cluster = replace(cluster, replication=gathering.one("replication", details.read_replication))
     # A node that has just failed to answer would fail, slowly, for each of its guests.
     answering = [s for s in sids if s in cluster.guests and cluster.guests[s].node in nodes]
-    configs = _each_guest(
-        gathering, "guest configurations", cluster, answering, details.read_guest_config
-    )
+    cluster = _with_guest_configs(gathering, cluster, answering)
+    guests = _configured(cluster, answering)
+    if snapshotted := [guest.sid for guest in guests if (guest.config or {}).get("parent")]:
+        read = guest_config.read_guest_snapshots
+        snapshots = _each_guest(gathering, "guest snapshots", cluster, snapshotted, read)
+        cluster = _with_guests(cluster, "snapshots", snapshots)
+    return with_lasting_facts(gathering, cluster, guests)
+
+
+def _with_guest_configs(gathering: Gathering, cluster: Cluster, sids: Iterable[str]) -> Cluster:
+    read = guest_config.read_guest_config
+    configs = _each_guest(gathering, "guest configurations", cluster, sids, read)
     return _with_guests(cluster, "config", configs)
 
 
+def _configured(cluster: Cluster, sids: Iterable[str]) -> list[Guest]:
+    guests = (cluster.guests.get(sid) for sid in sids)
+    return [guest for guest in guests if guest and guest.config is not None]
+
+
+def _with_networks(gathering: Gathering, cluster: Cluster) -> Cluster:
+    if not gathering.allowed("networks", "bridges"):
+        return cluster
+    networks = gathering.each("networks", _reachable(cluster), details.read_network)
+    return _with_nodes(cluster, network=networks)
+
+
 def _with_surroundings(gathering: Gathering, cluster: Cluster) -> Cluster:
-    if gathering.allowed("networks", "bridges"):
-        networks = gathering.each("networks", _reachable(cluster), details.read_network)
-        cluster = _with_nodes(cluster, network=networks)
+    cluster = _with_networks(gathering, cluster)
     return replace(
         _with_nodes(cluster, corosync=gathering.one("corosync", details.read_corosync) or {}),
         backup_jobs=gathering.one("backup jobs", details.read_backup_jobs),
