@@ -74,18 +74,18 @@ from ..module_utils._model.errors import InputError
 from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
+from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy
-from ..module_utils._policy.values import is_blank, read_count, read_duration
 from ..module_utils._workflows.guard import guard
 
-DEFAULTS = {"look_back": "2h", "failures": 2}
-SPEC = {**OUTPUT_SPEC, **{name: {"type": "raw"} for name in ("policy", *DEFAULTS)}}
+LOOK_BACK, FAILURES = 7200, 2
+SPEC = {**OUTPUT_SPEC, **{name: {"type": "raw"} for name in ("policy", "look_back", "failures")}}
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    given = {**DEFAULTS, **{name: params[name] for name in DEFAULTS if not is_blank(params[name])}}
-    look_back = read_duration(given["look_back"], "look_back", bare=None)
-    failures = read_count(given["failures"], "failures")
+    options = Options(params)
+    look_back = options.duration("look_back", LOOK_BACK, needs_unit=True)
+    failures = options.count("failures", FAILURES)
     if not (look_back and failures):
         raise InputError("look_back and failures must be above 0.")
     return guard(session, parse_policy(params["policy"]), look_back, failures)

@@ -136,15 +136,15 @@ from ..module_utils._operations.module.runner import run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._operations.read.cluster import cluster_time, read_cluster
 from ..module_utils._operations.read.observe import observe, watch
+from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy
-from ..module_utils._policy.values import is_blank, read_duration
 
 SPEC = {name: {"type": "raw"} for name in ("since", "until", "duration", "policy", "timeout")}
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     policy = parse_policy(params["policy"])
-    timeout = None if is_blank(params["timeout"]) else read_duration(params["timeout"], "timeout")
+    timeout = Options(params).duration("timeout", None)
     session.require("read", "journal")
     cluster = read_cluster(session, "health")
     now = cluster.time or cluster_time(session)

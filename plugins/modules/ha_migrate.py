@@ -82,8 +82,8 @@ from ..module_utils._operations.commands.migrate import migrate_guest, travellin
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._operations.read.cluster import read_cluster
-from ..module_utils._operations.write.notes import read_timeout
 from ..module_utils._policy.document import Selection
+from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse_selectors import read_selectors
 from ..module_utils._policy.section import Mistakes
 from ..module_utils._policy.selectors import select
@@ -98,7 +98,7 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    timeout = read_timeout(params["timeout"], TIMEOUT)
+    timeout = Options(params).duration("timeout", TIMEOUT)
     cluster = read_cluster(session)
     sid, node = one_guest(cluster, params["guest"]), read_node(params["node"], "node", cluster)
     source = cluster.guests[sid].node

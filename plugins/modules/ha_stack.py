@@ -38,8 +38,8 @@ options:
     choices: [freeze, ignore]
   timeout:
     description:
-      - Seconds to wait.
-    type: int
+      - How long to wait, in seconds or with a unit, such as V(30m).
+    type: raw
     default: 300
 """
 
@@ -72,22 +72,25 @@ from typing import Any
 from ..module_utils._operations.commands.arming import arm, disarm, read_stack
 from ..module_utils._operations.module.runner import run_module
 from ..module_utils._operations.module.session import Params, Session
+from ..module_utils._policy.options import Options
 
+TIMEOUT = 300
 SPEC: dict[str, dict[str, Any]] = {
     "state": {"type": "str", "required": True, "choices": ["armed", "disarmed"]},
     "resource_mode": {"type": "str", "choices": ["freeze", "ignore"]},
-    "timeout": {"type": "int", "default": 300},
+    "timeout": {"type": "raw", "default": TIMEOUT},
 }
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
+    timeout = Options(params).duration("timeout", TIMEOUT)
     before = read_stack(session)
     if params["state"] == "disarmed":
         after = {"state": "disarmed", "resource_mode": params["resource_mode"]}
-        changed = disarm(session, params["resource_mode"], params["timeout"])
+        changed = disarm(session, params["resource_mode"], timeout)
     else:
         after = {"state": "armed", "resource_mode": None}
-        changed = arm(session, params["timeout"])
+        changed = arm(session, timeout)
     was = {"state": before.armed_state, "resource_mode": before.resource_mode}
     diff = {"diff": {"before": was, "after": after}} if changed else {}
     return {"changed": changed, **after, **diff}

@@ -35,8 +35,8 @@ options:
     default: false
   timeout:
     description:
-      - Seconds to wait.
-    type: int
+      - How long to wait, in seconds or with a unit, such as V(30m).
+    type: raw
     default: 600
 """
 
@@ -81,18 +81,21 @@ from ..module_utils._operations.read.waiting import (
     wait_until_drained,
     wait_until_settled,
 )
-from ..module_utils._policy.values import is_blank, read_node
+from ..module_utils._policy.options import Options
+from ..module_utils._policy.values import read_node
 
+TIMEOUT = 600
 SPEC: dict[str, dict[str, Any]] = {
     "drained": {"type": "str"},
     "ha_only": {"type": "bool", "default": False},
-    "timeout": {"type": "int", "default": 600},
+    "timeout": {"type": "raw", "default": TIMEOUT},
 }
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    timeout, every_guest = params["timeout"], not params["ha_only"]
-    if not is_blank(params["drained"]):
+    options = Options(params)
+    timeout, every_guest = options.duration("timeout", TIMEOUT), not options.flag("ha_only")
+    if options.has("drained"):
         cluster = read_timed(session)
         node = read_node(params["drained"], "drained", cluster)
         if session.check_mode:

@@ -120,9 +120,8 @@ from ..module_utils._analysis.node_commands import Answers
 from ..module_utils._model.errors import InputError
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._operations.write.notes import read_timeout
+from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy
-from ..module_utils._policy.values import is_blank, read_choice
 from ..module_utils._workflows.maintenance import node_drain, node_return, rolling
 
 TIMEOUT = 1800
@@ -148,7 +147,7 @@ REBOOTS = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    terms, results, receipt = read_terms(params), params["answers"], params["receipt"]
+    terms, results, receipt = read_options(params), params["answers"], params["receipt"]
     if session.check_mode and params["step"] != "begin":
         return {"node": "", "commands": []}
     steps: dict[str, Callable[[], dict[str, Any]]] = {
@@ -162,13 +161,13 @@ def run(session: Session, params: Params) -> dict[str, Any]:
     return steps[params["step"]]()
 
 
-def read_terms(params: Params) -> rolling.RollingOptions:
-    given = {key: value for key, value in params.items() if not is_blank(value)}
+def read_options(params: Params) -> rolling.RollingOptions:
+    options = Options(params)
     terms = rolling.RollingOptions(
-        read_timeout(params["timeout"], TIMEOUT),
-        read_choice(given.get("remaining_guests", "stop"), "remaining_guests", CHOICES),
-        read_choice(given.get("reboot", "never"), "reboot", REBOOTS),
-        parse_policy(given.get("policy")).failover,
+        options.duration("timeout", TIMEOUT),
+        options.choice("remaining_guests", "stop", CHOICES),
+        options.choice("reboot", "never", REBOOTS),
+        parse_policy(params["policy"]).failover,
     )
     if not terms.stops_node and (params["has_tasks"] or terms.reboot != "never"):
         raise InputError(

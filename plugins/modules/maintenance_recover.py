@@ -71,7 +71,7 @@ from typing import Any
 
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._operations.write.notes import read_timeout
+from ..module_utils._policy.options import Options
 from ..module_utils._workflows.maintenance.recover import recover
 
 TIMEOUT = 600
@@ -82,7 +82,8 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    return recover(session, read_timeout(params["timeout"], TIMEOUT), params["run"].strip())
+    options = Options(params)
+    return recover(session, options.duration("timeout", TIMEOUT), options.text("run"))
 
 
 def main() -> None:

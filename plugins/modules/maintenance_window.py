@@ -103,8 +103,7 @@ from ..module_utils._analysis.node_commands import Answers
 from ..module_utils._model.errors import InputError
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._operations.write.notes import read_timeout
-from ..module_utils._policy.values import is_blank, read_choice, read_list
+from ..module_utils._policy.options import Options
 from ..module_utils._workflows.maintenance.identity import refuse_strangers
 from ..module_utils._workflows.maintenance.window import OWNER, close_window, open_window
 
@@ -120,16 +119,17 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    timeout, across_runs = read_timeout(params["timeout"], TIMEOUT), params["across_runs"]
-    absent = read_list(params["absent_nodes"], "absent_nodes")
+    options = Options(params)
+    timeout, across_runs = options.duration("timeout", TIMEOUT), params["across_runs"]
+    absent = options.words("absent_nodes")
     if params["state"] == "closed":
         return close_window(session, timeout, absent, whoever_opened=across_runs)
-    if is_blank(params["resource_mode"]):
+    mode = options.choice("resource_mode", None, ("freeze", "ignore"))
+    if mode is None:
         raise InputError(
             "Choose a resource_mode: freeze keeps every HA guest as it is, and ignore lets you"
             " start, stop and move them by hand. There is no default."
         )
-    mode = read_choice(params["resource_mode"], "resource_mode", ("freeze", "ignore"))
     refuse_strangers(session, Answers(result for result in params["answers"] if "rc" in result))
     owner = "disarm" if across_runs else OWNER
     return open_window(session, mode, timeout, owner, lasting=across_runs, absent=absent)

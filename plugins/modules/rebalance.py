@@ -145,6 +145,11 @@ plan:
   description: The plan, to be approved and given as O(plan).
   returned: in check mode, unless a plan was given
   type: dict
+published:
+  description: The plan under C(rebalance_plan), by cluster, for M(ansible.builtin.set_stats).
+  returned: with RV(plan)
+  type: dict
+  version_added: 0.2.0
 plan_file:
   description: Where that plan was saved. The name changes with the moves.
   returned: when RV(plan) has moves
@@ -164,8 +169,8 @@ from ..module_utils._model.errors import InputError
 from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
+from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy
-from ..module_utils._policy.values import is_blank, read_choice, read_duration
 from ..module_utils._workflows.rebalance.guarded_move import Timing
 from ..module_utils._workflows.rebalance.run import Rebalancing
 
@@ -191,26 +196,24 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    given = {name: value for name, value in params.items() if not is_blank(value)}
-    limits = read_limits({"max_moves": MAX_MOVES, **given})
+    options = Options(params)
+    limits = read_limits(params if options.has("max_moves") else {**params, "max_moves": MAX_MOVES})
     times = {
-        name: read_duration(given[name], name, bare=None if name in _NEED_A_UNIT else 1)
+        name: options.duration(name, 0, needs_unit=name in _NEED_A_UNIT)
         for name in _TIMES
-        if name in given
+        if options.has(name)
     }
-    level = _level(given)
-    approved = _approved(given) if level == "approved" else None
+    level = _level(options)
+    approved = _approved(options, params) if level == "approved" else None
     session.check_mode |= level == "recommend"
     Rebalancing(session, parse_policy(params["policy"]), limits, Timing(**times)).run(approved)
     session.changed &= level != "recommend"
     return {}
 
 
-def _level(given: Params) -> str:
-    has_plan = "plan" in given or "plan_file" in given
-    level = read_choice(
-        given.get("level", "approved" if has_plan else "automatic"), "level", LEVELS
-    )
+def _level(options: Options) -> str:
+    has_plan = options.has("plan") or options.has("plan_file")
+    level = options.choice("level", "approved" if has_plan else "automatic", LEVELS)
     if level == "approved" and not has_plan:
         raise InputError(
             "The level approved needs the saved plan: rebalance_plan_file or rebalance_plan for the"
@@ -224,16 +227,16 @@ def _level(given: Params) -> str:
     return level
 
 
-def _approved(given: Params) -> object:
-    if "plan_file" not in given:
-        return given["plan"]
-    if "plan" in given:
+def _approved(options: Options, params: Params) -> object:
+    if not options.has("plan_file"):
+        return params["plan"]
+    if options.has("plan"):
         raise InputError("Both plan and plan_file are given. Give only the one that was approved.")
     try:
-        return Path(given["plan_file"]).read_bytes()
+        return Path(params["plan_file"]).read_bytes()
     except OSError as error:
         raise InputError(
-            f"plan_file: cannot read {given['plan_file']}: {error.strerror}."
+            f"plan_file: cannot read {params['plan_file']}: {error.strerror}."
         ) from None
 
 

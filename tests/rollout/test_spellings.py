@@ -8,12 +8,6 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.pro
     Span,
     parse_steps,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.state import (
-    State,
-    decode_state,
-    dump_state,
-    parse_state,
-)
 
 
 @pytest.mark.parametrize(
@@ -54,10 +48,3 @@ def test_steps(typed, first, last):
 )
 def test_drills(typed, names):
     assert parse_drill_order({"live": typed}).live == names
-
-
-def test_a_comment_in_published_state_is_no_template_and_comes_back_whole():
-    state = State("id", "one", baseline={"resources": [{"comment": "{{ 1 + 1 }} {% if %}"}]})
-    published = dump_state(state)
-    assert "{{" not in published["baseline"]["resources"][0]["comment"]
-    assert parse_state(decode_state(published, "it"), "it") == state

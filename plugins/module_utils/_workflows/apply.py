@@ -17,10 +17,10 @@ from .._operations.module.session import Params, Session
 from .._operations.read.cluster import read_configs, read_hardware
 from .._operations.write.converge import WriteResult, converge
 from .._policy.document import Policy
+from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.plan import DEFAULT_MAX_MOVES, side_effects
-from .._policy.section import Keys, Mistakes, Section
-from .._policy.values import read_bool, read_count
+from .._policy.section import Mistakes
 
 _FLAGS = ("prune", "allow_restarts", "balancer_on", "fail_on_drift")
 _MOST_LINES = 40
@@ -37,14 +37,14 @@ class ApplyRequest:
 
     @classmethod
     def read(cls, params: Params) -> ApplyRequest:
-        keys, mistakes = Keys(" ".join(["max_moves", *_FLAGS])), Mistakes()
-        options = Section({key: params[key] for key in keys.names}, "", keys, mistakes)
-        max_moves = options.read("max_moves", read_count)
-        flags = {key: bool(options.read(key, read_bool)) for key in _FLAGS}
+        mistakes = Mistakes()
+        options = Options(params, mistakes=mistakes)
+        max_moves = options.count("max_moves", DEFAULT_MAX_MOVES)
+        flags = {name: options.flag(name) for name in _FLAGS}
         policy = draft_policy(params["policy"])
         if mistakes.found:
             Mistakes([*mistakes.found, *policy.mistakes]).raise_any()
-        return cls(policy, DEFAULT_MAX_MOVES if max_moves is None else max_moves, **flags)
+        return cls(policy, max_moves, **flags)
 
 
 def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:

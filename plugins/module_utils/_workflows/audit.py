@@ -22,8 +22,8 @@ from .._operations.files.snapshot import load_snapshot
 from .._operations.module.session import Params, Session
 from .._operations.read.cluster import read_cluster
 from .._policy.document import Policy
+from .._policy.options import Options
 from .._policy.parse import parse_policy
-from .._policy.values import is_blank, keyword, read_bool, read_choice
 
 MOST_FINDINGS_TOLD = 12
 LONGEST_CURE_TOLD = 600  # characters
@@ -39,14 +39,13 @@ class AuditRequest:
 
     @classmethod
     def read(cls, params: Params) -> AuditRequest:
-        given = {key: value for key, value in params.items() if not is_blank(value)}
-        tune = given.get("tune", "auto")
+        options = Options(params)
         request = cls(
-            parse_policy(given.get("policy")),
-            Path(given["snapshot_file"]) if "snapshot_file" in given else None,
-            read_bool(given.get("save_snapshot", False), "save_snapshot"),
-            None if keyword(tune) == "auto" else read_bool(tune, "tune"),
-            read_choice(given.get("fail_on", "never"), "fail_on", ("never", *SEVERITIES[:-1])),
+            parse_policy(params["policy"]),
+            Path(params["snapshot_file"]) if options.has("snapshot_file") else None,
+            options.flag("save_snapshot"),
+            options.flag_or_auto("tune"),
+            options.choice("fail_on", "never", ("never", *map(str, SEVERITIES[:-1]))),
         )
         if request.snapshot_file and request.save_snapshot:
             raise InputError(

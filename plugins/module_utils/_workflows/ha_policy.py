@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .._model.errors import InputError
 from .._operations.module.session import Session
 from .._operations.write.converge import WriteResult, converge
 from .._policy.desired import desired_state
 from .._policy.document import Policy
+from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.plan import side_effects
 
@@ -31,14 +31,12 @@ def declare_entry(session: Session, section: str, spec: Mapping[str, object]) ->
 
 
 def declare(session: Session, policy: Policy, prune: bool = False) -> WriteResult:
-    max_moves = session.params.get("max_moves")
-    if max_moves is not None and max_moves < 0:
-        raise InputError(f"max_moves: expected 0 or more, got {max_moves}.")
+    options = Options(session.params)
     outcome = converge(
         session,
         lambda cluster: desired_state(cluster, policy, prune=prune),
-        allow_restarts=bool(session.params.get("allow_restarts")),
-        max_moves=max_moves,
+        allow_restarts=options.flag("allow_restarts"),
+        max_moves=options.count("max_moves", None),
         in_part=True,
     )
     for warning in side_effects(outcome.before, outcome.after, policy):

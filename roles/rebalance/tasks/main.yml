@@ -23,6 +23,5 @@
 
 - name: Publish the plan for a later job, which has no files
   ansible.builtin.set_stats:
-    data:
-      rebalance_plan: "{{ {rebalance_result.cluster: rebalance_result.plan} }}"
-  when: rebalance_result.plan is defined
+    data: "{{ rebalance_result.published }}"
+  when: rebalance_result.published is defined

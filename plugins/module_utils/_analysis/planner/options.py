@@ -6,16 +6,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..._policy.document import Selection
+from ..._policy.options import Options
 from ..._policy.parse_selectors import read_selectors
 from ..._policy.section import Mistakes
-from ..._policy.values import read_bool, read_count, read_items, read_number, read_percent, tidied
+from ..._policy.values import read_bool, read_count, read_number, read_percent, tidied
 from .position import PlanOptions
 
 
-def read_limits(options: Mapping[str, object]) -> PlanOptions:
-    """An option that is left out or blank has its default."""
-    given = {name: options[name] for name in _READERS if read_items(options.get(name))}
-    return PlanOptions(**{name: _READERS[name](value, name) for name, value in given.items()})
+def read_limits(values: Mapping[str, object]) -> PlanOptions:
+    options = Options(values)
+    given = filter(options.has, _READERS)
+    read: dict[str, Any] = {name: options.read(name, None, _READERS[name]) for name in given}
+    return PlanOptions(**read)
 
 
 def _points(value: object, place: str) -> float:

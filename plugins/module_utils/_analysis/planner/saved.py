@@ -11,10 +11,12 @@ from typing import Any
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
 from ..._model.phrases import duration, listing
+from ..._policy.published import as_typed, read_published
 from .moves import Plan, PlannedMove
 from .review import StalePlan
 
 FORMAT = 1
+UNNAMED = "null"  # the label of a node that is in no cluster
 
 
 @dataclass(frozen=True)
@@ -67,33 +69,40 @@ def dump_plan(plan: Plan) -> dict[str, Any]:
     return {"id": digest[:8], **document}
 
 
-def parse_plan(data: object, label: str | None) -> SavedPlan:
-    """From a plan or its JSON text; or from plans by cluster `label`, as a run publishes them."""
+def parse_plan(data: object, label: str | None, cluster: Cluster) -> SavedPlan:
+    """From a plan or its JSON text; or from plans by cluster `label`, as a run publishes them.
+
+    `cluster` gives back the names whose type AWX has changed in a plan of 0.1.0.
+    """
+
+    def name_of(value: object, now: str | None) -> str | None:
+        return None if value is None and now is None else as_typed(value, [now])
+
+    now = {sid: guest.name for sid, guest in cluster.guests.items()}
     try:
-        document: Any = json.loads(data) if isinstance(data, str | bytes) else data
-        if "moves" not in document:
-            document = document[label]
+        document: Any = read_published(data, "rebalance_plan", label or UNNAMED)
         if document["format"] != FORMAT:
             raise ValueError
-        moves = [_parse_move(row) for row in document["moves"]]
+        moves = [_parse_move(row, cluster) for row in document["moves"]]
+        sids = [sid for move in moves for sid in move.sids]
         return SavedPlan(
-            document["cluster"],
+            name_of(document["cluster"], cluster.name),
             int(document["made"]),
-            list(document["nodes"]),
+            [as_typed(node, cluster.nodes) for node in document["nodes"]],
             float(document["target"]),
             document["include_unmanaged"] is True,
             moves,
-            {sid: document["names"][sid] for move in moves for sid in move.sids},
+            {sid: name_of(document["names"][sid], now.get(sid)) for sid in sids},
         )
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except (KeyError, TypeError, ValueError, AttributeError, InputError):
         raise InputError(
             f"This is not a saved plan for cluster {label}. Run the rebalance playbook at the level"
             " `recommend`, and give the file that it names or the variable that it publishes."
         ) from None
 
 
-def _parse_move(row: Mapping[str, Any]) -> PlannedMove:
+def _parse_move(row: Mapping[str, Any], cluster: Cluster) -> PlannedMove:
     sids = tuple(map(str, [row["sid"], *row["with"]]))
     spread = None if row["spread"] is None else str(row["spread"])
-    way = str(row["source"]), str(row["target"])
+    way = as_typed(row["source"], cluster.nodes), as_typed(row["target"], cluster.nodes)
     return PlannedMove(sids, *way, str(row["reason"]), spread, float(row["gain"]))

@@ -11,14 +11,12 @@ from ..._model.cluster import Cluster
 from ..._model.errors import InputError, RefusedError
 from ..._model.phrases import listing
 from ..._model.report import StepReport
+from ..._policy.options import Options
 from ..._policy.values import (
-    is_blank,
     keyword,
-    read_bool,
     read_choice,
     read_items,
     read_node,
-    read_text,
 )
 from ..capacity.failover import Loss
 
@@ -74,12 +72,12 @@ class DrillState:
 
 
 def parse_drill_order(given: Mapping[str, Any]) -> DrillOrder:
-    node, accept = given.get("node"), given.get("accept_outage")
+    options = Options(given, "drill_")
     return DrillOrder(
         live=_names(given.get("live")),
-        node="" if is_blank(node) else read_text(node, "drill_node"),
-        accept_outage=not is_blank(accept) and read_bool(accept, "drill_accept_outage"),
-        can_cut_power=not any(is_blank(given.get(key)) for key in ("power_off", "power_on")),
+        node=options.text("node"),
+        accept_outage=options.flag("accept_outage"),
+        can_cut_power=options.has("power_off") and options.has("power_on"),
         has_shell=bool(given.get("hosts")),
     )
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..._model.notes import PILOT, Rollout
 from ..._policy.document import Policy
+from ..._policy.options import Options
 from ..._policy.parse import parse_policy
 from ..._policy.plan import DEFAULT_MAX_MOVES
-from ..._policy.values import is_blank, read_bool, read_count, read_duration
 from .drill_plan import DrillOrder, parse_drill_order
 from .progress import Span, parse_steps
 
@@ -43,31 +43,17 @@ class RolloutOptions:
 
 
 def parse_settings(params: Mapping[str, Any]) -> RolloutOptions:
-    max_moves = params.get("max_moves")
+    options = Options(params, "evenkeel_")
     return RolloutOptions(
         policy=parse_policy(params.get("policy")),
         span=parse_steps(params.get("steps")),
         drills=parse_drill_order(params.get("drills") or {}),
-        wait=flag(params, "wait"),
-        require_done=flag(params, "require_done"),
-        balancer_on=flag(params, "balancer_on"),
-        allow_restarts=flag(params, "allow_restarts"),
-        upgrade=flag(params, "upgrade"),
-        tune=None if is_blank(params.get("tune")) else flag(params, "tune"),
-        max_moves=(
-            DEFAULT_MAX_MOVES
-            if is_blank(max_moves)
-            else read_count(max_moves, "evenkeel_max_moves")
-        ),
-        timeout=timeout_of(params),
+        wait=options.flag("wait"),
+        require_done=options.flag("require_done"),
+        balancer_on=options.flag("balancer_on"),
+        allow_restarts=options.flag("allow_restarts"),
+        upgrade=options.flag("upgrade"),
+        tune=options.flag_or_auto("tune"),
+        max_moves=options.count("max_moves", DEFAULT_MAX_MOVES),
+        timeout=options.duration("timeout", DEFAULT_TIMEOUT),
     )
-
-
-def flag(params: Mapping[str, Any], name: str) -> bool:
-    value = params.get(name)
-    return not is_blank(value) and read_bool(value, f"evenkeel_{name}")
-
-
-def timeout_of(params: Mapping[str, Any]) -> int:
-    value = params.get("timeout")
-    return DEFAULT_TIMEOUT if is_blank(value) else read_duration(value, "evenkeel_timeout")

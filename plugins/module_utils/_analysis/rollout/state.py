@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,12 +11,12 @@ from ..._model.config import AUTO_REBALANCE
 from ..._model.errors import InputError, RefusedError
 from ..._model.notes import Pause
 from ..._model.snapshot import dump_resource, dump_rule
+from ..._policy.published import read_published
 from .ledger import Ledger, LedgerEntry
 from .progress import rollout_note
+from .retyped_state import Restoration
 
 FORMAT = 1
-# Published state comes back as extra variables, in which Ansible would run a comment's "{{ }}".
-_BRACE, _INERT_BRACE = "{", "{\u2060"
 
 
 @dataclass(frozen=True)
@@ -84,31 +83,27 @@ def state_for(cluster: Cluster, given: State | None, found: list[State], new_id:
 
 
 def dump_state(state: State) -> dict[str, Any]:
-    document = {
+    return {
         "format": FORMAT,
         **vars(state),
         "steps": [row for _step, row in sorted(state.steps.items())],
         "ledger": _dumped_ledger(state.ledger),
         "planned": _dumped_ledger(state.planned),
     }
-    return dict(_replaced(document, _BRACE, _INERT_BRACE))
 
 
-def decode_state(data: object, origin: str) -> Mapping[str, Any]:
+def decode_state(data: object, origin: str, label: str | None) -> Mapping[str, Any] | None:
     """From the bytes of a file, the text of a survey answer, or a variable."""
     try:
-        text = data.lstrip("\ufeff") if isinstance(data, str) else data
-        document = json.loads(text) if isinstance(text, str | bytes) else text
-    except ValueError as error:
-        raise _damaged(origin, str(error)) from error
-    if not isinstance(document, Mapping):
-        raise _damaged(origin, "it is not a mapping")
-    return document
+        return read_published(data, "evenkeel_state", label)
+    except InputError as error:
+        raise _damaged(origin, str(error).removesuffix(".")) from error
 
 
-def parse_state(document: Mapping[str, Any], origin: str) -> State:
+def parse_state(document: Mapping[str, Any], origin: str, restoration: Restoration) -> State:
     try:
-        return _parsed(_replaced(document, _INERT_BRACE, _BRACE), origin)
+        _check_format(document, origin)
+        return _parsed(restoration.of(document))
     except KeyError as error:
         raise _damaged(origin, f"it lacks {error}") from error
     except (AttributeError, TypeError, ValueError) as error:
@@ -123,14 +118,17 @@ def _damaged(origin: str, cause: str) -> InputError:
     )
 
 
-def _parsed(document: Mapping[str, Any], origin: str) -> State:
+def _check_format(document: Mapping[str, Any], origin: str) -> None:
     if int(document["format"]) > FORMAT:
         raise InputError(
             f"{origin} has format {document['format']}, and this release reads up to {FORMAT}."
             " Upgrade the collection."
         )
+
+
+def _parsed(document: Mapping[str, Any]) -> State:
     return State(
-        id=str(document["id"]),
+        id=document["id"],
         cluster=document["cluster"],
         revision=int(document["revision"]),
         baseline=document["baseline"],
@@ -154,13 +152,3 @@ def _parsed_ledger(document: Mapping[str, Any]) -> Ledger:
         for row in document["writes"]
     }
     return Ledger(changes, document["guest_names"])
-
-
-def _replaced(value: Any, old: str, new: str) -> Any:
-    if isinstance(value, str):
-        return value.replace(old, new)
-    if isinstance(value, Mapping):
-        return {key: _replaced(item, old, new) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_replaced(item, old, new) for item in value]
-    return value

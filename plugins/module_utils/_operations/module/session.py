@@ -9,6 +9,7 @@ from typing import Any
 from ..._api.client import Client
 from ..._api.privileges import WRITING, Privileges
 from ..._api.settings import read_settings
+from ..._policy.published import encode
 from ..._policy.writes import Write
 
 Params = Mapping[str, Any]
@@ -48,10 +49,13 @@ class Session:
         self.kept.update(values)
 
     def publish(self, **values: object) -> None:
-        """For `set_stats`. A fleet shares one set of stats, so each cluster files its own apart."""
+        """For `set_stats`, and for `read_published` in a later job.
+
+        A fleet shares one set of stats, so each cluster files its own apart.
+        """
         label = self.params.get("cluster_label")
         keyed = {name: {label: value} if label else value for name, value in values.items()}
-        self.keep(published={**self.kept.get("published", {}), **keyed})
+        self.keep(published={**self.kept.get("published", {}), **encode(keyed)})
 
     def record(self, write: Write) -> None:
         self.writes.append(write)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
 from ..._model.notes import Entry, NodeWork, pack_ids, unpack_ids
-from ..._policy.values import is_blank, read_duration
 from ..module.run_id import this_run
 from ..module.session import Session
 from .converge import WriteResult, converge
@@ -25,10 +24,6 @@ def note(session: Session, entry: Entry) -> None:
 
 def forget(session: Session, kind: type[Entry]) -> None:
     update_notes(session, lambda cluster: replace(cluster, notes=cluster.notes.drop(kind)))
-
-
-def read_timeout(value: object, default: int) -> int:
-    return default if is_blank(value) else read_duration(value, "timeout")
 
 
 def held_work(cluster: Cluster) -> NodeWork:

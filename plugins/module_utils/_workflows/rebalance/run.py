@@ -10,7 +10,7 @@ from ..._analysis.planner.plan import plan_moves, start_planning
 from ..._analysis.planner.position import PlanOptions
 from ..._analysis.planner.preconditions import awaiting_apply, enrolled_by, reasons_to_wait
 from ..._analysis.planner.review import StalePlan, review
-from ..._analysis.planner.saved import SavedPlan, dump_plan, parse_plan
+from ..._analysis.planner.saved import UNNAMED, SavedPlan, dump_plan, parse_plan
 from ..._analysis.report.rebalance import Record
 from ..._api.changes import read_changes, read_ha_changes
 from ..._model.activity import ClusterChange
@@ -24,6 +24,7 @@ from ..._operations.module.session import Session
 from ..._operations.read.cluster import cluster_time, read_cluster, read_details
 from ..._operations.write.pause import pause_balancer, resume_balancer
 from ..._policy.document import Policy
+from ..._policy.published import encode
 from .guarded_move import GuardedMove, Timing, unhealthy
 
 OWNER = "rebalance"
@@ -50,7 +51,7 @@ class Rebalancing:
         """`approved` is a saved plan to carry out. The report is written whatever happens."""
         record = self._record
         label = self._session.params.get("cluster_label") or self._cluster.name
-        saved = None if approved is None else parse_plan(approved, label)
+        saved = None if approved is None else parse_plan(approved, label, self._cluster)
         self._session.keep(cluster=label)
         try:
             self._run(saved)
@@ -92,7 +93,8 @@ class Rebalancing:
 
     def _save(self, plan: Plan) -> None:
         document = dump_plan(plan)
-        self._session.keep(plan=document)
+        by_cluster = {self._session.kept["cluster"] or UNNAMED: document}
+        self._session.keep(plan=document, published=encode({"rebalance_plan": by_cluster}))
         if plan.moves:
             # Named after its moves, so that a later run cannot replace what somebody has approved.
             folder = cluster_folder(self._session.params, self._cluster.name)

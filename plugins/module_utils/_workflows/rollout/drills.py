@@ -12,7 +12,7 @@ from ..._analysis.rollout.drill_forecast import MOST_MOVES, busiest_node, simula
 from ..._analysis.rollout.drill_plan import DrillState, check_bearable, check_order
 from ..._analysis.rollout.gates import check_health, check_nobody_else_at_work
 from ..._analysis.rollout.rollback_switch import check_can_return
-from ..._analysis.rollout.settings import timeout_of
+from ..._analysis.rollout.settings import DEFAULT_TIMEOUT
 from ..._api.tasks import read_start_times
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
@@ -27,6 +27,7 @@ from ..._operations.read.cluster import cluster_time, read_cluster
 from ..._operations.read.observe import observe
 from ..._operations.read.waiting import wait_for_cluster, wait_until_settled, wait_until_steady
 from ..._operations.write.pause import pause_balancer, resume_balancer, without_pause
+from ..._policy.options import Options
 from ..._policy.parse import parse_policy
 from ..maintenance.window import close_window, open_window
 from .rollback import there_and_back
@@ -41,7 +42,7 @@ class Drill:
         self.session, self.params = session, params
         self.policy = parse_policy(params["policy"])
         self.order = drill_plan.parse_drill_order(params["drills"] or {})
-        self.timeout = timeout_of(params)
+        self.timeout = Options(params, "evenkeel_").duration("timeout", DEFAULT_TIMEOUT)
         self.exercise = DrillState.resumed(params["exercise"])
         self.live = () if session.check_mode else self.order.live
 

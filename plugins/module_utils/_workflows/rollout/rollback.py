@@ -20,7 +20,7 @@ from ..._analysis.rollout.rollback_switch import (
     with_switch_of,
     without_our_notes,
 )
-from ..._analysis.rollout.settings import flag, timeout_of
+from ..._analysis.rollout.settings import DEFAULT_TIMEOUT
 from ..._analysis.rollout.wanted import with_crs
 from ..._analysis.safeguards.pins import lasting_pins, rollout_pins, unpinned
 from ..._model.cluster import Cluster
@@ -32,16 +32,17 @@ from ..._operations.module.session import Session
 from ..._operations.read.cluster import cluster_time, read_cluster
 from ..._operations.write.converge import converge
 from ..._operations.write.pause import switch_off_blindly
+from ..._policy.options import Options
 from ..._policy.plan import expected_moves, plan_writes
-from ..._policy.values import is_blank, read_choice
 from .writer import RolloutWriter
 
 
 def run_rollback(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
-    target = "baseline" if is_blank(params["to"]) else params["to"]
-    if read_choice(target, "evenkeel_rollback", ["baseline", "balancer"]) == "balancer":
+    options = Options({**params, "rollback": params["to"]}, "evenkeel_")
+    if options.choice("rollback", "baseline", ["baseline", "balancer"]) == "balancer":
         return _emergency_stop(session)
-    return _to_baseline(session, flag(params, "balancer_on"), timeout_of(params))
+    timeout = options.duration("timeout", DEFAULT_TIMEOUT)
+    return _to_baseline(session, options.flag("balancer_on"), timeout)
 
 
 def there_and_back(writer: RolloutWriter, timeout: int) -> StepReport:

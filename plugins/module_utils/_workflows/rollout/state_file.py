@@ -10,11 +10,14 @@ from typing import Any
 from urllib.parse import quote
 
 from ..._analysis.rollout.progress import rollout_note
+from ..._analysis.rollout.retyped_state import Restoration
 from ..._analysis.rollout.state import State, decode_state, dump_state, parse_state, state_for
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
+from ..._model.phrases import listing
 from ..._operations.files.output import cluster_folder, load_json, save_json
 from ..._operations.module.session import Session
+from ..._policy.published import without_templates
 from ..._policy.values import is_blank
 
 STATE_FILE = "state.json"
@@ -24,8 +27,15 @@ def load_state(session: Session, cluster: Cluster) -> State:
     path = _path(session, cluster.name)
     note = rollout_note(cluster)
     paths = [path, _set_aside(path, note.id)] if note else [path]
-    found = [_read(one) for one in paths if one.exists()]
-    return state_for(cluster, _given(session.params), found, new_rollout_id())
+    restoration = Restoration(cluster)
+    found = [_read(one, None, restoration) for one in paths if one.exists()]
+    state = state_for(cluster, _given(session.params, restoration), found, new_rollout_id())
+    if guessed := [f"{name} ({text!r})" for name, text in restoration.guessed.items()]:
+        session.warn(
+            "AWX turned comments in this state into numbers or truth values, so their spelling may"
+            f" differ from the original. Check them after a rollback: {listing(guessed)}."
+        )
+    return state
 
 
 def new_rollout_id() -> str:
@@ -39,7 +49,7 @@ def save_state(session: Session, state: State) -> State:
         earlier = load_json(path)
         if earlier.get("baseline") and earlier["id"] != state.id:
             save_json(_set_aside(path, earlier["id"]), earlier)
-        save_json(path, dump_state(saved))
+        save_json(path, without_templates(dump_state(saved)))
         session.publish(evenkeel_state=dump_state(saved))
     return saved
 
@@ -57,24 +67,20 @@ def _set_aside(path: Path, rollout_id: str) -> Path:
     return path.with_stem(f"{path.stem}-{quote(rollout_id, safe='')}")
 
 
-def _given(params: Mapping[str, Any]) -> State | None:
-    given = params.get("rollout_state")
+def _given(params: Mapping[str, Any], restoration: Restoration) -> State | None:
+    given, label = params.get("rollout_state"), params.get("cluster_label")
     if is_blank(given):
         return None
     if names_a_file(given):
-        return _read(Path(str(given).strip()).expanduser())
-    document = decode_state(given, "evenkeel_state")
-    # People paste the whole of a job's artifacts.
-    document = document.get("evenkeel_state", document)
-    label = params.get("cluster_label")
-    if label and "format" not in document:
-        document = document.get(label) or {}
-    return parse_state(document, "evenkeel_state") if document else None
+        return _read(Path(str(given).strip()).expanduser(), label, restoration)
+    document = decode_state(given, "evenkeel_state", label)
+    return parse_state(document, "evenkeel_state", restoration) if document else None
 
 
-def _read(path: Path) -> State:
+def _read(path: Path, label: str | None, restoration: Restoration) -> State:
     try:
-        return parse_state(decode_state(path.read_bytes(), str(path)), str(path))
+        document = decode_state(path.read_bytes(), str(path), label)
+        return parse_state(document or {}, str(path), restoration)
     except OSError as error:
         raise InputError(
             f"Cannot read the rollout's state from {path}: {error.strerror}. evenkeel_state takes"
