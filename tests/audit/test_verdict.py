@@ -20,9 +20,10 @@ def troubles(result):
 
 
 @pytest.mark.parametrize("policy", [None, "", {}, {"crs": {"auto_rebalance": True}}])
-def test_a_healthy_cluster_has_nothing_to_say(policy):
+def test_a_healthy_cluster_hears_only_what_a_reboot_does(policy):
     result = audit(cluster(), policy)
-    assert (result["ready"], result["verdict"], result["findings"]) == (True, "ready", [])
+    assert (result["ready"], result["verdict"]) == (True, "ready")
+    assert [one["id"] for one in result["findings"]] == ["shutdown-policy"]
 
 
 @pytest.mark.parametrize("policy", [None, ENROL_ALL])
@@ -142,7 +143,7 @@ def accepting(**keys):
 @pytest.mark.parametrize("keys", [{}, {"subjects": ["pbx", 101]}, {"subjects": ["vm:100", "101"]}])
 def test_an_accepted_finding_stays_with_its_reason_and_blocks_nothing(keys):
     result = audit(tied_pair(), accepting(**keys))
-    (finding,) = result["findings"]
+    (finding,) = (one for one in result["findings"] if one["id"] != "shutdown-policy")
     assert result["ready"]
     assert (finding["severity"], finding["raised_as"]) == ("info", "blocker")
     assert finding["message"].endswith("Accepted: Moved by hand.")

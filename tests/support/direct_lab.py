@@ -85,7 +85,7 @@ class DirectTransport:
             raise UnreachableError(f"{self._endpoint}: no answer", uncertain=dropped)
         body = json.loads(reply.body or "{}")
         if reply.status == 200:
-            return body["data"]
+            return body
         lines = body.get("message", reply.reason).strip().splitlines()
         lines += [f"{key}: {text.strip()}" for key, text in body.get("errors", {}).items()]
         raise ApiError(f"{method} {path}", reply.status, "\n".join(lines))

@@ -24,7 +24,7 @@ _OF_CLUSTER = (
 )
 _OF_NODE = (
     "version time status network storage tasks apt/versions rrddata?timeframe=hour"
-    " syslog?service=pve-ha-crm"
+    " syslog?service=pve-ha-crm hosts"
 )
 _OF_GUEST = "config status/current rrddata?timeframe=hour"
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .errors import ApiError, RequestError, UnreachableError
@@ -36,21 +35,25 @@ class Client:
         self._patient = True
 
     def get(self, *segments: object, **params: object) -> Any:
-        return self._retrying("GET", segments, params, repeatable=True)
+        return self._retrying("GET", segments, params, repeatable=True)["data"]
+
+    def get_with_siblings(self, *segments: object) -> Any:
+        """The whole reply, with what stands beside `data`."""
+        return self._retrying("GET", segments, {}, repeatable=True)
 
     def post(self, *segments: object, **params: object) -> Any:
         """Like put and delete, never repeated if it may have taken effect: see `uncertain`."""
-        return self._retrying("POST", segments, params)
+        return self._retrying("POST", segments, params)["data"]
 
     def put(self, *segments: object, **params: object) -> Any:
-        return self._retrying("PUT", segments, params)
+        return self._retrying("PUT", segments, params)["data"]
 
     def delete(self, *segments: object, **params: object) -> Any:
-        return self._retrying("DELETE", segments, params)
+        return self._retrying("DELETE", segments, params)["data"]
 
     def post_repeatable(self, *segments: object, **params: object) -> Any:
         """For a command that does no harm when it arrives twice."""
-        return self._retrying("POST", segments, params, repeatable=True)
+        return self._retrying("POST", segments, params, repeatable=True)["data"]
 
     @contextmanager
     def single_attempts(self) -> Iterator[None]:
@@ -128,7 +131,9 @@ class Client:
         segments: Sequence[object],
         params: Mapping[str, object],
     ) -> Any:
-        post_ticket = partial(transport.send, "POST", ("access", "ticket"))
+        def post_ticket(fields: Mapping[str, object]) -> Any:
+            return transport.send("POST", ("access", "ticket"), fields)["data"]
+
         for last_try in (False, True):
             logged_in = False
             try:

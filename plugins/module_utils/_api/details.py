@@ -13,10 +13,6 @@ from .._model.cluster import Row, Version
 from .._model.snapshot import parse_version
 from .client import ApiError, Client
 
-_NETWORK_KEYS = (
-    "iface type active address address6 netmask netmask6 cidr cidr6 bridge_ports slaves bond_mode"
-    " bridge_vlan_aware vlan-id vlan-raw-device ovs_bonds ovs_bridge ovs_ports ovs_tag"
-)
 _STORAGE_KEYS = "storage type content shared nodes disable server portal monhost"
 _BACKUP_KEYS = "id enabled schedule starttime dow mode storage node all vmid pool exclude"
 _REPLICATION_KEYS = "id guest source target schedule disable remove_job"
@@ -50,10 +46,6 @@ def read_hardware(client: Client, node: str) -> Hardware:
     status = client.get("nodes", node, "status")
     cpuinfo = _only([status.get("cpuinfo") or {}], "model vendor family flags cpus cores sockets")
     return Hardware(cpuinfo[0], int((status.get("ksm") or {}).get("shared") or 0) or None)
-
-
-def read_network(client: Client, node: str) -> Sequence[Row]:
-    return _only(client.get("nodes", node, "network"), _NETWORK_KEYS)
 
 
 def read_bridges(client: Client, node: str) -> Sequence[str]:

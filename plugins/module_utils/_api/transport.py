@@ -41,6 +41,7 @@ class Transport:
         self._session.headers = {"Accept": "application/json", "Accept-Encoding": "gzip", **headers}
 
     def send(self, method: str, segments: Sequence[object], params: Mapping[str, object]) -> Any:
+        """The whole reply: `data` and its siblings."""
         path = [quote(str(segment), safe=":") for segment in segments]
         if any(segment in ("", ".", "..") for segment in path):
             raise ValueError(f"The path {path} would address another object")
@@ -60,7 +61,7 @@ class Transport:
             raise UnreachableError(
                 f"{self._endpoint}: what answers there is not the Proxmox API", uncertain=True
             )
-        return body["data"]
+        return body
 
     def _unreachable(self, error: requests.RequestException) -> UnreachableError:
         if isinstance(error, requests.exceptions.SSLError) and (cause := distrust(error)):

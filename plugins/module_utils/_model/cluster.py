@@ -40,6 +40,8 @@ class Node:
     clock_skew: float | None = None  # seconds from the reference node's clock, at the least
     cpuinfo: Row | None = None
     network: Sequence[Row] | None = None
+    network_pending: bool | None = None  # `network` holds changes that are not applied yet
+    hosts: Mapping[str, Sequence[str]] | None = None  # addresses of links and storage, by name
     bridges: Sequence[str] | None = None  # bridges and vnets that a guest can use there
     corosync: Row | None = None
     history: History | None = None
@@ -164,6 +166,8 @@ class Cluster:
     manager: Manager | None = None
     options: Row | None = None
     qdevice: Row | None = None  # empty without one
+    totem: Row | None = None  # corosync's link mode and priorities
+    ceph_networks: Row | None = None  # empty without Ceph
     storage: Sequence[Row] | None = None
     mappings: Mapping[str, Sequence[Row]] | None = None  # by kind: pci, usb, dir
     replication: Sequence[Row] | None = None  # the jobs, with their state where that was read

@@ -177,6 +177,18 @@ def _parse_manager(row: Row) -> Manager:
     return Manager(**{**row, "services": services, "agents": agents})
 
 
+def _parse_totem(row: Row) -> Row:
+    links = row.get("interface") or {}
+    return {**row, "interface": {str(number): dict(link) for number, link in links.items()}}
+
+
+def _parse_ceph_networks(row: Row) -> Row:
+    networks: dict[str, Any] = {k: split_list(row[k]) for k in ("public", "cluster") if k in row}
+    if row.get("osds") is not None:
+        networks["osds"] = {str(n): _parse_ceph_networks(one) for n, one in row["osds"].items()}
+    return networks
+
+
 def _index(data: Row, key: str, parse: Callable[[Row], _T], identity: str) -> dict[str, _T]:
     rows = data.get(key) or []
     if not isinstance(rows, list | tuple):
@@ -219,6 +231,8 @@ _NODE_KEYS: Mapping[str, _Reader] = {
     "clock_skew": float,
     "cpuinfo": dict,
     "network": as_rows,
+    "network_pending": is_true,
+    "hosts": lambda names: {name.lower(): split_list(one) for name, one in names.items()},
     "bridges": split_list,
     "corosync": dict,
     "history": _parse_history,
@@ -242,6 +256,8 @@ _CLUSTER_KEYS: Mapping[str, _Reader] = {
     "manager": _parse_manager,
     "options": dict,
     "qdevice": dict,
+    "totem": _parse_totem,
+    "ceph_networks": _parse_ceph_networks,
     "storage": as_rows,
     "mappings": lambda kinds: {kind: as_rows(rows) for kind, rows in kinds.items()},
     "replication": as_rows,

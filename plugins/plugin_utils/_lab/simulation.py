@@ -21,6 +21,7 @@ from .api import (
     logs,
     metrics,
     migration,
+    networks,
     nodes,
     options,
     resources,
@@ -37,7 +38,7 @@ from .ha.stack import Stack
 
 _PARTS = (
     *(resources, rules, options, ha_status, inventory, nodes, guests, migration),
-    *(logs, metrics, facilities, groups, ceph, login, certificates, control),
+    *(logs, metrics, facilities, networks, groups, ceph, login, certificates, control),
 )
 _ROUTER = Router(route for part in _PARTS for route in part.ROUTES)
 

@@ -27,11 +27,13 @@ from .checks.losses import loss_findings
 from .checks.pairs import pair_findings
 from .checks.placement import placement_findings
 from .checks.rules import rule_findings
+from .checks.shutdown import shutdown_findings
 from .checks.zones import zone_findings
 from .context import AuditContext
 from .finding import QUESTION_OF, SEVERITIES, Finding
 
 _CHECKS = (
+    shutdown_findings,
     fencing_findings,
     guest_findings,
     loss_findings,

@@ -23,6 +23,7 @@ QUESTIONS: Mapping[str, tuple[str, ...]] = {
         "resource-in-error",
         "clock-skew",
         "metrics-missing",
+        "shutdown-policy",
     ),
     "What else dies when a node fences itself?": ("blast-radius",),
     "Has corosync a network of its own?": ("corosync-shared-link", "corosync-single-link"),

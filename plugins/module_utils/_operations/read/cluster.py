@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from ..._analysis.placement.needs import device_needs, migration_network
-from ..._api import details, guest_config
+from ..._api import details, guest_config, networks
 from ..._api.client import Client
 from ..._api.errors import RequestError
 from ..._api.metrics import read_guest_series, read_node_series
 from ..._api.state import read_guest_nodes, read_membership, read_state
+from ..._model.addresses import host_names
 from ..._model.cluster import Cluster, Guest
 from ..._model.history import History, Series
 from ..module.session import Session
@@ -171,14 +173,29 @@ def _configured(cluster: Cluster, sids: Iterable[str]) -> list[Guest]:
 def _with_networks(gathering: Gathering, cluster: Cluster) -> Cluster:
     if not gathering.allowed("networks", "bridges"):
         return cluster
-    networks = gathering.each("networks", _reachable(cluster), details.read_network)
-    return _with_nodes(cluster, network=networks)
+    read = gathering.each("networks", _reachable(cluster), networks.read_interfaces)
+    return _with_nodes(
+        cluster,
+        network={name: one.rows for name, one in read.items()},
+        network_pending={name: one.pending for name, one in read.items()},
+    )
 
 
 def _with_surroundings(gathering: Gathering, cluster: Cluster) -> Cluster:
-    cluster = _with_networks(gathering, cluster)
+    corosync = gathering.one("corosync", details.read_corosync) or {}
+    cluster = _with_nodes(_with_networks(gathering, cluster), corosync=corosync)
+    # Those whose processors were read: a silent node would fail again, slowly.
+    nodes = [name for name, node in cluster.nodes.items() if node.cpuinfo is not None]
+    if names := host_names(cluster):
+        hosts = gathering.each("host names", nodes, partial(networks.read_hosts, names=names))
+        cluster = _with_nodes(cluster, hosts=hosts)
+    # Not every node need have Ceph installed, but without its storage one answer is enough.
+    has_storage = any(row.get("type") in ("rbd", "cephfs") for row in cluster.storage or ())
+    read_ceph = partial(networks.read_ceph_networks, nodes=nodes if has_storage else nodes[:1])
     return replace(
-        _with_nodes(cluster, corosync=gathering.one("corosync", details.read_corosync) or {}),
+        cluster,
+        totem=gathering.one("corosync settings", networks.read_totem),
+        ceph_networks=gathering.one("Ceph's networks", read_ceph) if nodes else None,
         backup_jobs=gathering.one("backup jobs", details.read_backup_jobs),
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ....module_utils._model.cluster import Row
 from ..cluster import ceph
+from .networks import osd_addresses
 from .parameters import FLAG, TEXT, one_of, required
 from .routing import Call, Route
 
@@ -39,7 +40,10 @@ def _metadata(call: Call) -> Row:
     world = call.world
     ceph.check_answers(world)
     return {
-        "osd": [{"id": host.number - 1, "hostname": name} for name, host in world.hosts.items()],
+        "osd": [
+            {"id": host.number - 1, "hostname": name, **osd_addresses(world, name)}
+            for name, host in world.hosts.items()
+        ],
         "mon": {
             f"{name}@{name}": {"name": name, "hostname": name} for name in ceph.monitors(world)
         },

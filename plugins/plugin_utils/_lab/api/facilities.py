@@ -6,16 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from ....module_utils._model.cluster import Row
-from ..cluster.obstacles import bridges_on, has_storage
+from ..cluster.obstacles import has_storage
 from .inventory import STORAGE_SIZE, visible_storage
-from .parameters import FLAG, NODE, TEXT, one_of
+from .parameters import FLAG, NODE, TEXT
 from .routing import Call, Route
-
-_BRIDGES = ("bridge", "OVSBridge", "vnet")
-_INTERFACES = one_of(
-    *("bridge", "bond", "eth", "alias", "vlan", "fabric", "OVSBridge", "OVSBond", "OVSPort"),
-    *("OVSIntPort", "vnet", "any_bridge", "any_local_bridge", "include_sdn"),
-)
 
 
 def _storage(call: Call) -> list[Row]:
@@ -49,17 +43,6 @@ def _node_storage(call: Call) -> list[Row]:
     return rows
 
 
-def _network(call: Call) -> list[Row]:
-    kind, rows = call.params.get("type"), list(call.host.spec.network or ())
-    if kind in ("any_bridge", "include_sdn", "vnet"):
-        vnets = bridges_on(call.world, call.host.name) - {row["iface"] for row in rows}
-        rows += [{"iface": name, "type": "vnet", "active": 1} for name in sorted(vnets)]
-    if not call.who.may("SDN.Audit", "/sdn/zones/localnetwork"):
-        rows = [row for row in rows if row.get("type") not in _BRIDGES]
-    kinds = _BRIDGES if kind in ("any_bridge", "any_local_bridge") else (kind,)
-    return [row for row in rows if kind in (None, "include_sdn") or row.get("type") in kinds]
-
-
 def _mappings(kind: str, call: Call) -> list[Row]:
     rows = (call.world.origin.mappings or {}).get(kind, ())
     return [
@@ -82,20 +65,6 @@ def _corosync_nodes(call: Call) -> list[Row | None]:
     return [host.spec.corosync for host in call.world.hosts.values()]
 
 
-def _totem(call: Call) -> Row:
-    row = call.host.spec.corosync or {}
-    links = [key[4:-5] for key in row if key.startswith("ring")]
-    return {
-        "cluster_name": call.world.origin.name,
-        "config_version": str(len(call.world.hosts)),
-        "interface": {link: {"linknumber": link} for link in links},
-        "ip_version": "ipv4-6",
-        "link_mode": "passive",
-        "secauth": "on",
-        "version": "2",
-    }
-
-
 _STORAGE_FILTER = {
     "content": TEXT,
     "enabled": FLAG,
@@ -106,12 +75,10 @@ _STORAGE_FILTER = {
 ROUTES = [
     Route("GET /storage", _storage, params={"type": TEXT}),
     Route("GET /nodes/{node}/storage", _node_storage, params=_STORAGE_FILTER),
-    Route("GET /nodes/{node}/network", _network, params={"type": _INTERFACES}),
     Route("GET /cluster/replication", _replication),
     Route("GET /cluster/backup", _backup_jobs, "Sys.Audit"),
     Route("GET /cluster/config/nodes", _corosync_nodes, "Sys.Audit"),
     Route("GET /cluster/config/qdevice", lambda call: call.world.origin.qdevice, "Sys.Audit"),
-    Route("GET /cluster/config/totem", _totem, "Sys.Audit"),
     *(
         Route(f"GET /cluster/mapping/{kind}", partial(_mappings, kind), params={"check-node": NODE})
         for kind in ("pci", "usb", "dir")

@@ -2,28 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from ipaddress import IPv4Interface, IPv6Interface, ip_interface
+from collections.abc import Iterable, Iterator, Sequence
 
+from ...._model.addresses import Address, parse_address, routes_in
 from ...._model.cluster import Row
 from ...._model.snapshot import split_list
 from ...placement.facilities import BRIDGE_TYPES
 
-Address = IPv4Interface | IPv6Interface
 Cards = frozenset[str]
 
+_GATEWAYS = {4: "gateway", 6: "gateway6"}
 _LOWER_KEYS = ("bridge_ports", "slaves", "bond_slaves", "vlan-raw-device", "ovs_ports", "ovs_bonds")
-
-
-def parse_address(text: object) -> Address | None:
-    """With or without a prefix or port. None for a host name."""
-    given = str(text).strip()
-    bare = given[1:].partition("]")[0] if given.startswith("[") else given.partition(":")[0]
-    for candidate in (given, bare):
-        with suppress(ValueError):
-            return ip_interface(candidate)
-    return None
 
 
 class Wiring:
@@ -33,9 +22,14 @@ class Wiring:
             (name, address) for name, row in self._rows.items() for address in _addresses(row)
         ]
         self.bridges = [name for name, row in self._rows.items() if row.get("type") in BRIDGE_TYPES]
+        # A card may be named one way in a bridge and another in a VLAN, and be listed under both.
+        self._usual: dict[str, str] = {}
+        for name, row in sorted(self._rows.items()):
+            usual = self._usual.get(name, name)
+            self._usual |= dict.fromkeys(split_list(row.get("altnames")), usual)
 
-    def cards(self, iface: str) -> Cards:
-        found, seen, waiting = set(), set(), [iface]
+    def cards(self, *ifaces: str) -> Cards:
+        found, seen, waiting = set(), set(), list(ifaces)
         while waiting:
             name = waiting.pop()
             if name not in seen:
@@ -43,21 +37,29 @@ class Wiring:
                 lower = self._lower(name)
                 waiting += lower
                 if not lower and self._rows.get(name, {}).get("type") != "OVSIntPort":
-                    found.add(name)
+                    found.add(self._usual.get(name, name))
         return frozenset(found)
 
-    def holding(self, address: Address) -> str | None:
-        """The interface with this address, or else one in its subnet."""
-        exact = (name for name, own in self.addresses if own.ip == address.ip)
-        near = (name for name, own in self.addresses if own.network.overlaps(address.network))
-        return next(exact, None) or next(near, None)
+    def holding(self, address: Address) -> list[str]:
+        """The interfaces with this address, or else in its subnet. A mesh has several."""
+        exact = [name for name, own in self.addresses if own.ip == address.ip]
+        within = [name for name, own in self.addresses if own.ip in address.network]
+        if address.network.num_addresses > 1 and within:
+            return within
+        return exact or _narrowest(self.addresses, address)
 
-    @property
-    def default_route(self) -> str | None:
+    def toward(self, address: Address) -> list[str]:
+        """The interfaces by which the node reaches it."""
+        routes = [(name, one) for name, row in self._rows.items() for one in routes_in(row)]
+        direct = _narrowest([*self.addresses, *routes], address)
+        return direct or self.default_route(address.version)
+
+    def default_route(self, *versions: int) -> list[str]:
         """The interface with the gateway, or the only one with an address."""
-        routed = [n for n, row in self._rows.items() if row.get("gateway") or row.get("gateway6")]
-        candidates = set(routed or (name for name, _address in self.addresses))
-        return candidates.pop() if len(candidates) == 1 else None
+        keys = [_GATEWAYS[version] for version in versions]
+        routed = {name for name, row in self._rows.items() if any(map(row.get, keys))}
+        candidates = routed or {name for name, _address in self.addresses}
+        return list(candidates) if len(candidates) == 1 else []
 
     def _lower(self, name: str) -> list[str]:
         row = self._rows.get(name, {})
@@ -66,6 +68,13 @@ class Wiring:
         lower = [item for key in _LOWER_KEYS for item in split_list(row.get(key)) if item != "none"]
         parent = name.rpartition(".")[0] or name.rpartition(":")[0]  # eno1.50, or the alias eno1:0
         return lower or ([parent] if parent else [])
+
+
+def _narrowest(subnets: Iterable[tuple[str, Address]], address: Address) -> list[str]:
+    sizes = [
+        (one.network.num_addresses, name) for name, one in subnets if address.ip in one.network
+    ]
+    return [name for size, name in sizes if size == min(sizes)[0]]
 
 
 def _addresses(row: Row) -> Iterator[Address]:
