@@ -30,10 +30,12 @@ def test_requests_stay_within_their_budget(start_lab, guests):
     lab = start_lab(snapshot([vm(100 + n, NODES[n % 3]) for n in range(guests)], NODES))
     by_password = {"api_token_id": None, "api_token_secret": None, "api_password": lab.password}
     removal = {"resources": [{"guests": "all", "state": "absent"}]}
-    for wanted in (policy(guests, "first"), policy(guests, "second"), removal):
+    first, second = policy(guests, "first"), policy(guests, "second")
+    for wanted, enrolled in ((first, guests), (second, 0), (removal, 0)):
         paths, changed = cost(lab, policy=wanted, **by_password)
         assert changed >= guests + guests // 5
-        assert len(paths) <= 2 * changed + len(NODES) + 20
+        assert len(paths) <= 2 * changed + enrolled + len(NODES) + 20
+        assert sum("/qemu/" in path for path in paths) == enrolled
         assert sum(path.endswith("/version") for path in paths) == len(NODES)
 
         paths, changed = cost(lab, policy=wanted, **by_password)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from .._model.cluster import Guest
+from .._model.config import is_true
+from .._model.snapshot_fields import as_amount, as_text, as_whole
 from .client import Client
 
 
@@ -47,10 +49,32 @@ def read_outcome(client: Client, task: Task) -> str | None:
     return "" if status == "OK" or status.startswith("WARNINGS") else status
 
 
-def read_live_state(client: Client, guest: Guest) -> tuple[bool, str | None]:
-    """Whether it runs, and its lock. The cluster's guest list lags by up to ten seconds."""
+def read_live_guest(client: Client, guest: Guest) -> Guest:
+    """As its node sees it now. The figures of the list stay while they belong to this state."""
     row = client.get(*_path(guest), "status", "current")
-    return row["status"] != "stopped", row.get("lock") or None
+    run_state = row.get("qmpstatus") if row["status"] == "running" else None
+    live = replace(
+        guest,
+        status=str(row["status"] if run_state in (None, "unknown") else run_state),
+        lock=row.get("lock") or None,
+        name=as_text(row.get("name")),
+        template=is_true(row.get("template")),
+    )
+    if guest.status != "unknown" and live.has_process == guest.has_process:
+        return live
+    return replace(
+        live,
+        maxcpu=as_amount(row.get("cpus")),
+        maxmem=as_whole(row.get("maxmem")),
+        cpu=as_amount(row.get("cpu")),
+        mem=as_whole(row.get("mem")),
+    )
+
+
+def read_live_state(client: Client, guest: Guest) -> tuple[bool, str | None]:
+    """Whether it has a process, and its lock."""
+    live = read_live_guest(client, guest)
+    return live.has_process, live.lock
 
 
 def _path(guest: Guest) -> tuple[str, ...]:

@@ -9,7 +9,8 @@ from typing import Any
 from .._model.cluster import BALANCER_RELEASE, Cluster
 from .._model.config import Crs, Resource
 from .._model.errors import RefusedError
-from .._model.phrases import count, listing
+from .._model.phrases import count
+from .._model.power import present_state, why_ha_is_needed, why_unknown, worth_asking
 from .comments import comment_fault
 from .desired_rules import desired_rules
 from .document import Policy
@@ -65,6 +66,38 @@ def declared_auto_rebalance(cluster: Cluster, policy: Policy) -> dict[str, bool]
     return {sid: one["auto_rebalance"] for sid, one in present.items() if "auto_rebalance" in one}
 
 
+def guests_in_doubt(policy: Policy, cluster: Cluster) -> set[str]:
+    """Those that the policy may mean, and of which the guest list says too little."""
+    doubtful = worth_asking(cluster)
+    if not doubtful:
+        return doubtful
+    declared = _declare(cluster, policy, Finder(cluster), Mistakes())
+    to_enrol = (doubtful & declared.present.keys()) - cluster.resources.keys()
+    sections = (policy.resources, policy.rules, policy.spread, policy.probes)
+    selections = [entry.selection for one in sections for entry in one if entry.selection]
+    kinds = {selector.kind for one in selections for selector in (*one.selectors, *one.exclude)}
+    if kinds.isdisjoint(("name", "query")):
+        return to_enrol
+    return to_enrol | {sid for sid in doubtful if cluster.guests[sid].name is None}
+
+
+def not_pruned(have: Cluster, want: Cluster, policy: Policy) -> list[str]:
+    """A warning for each resource that prune has spared for now."""
+    needed = {
+        sid: why
+        for sid in have.resources
+        if sid in want.resources and (why := why_ha_is_needed(have, sid))
+    }
+    if not needed or "resources" not in policy.sections:
+        return []
+    declared = _declare(have, policy, Finder(have), Mistakes())
+    return [
+        f"{have.label(sid)} is not pruned yet: {why}. Run again later."
+        for sid, why in needed.items()
+        if sid not in declared.present and sid not in declared.undecided
+    ]
+
+
 def desired_crs(cluster: Cluster, policy: Policy) -> Crs:
     have = Crs() if policy.resets_crs else cluster.crs
     asked = have.updated(policy.crs)
@@ -111,21 +144,22 @@ def _resources(
             " out of HA. If you mean that, write an entry with `guests: all` and `state: absent`."
         )
     if prune:
-        kept = {s: r for s, r in kept.items() if s in declared.present or s in declared.undecided}
+        spared = declared.present.keys() | declared.undecided
+        kept = {s: r for s, r in kept.items() if s in spared or why_ha_is_needed(cluster, s)}
     releases = (("auto_rebalance", BALANCER_RELEASE), ("failback", RULES))
     unknown_fields = [name for name, version in releases if older_nodes(cluster, version)]
-    unseen = []
+    unseen: dict[str, list[str]] = {}
     for sid, fields in declared.present.items():
         if sid not in kept:
             kept[sid] = _enrolled(cluster, sid, fields, unknown_fields)
         elif sid not in declared.undecided:
             kept[sid] = _updated(kept[sid], fields)
         if sid not in cluster.resources and kept[sid].state is None:
-            unseen.append(cluster.label(sid))
-    if unseen:
+            unseen.setdefault(why_unknown(cluster, cluster.guests[sid], "their"), []).append(sid)
+    for why, sids in unseen.items():
         mistakes.add(
-            f"Cannot enrol {listing(unseen)} in the power state they have: it is unknown while"
-            " their node is down. Wait for the node, exclude them, or give `ha_state`."
+            f"Cannot enrol {cluster.labels(sids)} in the power state they have: it is unknown while"
+            f" {why}. Run again when that is over, exclude them, or give `ha_state`."
         )
     if len(kept) > max(MOST_RESOURCES, len(cluster.resources)):
         mistakes.add(f"{len(kept):,} resources are more than the limit of {MOST_RESOURCES:,}.")
@@ -136,10 +170,7 @@ def _enrolled(
     cluster: Cluster, sid: str, fields: Mapping[str, Any], unknown_fields: list[str]
 ) -> Resource:
     guest = cluster.guests[sid]
-    # A paused guest has a process, which `stopped` would end.
-    safe: dict[str, Any] = {
-        "state": {"stopped": "stopped", "unknown": None}.get(guest.status, "started")
-    }
+    safe: dict[str, Any] = {"state": present_state(guest)}
     if guest.is_container and "auto_rebalance" not in unknown_fields:
         safe["auto_rebalance"] = False
     given = {

@@ -10,6 +10,7 @@ from .._model.config import Resource
 from .._model.errors import RefusedError
 from .._model.notes import Notes, Pins, pack_ids, unpack_ids
 from .._model.phrases import count, listing
+from .._model.power import why_ha_is_needed
 from .._model.scheduler.forecast import forecast
 from .._model.scheduler.rounds import Move
 from .comments import awaiting_rule, awaits_rule, confined_guests
@@ -65,7 +66,7 @@ def check_moves(
         return listing((f"{want.label(m.sid)} from {m.source} to {m.target}" for m in some), 50)
 
     problems = []
-    restarts = [m for m in moves if m.how == "relocate" and have.guests[m.sid].running]
+    restarts = [m for m in moves if m.how == "relocate" and _may_run(have, m.sid)]
     if restarts and not allow_restarts:
         problems.append(
             f"HA would restart running guests to move them: {described(restarts)}. Change the"
@@ -82,8 +83,14 @@ def check_moves(
         raise RefusedError("\n".join(problems), problems=problems, expected_moves=listed)
 
 
+def _may_run(cluster: Cluster, sid: str) -> bool:
+    """HA knows of a start before the guest list does."""
+    service = cluster.services.get(sid)
+    return cluster.guests[sid].running or (service is not None and service.running)
+
+
 def side_effects(have: Cluster, want: Cluster, policy: Policy) -> list[str]:
-    """Warnings about the rules that go because their guests leave HA, or are taken out of them."""
+    """Warnings about the guests that leave HA, and the rules that go for want of members."""
     removed = have.resources.keys() - want.resources.keys()
     emptied = [
         f"Rule {entry.name} is removed: too few members would remain for it to be valid."
@@ -93,14 +100,23 @@ def side_effects(have: Cluster, want: Cluster, policy: Policy) -> list[str]:
         and entry.name in have.rules
         and entry.name not in want.rules
     ]
-    return emptied + [
-        f"Rule {name} is removed too: without {have.labels(lost)}"
-        " it would have too few members to be valid."
-        for name, rule in have.rules.items()
-        if name not in want.rules
-        and (lost := rule.resources & removed)
-        and len(rule.resources - lost) < (1 if rule.is_node_rule else 2)
+    abandoned = [
+        f"{have.label(sid)} is taken out of HA as asked, and may stay down: {why}."
+        for sid in sorted(removed)
+        if (why := why_ha_is_needed(have, sid))
     ]
+    return (
+        abandoned
+        + emptied
+        + [
+            f"Rule {name} is removed too: without {have.labels(lost)}"
+            " it would have too few members to be valid."
+            for name, rule in have.rules.items()
+            if name not in want.rules
+            and (lost := rule.resources & removed)
+            and len(rule.resources - lost) < (1 if rule.is_node_rule else 2)
+        ]
+    )
 
 
 def _resource_writes(have: Cluster, want: Cluster) -> Iterator[ResourceWrite]:
@@ -108,10 +124,15 @@ def _resource_writes(have: Cluster, want: Cluster) -> Iterator[ResourceWrite]:
     to_confine = confined_guests(want.rules.values()) - confined_guests(have.rules.values())
     for sid in sorted((s for s in {**old, **new} if old.get(s) != new.get(s)), key=vmid_of):
         before, after = old.get(sid), new.get(sid)
+        guest = have.guests.get(sid) if _power_asked(before) != _power_asked(after) else None
         if after and sid in to_confine and not (before and before.managed):
-            yield ResourceWrite(sid, before, marked := awaiting_rule(after))
-            before = marked
-        yield ResourceWrite(sid, before, after)
+            yield ResourceWrite(sid, before, marked := awaiting_rule(after), guest)
+            before, guest = marked, None
+        yield ResourceWrite(sid, before, after, guest)
+
+
+def _power_asked(resource: Resource | None) -> str | None:
+    return resource.requested if resource and resource.managed else None
 
 
 def frees(before: Resource | None, after: Resource) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
+from .._model.cluster import Guest
 from .._model.config import Crs, Resource, Rule
 from .._model.notes import Notes
 from .._model.phrases import listing
@@ -19,7 +20,7 @@ def stored_fields(stored: Resource | Rule | None) -> dict[str, Any]:
     """What is stored, in the policy's spelling."""
     if stored is None:
         return {}
-    found = {field.name: getattr(stored, field.name) for field in fields(stored)[1:]}
+    found = {one.name: getattr(stored, one.name) for one in fields(stored)[1:]}
     if isinstance(stored, Rule):
         found["resources"] = sorted(stored.resources)
         found["nodes"] = dict(sorted(stored.nodes.items())) or None
@@ -101,6 +102,8 @@ class ResourceWrite(_ObjectWrite[Resource]):
     """A deletion also takes the resource out of any rule that still holds it."""
 
     kind: ClassVar[str] = "resource"
+    # The guest as the plan saw it, if the write is only right for a guest in that state.
+    assumes: Guest | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

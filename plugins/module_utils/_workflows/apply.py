@@ -16,6 +16,7 @@ from .._operations.files.report import save_status
 from .._operations.module.session import Params, Session
 from .._operations.read.cluster import read_configs, read_hardware
 from .._operations.write.converge import WriteResult, converge
+from .._policy.desired import guests_in_doubt, not_pruned
 from .._policy.document import Policy
 from .._policy.options import Options
 from .._policy.parse import draft_policy
@@ -65,6 +66,8 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         allow_restarts=request.allow_restarts,
         max_moves=request.max_moves,
         in_part=True,
+        in_doubt=partial(guests_in_doubt, request.policy),
+        removes_as_told=not request.prune,
     )
     # After a conflict, the last plan lacks what was written before it.
     left = {write.name for write in outcome.pending}
@@ -74,6 +77,10 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
     for line in _story(outcome, whole, session.check_mode):
         session.say(line)
     for warning in side_effects(outcome.before, outcome.after, request.policy):
+        session.warn(warning)
+    for warning in (
+        not_pruned(outcome.before, outcome.after, request.policy) if request.prune else ()
+    ):
         session.warn(warning)
     if unsure := {sid: why for plan in plans for sid, why in plan.unsure.items()}:
         guests = (f"{outcome.after.label(sid)}: {why}" for sid, why in unsure.items())

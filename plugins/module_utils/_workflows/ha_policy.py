@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from .._operations.module.session import Session
 from .._operations.write.converge import WriteResult, converge
-from .._policy.desired import desired_state
+from .._policy.desired import desired_state, guests_in_doubt, not_pruned
 from .._policy.document import Policy
 from .._policy.options import Options
 from .._policy.parse import draft_policy
@@ -38,8 +39,12 @@ def declare(session: Session, policy: Policy, prune: bool = False) -> WriteResul
         allow_restarts=options.flag("allow_restarts"),
         max_moves=options.count("max_moves", None),
         in_part=True,
+        in_doubt=partial(guests_in_doubt, policy),
+        removes_as_told=not prune,
     )
     for warning in side_effects(outcome.before, outcome.after, policy):
+        session.warn(warning)
+    for warning in not_pruned(outcome.before, outcome.after, policy) if prune else ():
         session.warn(warning)
     outcome.require_whole(session.check_mode)
     return outcome

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from ..._model.cluster import Cluster
 from ..._model.config import AUTO_REBALANCE, Crs, Resource, Rule
 from ..._model.phrases import listing
+from ..._model.power import present_state, why_ha_is_needed
 from ..._model.rules import check_rules, effective_rules
 from ..._model.snapshot import parse_resource, parse_rule
 from ..._policy.comments import stood_up
@@ -121,11 +122,8 @@ class _Attempt:
             ours = _without_power(parse_resource(change.ours or {}))
             if row and _without_power(parse_resource(row)) != ours:
                 return self._skip(key, "somebody has edited it since", present)
-            lost = self.cluster.guests[sid].status == "unknown"
-            if present and present.requested == "started" and lost:
-                return self._skip(
-                    key, "its node is down, and only HA would start it again", present
-                )
+            if present and (why := why_ha_is_needed(self.cluster, sid)):
+                return self._skip(key, why, present)
             return None
         if change.ours is None and present is None:
             return self._in_present_power_state(parse_resource(change.before), None)
@@ -140,13 +138,13 @@ class _Attempt:
         guest = self.cluster.guests[earlier.sid]
         if not earlier.managed or (present and present.state == earlier.state):
             return earlier
-        if guest.status == "unknown":
+        if (now := present_state(guest)) is None:
             return self._skip(("resource", guest.sid), "its power state is unknown", present)
         if guest.running == (earlier.requested == "started"):
             return earlier
-        self.skipped["resource", guest.sid] = f"it stays {guest.status}; the rest is restored"
-        state = present.state if present else "started" if guest.running else "stopped"
-        return replace(earlier, state=state)
+        stays = "running" if guest.running else "stopped"
+        self.skipped["resource", guest.sid] = f"it stays {stays}; the rest is restored"
+        return replace(earlier, state=present.state if present else now)
 
     def _fate(self, sid: str) -> str:
         vmids = {guest.vmid for guest in self.cluster.guests.values()}

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._model.cluster import Cluster
+from ..._model.cluster import Cluster, Guest
+from ..._model.config import Resource
 from ..._model.errors import RefusedError
 from ..._model.notes import DRILLS, FIRST_WRITING_STEP, FinishedRollout, Pause, Pins, Rollout, Stop
+from ..._model.power import present_state, why_unknown
 from ..._model.scheduler.forecast import forecast
 from ..._model.snapshot import parse_crs, parse_resource, parse_rule
 from ..._policy.plan import check_moves, expected_moves
@@ -61,12 +63,24 @@ def with_resources_of(cluster: Cluster, start: Cluster) -> Cluster:
     """The resources and rules of `start`; a guest started or stopped meanwhile stays so."""
     resources = {}
     for sid, resource in start.resources.items():
-        guest, earlier = cluster.guests.get(sid), start.guests.get(sid)
-        if guest and earlier and guest.running != earlier.running and resource.managed:
-            resource = replace(resource, state="started" if guest.running else "stopped")
+        guest = cluster.guests.get(sid)
+        if guest and resource.managed:
+            resource = _in_present_state(cluster, guest, resource)
         if guest or sid in cluster.resources:
             resources[sid] = resource
     return replace(cluster, resources=resources, rules=start.rules)
+
+
+def _in_present_state(cluster: Cluster, guest: Guest, resource: Resource) -> Resource:
+    in_ha = cluster.under_ha(guest.sid)
+    state = cluster.resources[guest.sid].requested if in_ha else present_state(guest)
+    if state is None:
+        raise RefusedError(
+            f"{guest.label} cannot go back into HA: {why_unknown(cluster, guest)}. Run the"
+            " rollout again when that is over."
+        )
+    same = (state == "started") == (resource.requested == "started")
+    return resource if same else replace(resource, state=state)
 
 
 def with_switch_of(cluster: Cluster, start: Cluster) -> Cluster:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -17,7 +17,9 @@ from ..._policy.plan import check_feasible, check_moves, expected_moves, plan_wr
 from ..._policy.writes import Write
 from ..module.session import Session
 from ..read.cluster import read_cluster, read_versions
+from ..read.live import with_live_states
 from .execute import StoppedError, carry_out
+from .fresh import guests_assumed, with_blind_removals
 from .result import WriteResult
 
 __all__ = ["WriteResult", "converge"]
@@ -36,18 +38,28 @@ def converge(
     max_moves: int | None = None,
     before_writes: Callable[[Cluster, Cluster], None] | None = None,
     in_part: bool = False,
+    in_doubt: Callable[[Cluster], Iterable[str]] = lambda _have: (),
+    removes_as_told: bool = False,
 ) -> WriteResult:
     """`change` gives the wanted state, and is asked again after another writer got in between.
 
     `before_writes` sees each plan that passed its checks; not in check mode, which writes nothing.
     With `in_part`, an older cluster gets what it can do, and the caller must `require_whole`.
+    `in_doubt` names the guests whose own node is asked before a plan is made.
+    With `removes_as_told`, a guest leaves HA whatever its state, so that is not read.
     """
     earlier = len(session.writes)
     backoff = Backoff(session.client.settings.retry_timeout)
-    before = have = read_cluster(session)
+    before = have = _read(session, in_doubt)
     replans = count(1)
     while True:
         plan = _plan(session, have, change, allow_restarts, max_moves, in_part)
+        if removes_as_told:
+            plan = replace(plan, writes=with_blind_removals(plan.writes))
+        if session.check_mode and (assumed := guests_assumed(plan.writes)):
+            before = have = with_live_states(session, have, assumed)
+            if have.guests != plan.before.guests:
+                plan = _plan(session, have, change, allow_restarts, max_moves, in_part)
         if session.check_mode or not plan.writes:
             for write in plan.writes:
                 session.record(write)
@@ -59,10 +71,15 @@ def converge(
         except StoppedError as stopped:
             if not stopped.may_replan or not (backoff.pause() or next(replans) < LEAST_REPLANS):
                 raise
-            have = read_cluster(session)
+            have = _read(session, in_doubt, *stopped.doubted)
         else:
             after = _read_back(session, plan.after, plan.writes)
             return replace(plan, before=before, after=after, writes=session.writes[earlier:])
+
+
+def _read(session: Session, in_doubt: Callable[[Cluster], Iterable[str]], *also: str) -> Cluster:
+    listed = read_cluster(session)
+    return with_live_states(session, listed, [*in_doubt(listed), *also])
 
 
 def _plan(

@@ -12,6 +12,7 @@ from ..._policy.writes import RuleWrite, Write, put_back
 from ..module.session import Session
 from ..read.parallel import PROGRESS_SECONDS
 from ..read.waiting import wait_for
+from .fresh import StaleFactError, guests_assumed
 from .writer import ConflictError, Writer
 
 MANAGER_TIMEOUT = 60  # it starts within two rounds of the first resource
@@ -21,6 +22,7 @@ class StoppedError(EvenkeelError):
     """The plan was left unfinished. `may_replan` when only another writer was in the way."""
 
     may_replan = False
+    doubted: Sequence[str] = ()  # the guests to ask afresh for the next plan
 
 
 def carry_out(session: Session, writes: Sequence[Write]) -> None:
@@ -80,7 +82,10 @@ def _stop(
         put_back=[write.as_dict() for write in restored],
         not_put_back=[write.as_dict() for write in lost],
     )
-    stopped.may_replan = isinstance(error, ConflictError) and not lost
+    stopped.may_replan = isinstance(error, ConflictError | StaleFactError) and not lost
+    if isinstance(error, StaleFactError):
+        # Where the list is behind for one guest it often is for more, and each would cost a plan.
+        stopped.doubted = guests_assumed(pending)
     return stopped
 
 

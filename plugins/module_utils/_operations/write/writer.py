@@ -21,6 +21,7 @@ from ..._model.errors import EvenkeelError
 from ..._model.notes import Notes, write_notes
 from ..._policy.writes import OptionsWrite, ResourceWrite, Write
 from ..module.session import Session
+from .fresh import confirm_guest
 
 
 class ConflictError(EvenkeelError):
@@ -75,6 +76,7 @@ class Writer:
         if not (self.in_doubt and found.as_wanted):
             if not found.as_planned:
                 raise ConflictError(self._write)
+            confirm_guest(self._client, self._write)
             self._send(found)
         self.in_doubt = False
         self._session.record(self._write)

@@ -72,9 +72,17 @@ def revert(writer: RolloutWriter, timeout: int, balancer_on: bool) -> Reversal:
     # A guest that leaves HA halfway through a relocation would stay stopped.
     ours = [sid for kind, sid in writer.state.ledger.made if kind == "resource"]
     writer.wait_until_at_rest(ours, timeout)
-    plan = reversal(writer.cluster, writer.state.ledger, balancer_on)
-    writer.write(lambda c: replace(c, resources=plan.want.resources, rules=plan.want.rules))
-    return plan
+    plans: list[Reversal] = []
+
+    def taken_back(have: Cluster) -> Cluster:
+        plans.append(reversal(have, writer.state.ledger, balancer_on))
+        return replace(have, resources=plans[-1].want.resources, rules=plans[-1].want.rules)
+
+    writer.write(taken_back)
+    # A later plan no longer sees what was wrong with the writes that an earlier one made.
+    made = {(write.kind, write.name) for write in writer.session.writes}
+    earlier = {key: why for plan in plans for key, why in plan.skipped.items() if key in made}
+    return replace(plans[-1], skipped={**earlier, **plans[-1].skipped})
 
 
 def _emergency_stop(session: Session) -> dict[str, Any]:
@@ -100,6 +108,7 @@ def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str,
     if writes:
         check_no_maintenance(start, "evenkeel_rollback=balancer works at any time.")
         plan = revert(writer, timeout, balancer_on)
+        writes = plan_writes(start, without_our_notes(plan.want, balancer_on))
         if plan.want.crs.balancing or expected_moves(start, plan.want):
             writer.settle(timeout)
         writer.write(lambda c: without_our_notes(replace(c, crs=plan.want.crs), balancer_on))

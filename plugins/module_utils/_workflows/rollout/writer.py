@@ -9,6 +9,7 @@ from ..._analysis.rollout.gates import in_transit
 from ..._analysis.rollout.ledger import Ledger
 from ..._analysis.rollout.state import State
 from ..._model.cluster import Cluster
+from ..._model.power import worth_asking
 from ..._model.scheduler.forecast import forecast
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
@@ -63,6 +64,7 @@ class RolloutWriter:
             allow_restarts=allow_restarts,
             max_moves=max_moves,
             before_writes=self._intend,
+            in_doubt=worth_asking,
         )
         self.cluster = _refreshed(self.cluster, outcome.after)
         if outcome.changed:
