@@ -26,7 +26,8 @@ COMMANDS = {
     "run": "run a command here, with the checkout installed as a collection",
     "lab": "run the lab in the foreground (lab --help lists its flags)",
     "bench": "run the benchmark; name parts to run only those",
-    "docs": "write the generated reference pages",
+    "docs": "write the generated reference pages and the policy's JSON Schema",
+    "changelog": "turn changelogs/fragments into this version's entry of CHANGELOG.md",
 }
 
 
@@ -89,7 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="\n".join(f"  {name:6} {text}" for name, text in COMMANDS.items()),
+        epilog="\n".join(f"  {name:9} {text}" for name, text in COMMANDS.items()),
     )
     parser.add_argument("command", choices=COMMANDS)
     command, rest = parser.parse_args(sys.argv[1:2]).command, sys.argv[2:]
@@ -108,6 +109,8 @@ def main() -> None:
         become([str(PYTHON), "-m", LAB, *rest])
     if command == "run":
         become(rest)
+    if command == "changelog":
+        become([str(PYTHON), "-m", "tools.ecosystem", "changelog", *rest], ROOT)
     tool = {"test": "tools.checks", "bench": "tools.bench", "docs": "tools.reference"}[command]
     become([str(PYTHON), "-m", tool, *rest], ROOT)
 

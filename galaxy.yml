@@ -1,7 +1,7 @@
 ---
 namespace: evenkeel
 name: pve
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The evenkeel.pve maintainers
@@ -15,12 +15,14 @@ tags:
   - proxmox
   - virtualization
 dependencies: {}
-repository: https://example.com/evenkeel/pve
+# Galaxy requires this key. Put the address here when there is a public repository.
+repository: none
 build_ignore:
   - .*
   - "*.pem"
   - "*.tar.gz"
   - "*/__pycache__"
+  - changelogs/.plugin-cache.yaml
   - dev.py
   - evenkeel-output
   - nested.yml

@@ -12,13 +12,16 @@ dependencies:
     package_pip: ansible-core>=2.18
   ansible_runner:
     package_pip: ansible-runner
-  # The collection's requirements.txt brings in its Python libraries.
+  # The collection brings in its own Python libraries. This repeats its constraints.txt,
+  # which ansible-builder does not read.
+  python:
+    - cryptography<51
   galaxy:
     collections:
-      - name: collection/evenkeel-pve-0.1.0.tar.gz
+      - name: collection/evenkeel-pve-0.2.0.tar.gz
         type: file
   system:
     - openssh-clients [platform:rpm]
 additional_build_files:
-  - src: evenkeel-pve-0.1.0.tar.gz
+  - src: evenkeel-pve-0.2.0.tar.gz
     dest: collection

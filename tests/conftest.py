@@ -1,3 +1,5 @@
+from unittest import mock
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -9,6 +11,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--without-lab", action="store_true", help="skip each test that starts a lab")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _without_lab(request):
+    if not request.config.getoption("--without-lab"):
+        yield
+        return
+    from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab.simulation import Simulation
+
+    with mock.patch.object(Simulation, "__init__", side_effect=pytest.skip.Exception("no lab")):
+        yield
 
 
 @pytest.fixture

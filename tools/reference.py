@@ -24,6 +24,13 @@ KINDS = {
     "connection": "Connections",
     "role": "Roles",
 }
+# Any other module is for your tasks, unless its short description calls it a role step.
+BEHIND_A_PLAYBOOK = (
+    *("policy_apply", "policy_export", "balancer_guard", "maintenance_window"),
+    *("maintenance_recover", "rollout_rollback", "lab_compare", "lab_rehearsal"),
+)
+ROLE_STEP = "Role step:"
+MODULE_GROUPS = ("For your tasks", "Behind a playbook", "Role steps")
 API_PAGE = "api-options.md"
 HEADER = "<!-- Written by `python3 dev.py docs` from the source. Edit that, not this page. -->"
 
@@ -70,11 +77,27 @@ def _index(docs: Mapping[str, Mapping[str, Doc]]) -> Iterator[str]:
     yield f"`ansible-doc -t KIND {COLLECTION}.NAME` shows the same on the terminal."
     for kind, entries in docs.items():
         yield f"## {KINDS[kind]}"
-        rows = [
-            [f"[`{name}`]({_file(kind, name)})", markdown(entry["doc"].get("short_description"))]
-            for name, entry in entries.items()
-        ]
-        yield _table(["Name", "Purpose"], rows)
+        if kind != "module":
+            yield _listing(kind, entries)
+            continue
+        for group in MODULE_GROUPS:
+            yield f"### {group}"
+            yield _listing(kind, {n: one for n, one in entries.items() if _group(n, one) == group})
+
+
+def _group(name: str, module: Doc) -> str:
+    own, behind, steps = MODULE_GROUPS
+    if module["doc"]["short_description"].startswith(ROLE_STEP):
+        return steps
+    return behind if name in BEHIND_A_PLAYBOOK else own
+
+
+def _listing(kind: str, entries: Mapping[str, Doc]) -> str:
+    rows = [
+        [f"[`{name}`]({_file(kind, name)})", markdown(entry["doc"].get("short_description"))]
+        for name, entry in entries.items()
+    ]
+    return _table(["Name", "Purpose"], rows)
 
 
 def _api_page(module: Doc) -> Iterator[str]:
@@ -151,6 +174,8 @@ def _described(field: Doc) -> str:
         parts.append(f"Default: {_literal(field['default'])}.")
     if field.get("aliases"):
         parts.append(f"Also spelt {', '.join(map(_literal, field['aliases']))}.")
+    if field.get("version_added"):
+        parts.append(f"New in {field['version_added']}.")
     if field.get("returned") not in (None, "always", "success"):
         parts.append(f"Returned: {markdown(field['returned'])}.")
     return " ".join(parts)

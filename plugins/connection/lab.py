@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: lab
 short_description: Reach a node of the simulated lab, executing nothing
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Passes each command and module to a running lab, which records it and answers as its node would.
   - Nothing is executed or copied, on this machine or any other.

@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 name: audit
 short_description: Whether a cluster is ready for HA and the balancer, and what to do first
 version_added: 0.1.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Judges HA's health, the corosync links, which guests can move, the loss of each node, the rules
     and what the balancer would do. It reads only the snapshot.

@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 name: effective_rules
 short_description: The HA rules as Proxmox combines them
 version_added: 0.1.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Proxmox drops rules that conflict and says so only in its log. It merges keep-together rules
     into groups, and a group inherits the node rules and the rivals of its members.

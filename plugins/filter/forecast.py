@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 name: forecast
 short_description: What Proxmox will do with a cluster, left alone or after an event
 version_added: 0.1.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Plays the HA manager's rounds on a snapshot until nothing moves. It reads only the snapshot.
   - Rules are always enforced. The balancer runs if it is on in the snapshot, or in O(policy).

@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 name: plan_moves
 short_description: The fewest live migrations that reach a target imbalance
 version_added: 0.1.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Plans from a snapshot alone, and always gives the same plan for the same input.
   - No move breaks a rule, overfills a node, restarts a guest, takes a pinned or immobile one, or

@@ -1,3 +1,4 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Reads a policy file from its bytes."""
 
 from __future__ import annotations
@@ -6,7 +7,7 @@ DOCUMENTATION = r"""
 name: policy
 short_description: Read an HA policy from a file, as editors really save it
 version_added: 0.1.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Reads YAML or JSON in UTF-8 or UTF-16, with or without a byte-order mark, with any line
     ending, and also from a file encrypted with Ansible Vault.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: balancer_guard
 short_description: Keep Proxmox's balancer to quiet hours, and pin guests that it harms
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Meant to run every few minutes. It keeps no files that it needs; its pause and its pins are
     noted on the cluster.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: cluster_audit
 short_description: Audit a cluster or a saved snapshot, and write the report
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Audits the cluster, forecasts what its balancer would do, replays its recorded load to
     recommend settings, and writes C(report.html) and C(report.json).

@@ -10,7 +10,7 @@ description:
   - The snapshot is what the filters take and what the lab starts from. It holds no secret and
     none of the guests' notes.
   - What could not be read is left out and listed under C(unread).
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

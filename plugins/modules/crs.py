@@ -11,7 +11,7 @@ description:
     unknown to this module included.
   - It does as it is told. Switching the balancer on lets it move every HA resource that is not
     pinned; the playbook C(evenkeel.pve.rollout) gets there in steps.
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

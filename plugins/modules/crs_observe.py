@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: crs_observe
 short_description: Measure what the load balancer did in a period, past or live
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Reads every node's tasks, HA manager journal and load history, and returns the indicators
     by which the rollout judges the balancer. It changes nothing.

@@ -5,8 +5,8 @@
 
 DOCUMENTATION = r"""
 module: fleet_member
-short_description: Enter a cluster in the fleet overview at the start of a run
-author: The evenkeel.pve maintainers
+short_description: "Role step: enter a cluster in the fleet overview"
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - For a host of the group C(evenkeel_clusters). It runs on the controller and contacts no cluster.
   - Marks the cluster's run as begun in C(index.html), so that the page never shows an earlier

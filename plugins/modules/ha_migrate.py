@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: ha_migrate
 short_description: Migrate a guest, and wait until it runs on the target
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Names the rule, device or lock that blocks the move before it asks for one.
   - Ends only when the guest is on the target, unlocked, and running if it ran before. How the

@@ -15,7 +15,7 @@ description:
     that the rest needs.
   - It does as it is told. The playbook C(evenkeel.pve.apply) also respects a rollout under way
     and an emergency stop.
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

@@ -10,7 +10,7 @@ description:
   - A guest is enrolled in the power state that it has. Only O(ha_state) starts or stops one.
   - Settings that you leave out stay as they are. Templates are never selected.
   - One task handles any number of guests, much faster than a loop.
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

@@ -11,7 +11,7 @@ description:
   - A rule that Proxmox would refuse is refused before any write, in check mode too.
   - A rule moves guests within seconds, whether or not the balancer is on.
   - To move guests from one rule to another, use M(evenkeel.pve.ha_policy), which orders the writes.
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

@@ -11,7 +11,7 @@ description:
     Nothing is recovered meanwhile, and Proxmox never arms HA again by itself.
   - Waits until the cluster has reached the state. Needs Proxmox VE 9.2.
   - The role C(evenkeel.pve.maintenance_window) wraps this in checks, and arms HA after a failure.
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

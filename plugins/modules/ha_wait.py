@@ -10,7 +10,7 @@ description:
   - HA has settled when its manager has acted on the present configuration, every resource is in
     its requested state or in C(error), and nothing is moving.
   - Shows progress, outlasts an outage of the API, and fails on timeout with the last state seen.
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

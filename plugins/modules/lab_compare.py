@@ -10,7 +10,7 @@ description:
   - Only reads. It asks the cluster one request of each kind, asks a lab made from the cluster's
     snapshot the same, and compares status codes, keys and types.
   - The result holds no value from the cluster, so it can go in a bug report.
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

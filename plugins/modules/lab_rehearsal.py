@@ -6,7 +6,7 @@
 DOCUMENTATION = r"""
 module: lab_rehearsal
 short_description: Run the rollout on a lab made from a snapshot
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Runs on the controller and contacts no cluster. The policy's probes ask the lab instead.
   - Each guest repeats the load in its history, and every observation is waited for.

@@ -3,8 +3,8 @@
 
 DOCUMENTATION = r"""
 module: maintenance_hosts
-short_description: Check that a play is safe for maintenance, and say which host does what
-author: The evenkeel.pve maintainers
+short_description: "Role step: check that a play is safe for maintenance, and assign its hosts"
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - The first task of the maintenance roles. It runs on the controller and contacts nothing.
   - It refuses a play in which the work could start too early, run on the controller by mistake, or

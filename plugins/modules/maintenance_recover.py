@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: maintenance_recover
 short_description: Undo what a cancelled or crashed run left on the cluster
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - The API's part of the playbook C(evenkeel.pve.recover). It ends the pause and closes the window
     of a run that is over. A node in maintenance needs a shell, so it is only named in RV(node).

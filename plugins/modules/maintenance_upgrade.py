@@ -5,8 +5,8 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: maintenance_upgrade
-short_description: Judge the nodes before and after a package upgrade
-author: The evenkeel.pve maintainers
+short_description: "Role step: judge the nodes before and after a package upgrade"
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - The decisions of the role C(evenkeel.pve.upgrade). It changes nothing. Use the role.
 extends_documentation_fragment:

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: maintenance_window
 short_description: Open or close a maintenance window
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - The two halves of the role C(evenkeel.pve.maintenance_window). Unlike M(evenkeel.pve.ha_stack)
     it checks the cluster first, and notes on the cluster who opened the window and when.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: policy_export
 short_description: Write a cluster's HA settings to a policy file
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Writes C(crs), the resources and the rules as a policy. Applying it changes nothing.
   - Whether a guest is started or stopped is left out, so that applying the file later never
@@ -58,7 +58,6 @@ from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._operations.read.cluster import read_cluster
 from ..module_utils._policy.export import export_policy
-from ..module_utils._policy.render import render_policy
 
 SPEC: dict[str, dict[str, Any]] = {
     "dest": {"type": "path"},
@@ -67,6 +66,9 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
+    # Imported here, so that a missing PyYAML is reported by name.
+    from ..module_utils._policy.render import render_policy
+
     cluster = read_cluster(session)
     policy = export_policy(cluster)
     after = render_policy(policy, cluster)

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: rebalance
 short_description: Even out load and zones, one guarded live migration at a time
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Plans as P(evenkeel.pve.plan_moves#filter) does, and carries the plan out. Before each move it
     reads the cluster again and judges the rest of the plan on those figures.

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: rollout_rollback
 short_description: Stop the balancer now, or take a rollout back to its baseline
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Going back to the baseline reverts the rollout's own writes that still stand, the balancer
     first. It never changes a power state, and lists what it skips.

@@ -40,7 +40,7 @@ def one_of(value: Any, *choices: str | None) -> Any:
 def as_amount(value: Any) -> float | None:
     if value is None or value == "":
         return None
-    number = value if type(value) is int else float(value)
+    number = value if isinstance(value, int) and not isinstance(value, bool) else float(value)
     if not 0 <= number < LARGEST:
         raise ValueError(f"{value!r} is out of range")
     return number

@@ -39,11 +39,14 @@ class Keys:
     """The keys of one kind of mapping, their other spellings, and advice on known wrong ones."""
 
     def __init__(
-        self, names: str, aliases: Mapping[str, str] = {}, advice: Mapping[str, str] = {}
+        self,
+        names: str,
+        aliases: Mapping[str, str] | None = None,
+        advice: Mapping[str, str] | None = None,
     ) -> None:
         self.names = names.split()
-        self.spellings = {**{name: name for name in self.names}, **aliases}
-        self.advice = advice
+        self.spellings = {**{name: name for name in self.names}, **(aliases or {})}
+        self.advice = advice or {}
 
 
 class Section:

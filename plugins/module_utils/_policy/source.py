@@ -154,7 +154,9 @@ class _Builder:
         return {**merged, **own}
 
     def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
             yield event
 
     def _count(self, values: int, depth: int) -> None:

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import ssl
 import tempfile
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from ipaddress import ip_address
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import NameOID
+# ansible-core requires it, but ansible-test imports every plugin without it.
+with suppress(ImportError):
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.x509.oid import NameOID
+
+    _PEM = serialization.Encoding.PEM
+    _Key = ec.EllipticCurvePrivateKey
 
 ADDRESS = "127.0.0.1"
 VALID_FROM = datetime.now(UTC) - timedelta(days=1)
 VALID_UNTIL = VALID_FROM + timedelta(days=366)
-_PEM = serialization.Encoding.PEM
-_Key = ec.EllipticCurvePrivateKey
 
 
 class Authority:

@@ -6,8 +6,6 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
-
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
 from ..._model.snapshot import parse_snapshot
@@ -21,6 +19,8 @@ def load_snapshot(path: Path) -> Cluster:
 
 
 def _read_document(path: Path) -> object:
+    import yaml  # here, so that a module can report that it is missing
+
     try:
         content = path.read_bytes()
         with suppress(ValueError):
