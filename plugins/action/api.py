@@ -10,6 +10,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
 from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
+from ..module_utils._operations.module.run_settings import RUN_VARIABLES
 from ..plugin_utils._progress import live_progress, show
 
 INTERPRETER = "ansible_python_interpreter"
@@ -27,7 +28,7 @@ class ActionModule(ActionBase):
         on_controller = self._connection.transport == "local"
         if on_controller:
             variables = self._with_own_interpreter(variables)
-        environment = {RUN_VARIABLE: _run_name(variables)}
+        environment = {RUN_VARIABLE: _run_name(variables), **self._run_settings(variables)}
         if in_fleet:
             # The shell's host or token is one cluster's, and must never reach another.
             environment |= {name: "" for name in os.environ if name.startswith("PROXMOX_")}
@@ -42,6 +43,10 @@ class ActionModule(ActionBase):
 
     def arguments(self, variables: dict[str, Any]) -> dict[str, Any]:
         return dict(self._task.args)
+
+    def _run_settings(self, variables: dict[str, Any]) -> dict[str, str]:
+        given = {name: self._templar.template(variables.get(name)) for name in RUN_VARIABLES}
+        return {name.upper(): "" if value is None else str(value) for name, value in given.items()}
 
     def _execute(
         self, arguments: dict[str, Any], variables: dict[str, Any], environment: dict[str, str]

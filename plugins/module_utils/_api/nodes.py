@@ -17,3 +17,9 @@ def read_boot_time(client: Client, node: str) -> int:
 
 def request_reboot(client: Client, node: str) -> None:
     client.post("nodes", node, "status", command="reboot")
+
+
+def read_ca_fingerprint(client: Client, node: str) -> str | None:
+    rows = client.get("nodes", node, "certificates", "info") or ()
+    own = (row for row in rows if row.get("filename") == "pve-root-ca.pem")
+    return next((row.get("fingerprint") for row in own), None)

@@ -159,6 +159,7 @@ class Cluster:
     rules: Mapping[str, Rule] = field(default_factory=dict)  # by name
     notes: Notes = field(default_factory=Notes)
     name: str | None = None
+    identity: str | None = None  # the fingerprint of its CA: two clusters may share a name
     time: int | None = None  # the cluster's clock, read before the manager's status
     utc_offset: int | None = None  # seconds
     timezone: str | None = None

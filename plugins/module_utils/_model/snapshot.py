@@ -247,6 +247,7 @@ _NODE_KEYS: Mapping[str, _Reader] = {
 }
 _CLUSTER_KEYS: Mapping[str, _Reader] = {
     "name": str,
+    "identity": str,
     "time": as_whole,
     "utc_offset": int,
     "timezone": str,

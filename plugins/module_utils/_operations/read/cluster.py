@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 from ..._analysis.placement.needs import device_needs, migration_network
 from ..._api import details, guest_config, networks
 from ..._api.client import Client
-from ..._api.errors import RequestError
+from ..._api.errors import ApiError, RequestError
 from ..._api.metrics import read_guest_series, read_node_series
+from ..._api.nodes import read_ca_fingerprint
 from ..._api.state import read_guest_nodes, read_membership, read_state
 from ..._model.addresses import host_names
 from ..._model.cluster import Cluster, Guest
@@ -43,7 +44,7 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
     )
     gathering = Gathering(session)
     if "health" in gather or "details" in gather:
-        cluster = _with_health(gathering, cluster)
+        cluster = _with_health(gathering, with_identity(session, cluster))
     if "details" in gather:
         cluster = _with_configs(gathering, _with_hardware(gathering, cluster), cluster.guests)
         cluster = with_passing_facts(gathering, cluster, _configured(cluster, cluster.guests))
@@ -57,6 +58,14 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
         history = _each_guest(gathering, "guest history", cluster, cluster.guests, _guest_history)
         cluster = _with_guests(cluster, "history", history)
     return _noting(gathering, cluster)
+
+
+def with_identity(session: Session, cluster: Cluster) -> Cluster:
+    """Part of the readings `health` and `details`."""
+    with suppress(ApiError):
+        identity = read_ca_fingerprint(session.client, str(session.clock_node))
+        return replace(cluster, identity=identity)
+    return cluster
 
 
 def read_details(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
