@@ -1,11 +1,11 @@
 ---
 # Variables: maintenance_window_absent_nodes, maintenance_window_timeout.
 - name: Close any window
-  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
-  serial: "{{ evenkeel_serial | default(0) }}"
+  hosts: "{{ lookup('evenkeel.pve.hosts') }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) }}"
   gather_facts: false
   module_defaults:
-    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
     - name: Arm HA once every node has been back for three rounds
       evenkeel.pve.maintenance_window:

@@ -1,6 +1,6 @@
 ---
 - name: Roll the load balancer out on a simulated cluster
-  hosts: localhost
+  hosts: "{{ lookup('evenkeel.pve.hosts', fleet=false) }}"
   gather_facts: false
   tasks:
     - name: Run the demo

@@ -1,11 +1,11 @@
 ---
 # Variables: maintenance_window_resource_mode (freeze or ignore), maintenance_window_timeout.
 - name: Open a window that stays open
-  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
-  serial: "{{ evenkeel_serial | default(0) }}"
+  hosts: "{{ lookup('evenkeel.pve.hosts') }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) }}"
   gather_facts: false
   module_defaults:
-    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
     - name: Disarm HA and wait until every watchdog is released
       evenkeel.pve.maintenance_window:

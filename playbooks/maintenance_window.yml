@@ -1,9 +1,11 @@
 ---
 # The tasks run on maintenance_window_hosts. localhost is there to arm HA if those all drop out.
 - name: Run tasks while HA is disarmed
-  hosts: "localhost,{{ maintenance_window_hosts | default('evenkeel_nodes', true) }}"
+  hosts: >-
+    {{ lookup('evenkeel.pve.hosts', 'localhost',
+              lookup('evenkeel.pve.option', 'maintenance_window_hosts', default='evenkeel_nodes'), fleet=false) }}
   gather_facts: false
   module_defaults:
-    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   roles:
     - evenkeel.pve.maintenance_window

@@ -1,11 +1,11 @@
 ---
 # Variables: recover_run, recover_timeout.
 - name: Undo what a cancelled or crashed run left
-  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
-  serial: "{{ evenkeel_serial | default(0) }}"
+  hosts: "{{ lookup('evenkeel.pve.hosts') }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) }}"
   gather_facts: false
   module_defaults:
-    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
     - name: Resume the balancer and arm HA where a run of ours could not
       evenkeel.pve.maintenance_recover:
@@ -22,7 +22,7 @@
       when: recover_result.node is truthy
       vars:
         rolling_maintenance_node: "{{ recover_result.node }}"
-        rolling_maintenance_nodes: "{{ recover_result.node }}"
-        rolling_maintenance_tasks: ""
-        rolling_maintenance_timeout: "{{ recover_timeout | default('') }}"
+        __rolling_maintenance_nodes: "{{ recover_result.node }}"
+        __rolling_maintenance_tasks: ""
+        __rolling_maintenance_timeout: "{{ recover_timeout | default('') }}"
         __rolling_maintenance_release: "{{ recover_result.commands }}"

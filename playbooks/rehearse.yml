@@ -1,10 +1,10 @@
 ---
 - name: Rehearse the rollout on a copy of the cluster
-  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
-  serial: "{{ evenkeel_serial | default(0) }}"
+  hosts: "{{ lookup('evenkeel.pve.hosts') }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) }}"
   gather_facts: false
   module_defaults:
-    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
     - name: Take a snapshot of the cluster
       evenkeel.pve.cluster_info:
@@ -17,4 +17,4 @@
       evenkeel.pve.lab_rehearsal:
         snapshot: "{{ __rehearse_cluster.snapshot }}"
         policy: "{{ lookup('evenkeel.pve.policy', required=true) }}"
-        round_seconds: "{{ lab_round_seconds | default(omit, true) }}"
+        round_seconds: "{{ lookup('evenkeel.pve.option', 'lab_round_seconds', default=0.05) }}"

@@ -1,12 +1,10 @@
 ---
 # With the nodes in the play, localhost is left to resume the balancer when one becomes unreachable.
 - name: Work on the nodes, one at a time
-  hosts: >-
-    {{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups
-       else 'localhost,' ~ evenkeel_nodes | default('evenkeel_nodes', true) }}
-  serial: "{{ evenkeel_serial | default(0) if 'evenkeel_clusters' in groups else 0 }}"
+  hosts: "{{ lookup('evenkeel.pve.hosts', 'localhost', lookup('evenkeel.pve.option', 'evenkeel_nodes', default='evenkeel_nodes')) }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) if 'evenkeel_clusters' in groups else 0 }}"
   gather_facts: false
   module_defaults:
-    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   roles:
     - evenkeel.pve.rolling_maintenance

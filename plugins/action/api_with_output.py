@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from ansible import constants
 
 from ..plugin_utils._output import in_fleet, with_output_defaults
 from ..plugin_utils._report.fleet import Member
 from ..plugin_utils._report.pages import write_report
+from ..plugin_utils._shared_result import shared_result
 from .api import ActionModule as ApiAction
 
 
 class ActionModule(ApiAction):
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
+        variables = task_vars or {}
+        batch = variables.get("ansible_play_batch", ())
+        if len(batch) < 2 or in_fleet(variables):
+            return self._run_and_draw(tmp, variables)
+        environment = self._compute_environment_string()  # type: ignore[no-untyped-call]
+        request = repr([self._task._uuid, batch, self.arguments(variables), environment])
+        work = partial(self._run_and_draw, tmp, variables)
+        private = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
+        return shared_result(private, request, variables["inventory_hostname"], work)
+
+    def _run_and_draw(self, tmp: Any, variables: dict[str, Any]) -> dict[str, Any]:
+        result = super().run(tmp, variables)
         try:
-            self._draw_pages(result, task_vars or {})
+            self._draw_pages(result, variables)
         except Exception as error:
             # The module's work is done, and what follows it (arming HA, say) must still run.
             self._display.warning(f"Could not draw the report: {error}")

@@ -24,7 +24,7 @@ from ._lab.server import Server
 SETTINGS = (
     *("evenkeel_steps", "evenkeel_drills", "evenkeel_balancer_on", "evenkeel_allow_restarts"),
     *("evenkeel_max_moves", "evenkeel_tune", "evenkeel_upgrade", "evenkeel_timeout"),
-    *("drill_node", "drill_accept_outage"),
+    *("drill_live", "drill_node", "drill_accept_outage"),
 )
 _ADDRESS_KEYS = ("url", "http", "port", "host", "tcp")
 

@@ -11,7 +11,7 @@ argument_specs:
     options:
       audit_snapshot_file:
         description: A saved snapshot to audit instead of a cluster.
-        type: str
+        type: raw
         default: ""
       audit_save_snapshot:
         description: Whether to save what was read as C(snapshot.json), beside the report.
@@ -25,7 +25,7 @@ argument_specs:
         default: auto
       audit_fail_on:
         description: Fail at a V(blocker), also at a V(warning), also at an V(unknown), or V(never).
-        type: str
+        type: raw
         default: never
     examples: |
       - name: Audit a policy, and fail if anything blocks it

@@ -17,15 +17,15 @@ argument_specs:
         description:
           - The node to drain and to lose. A live node loss needs it named; otherwise it is the one
             with the most HA guests.
-        type: str
+        type: raw
         default: ""
       drill_power_off_tasks:
         description: A file of your tasks that cuts the power of O(drill_node).
-        type: str
+        type: raw
         default: ""
       drill_power_on_tasks:
         description: A file of your tasks that restores it.
-        type: str
+        type: raw
         default: ""
       drill_accept_outage:
         description: Whether to lose the node although guests would be stranded or are outside HA.

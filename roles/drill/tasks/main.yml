@@ -3,7 +3,7 @@
   evenkeel.pve.maintenance_hosts:
     work: window
     tasks: "{{ item }}"
-  loop: "{{ [drill_power_off_tasks, drill_power_on_tasks] | select }}"
+  loop: "{{ [drill_power_off_tasks, drill_power_on_tasks] | select | map('trim') | select }}"
   register: __drill_power
 
 - name: Run the drills

@@ -3,10 +3,10 @@
   ansible.builtin.include_role:
     name: evenkeel.pve.rolling_maintenance
   vars:
-    rolling_maintenance_nodes: ["{{ drill_result.exercise.node }}"]
-    rolling_maintenance_tasks: ""
-    rolling_maintenance_reboot: never
-    rolling_maintenance_remaining_guests: leave
+    __rolling_maintenance_nodes: ["{{ drill_result.exercise.node }}"]
+    __rolling_maintenance_tasks: ""
+    __rolling_maintenance_reboot: never
+    __rolling_maintenance_remaining_guests: leave
 
 - name: "Drill: compare the drain with its forecast"
   evenkeel.pve.drill_step:

@@ -34,9 +34,8 @@ argument_specs:
               lab_state: stopped
     options:
       lab_state:
-        description: Whether the lab should run.
-        type: str
-        choices: [started, stopped]
+        description: V(started) or V(stopped).
+        type: raw
         default: started
       lab_cluster:
         description: A snapshot, or the path of a JSON or YAML file that holds one. Needed to start.
@@ -45,16 +44,16 @@ argument_specs:
         description:
           - Where the lab keeps its files.
           - Defaults to C(lab) in C(evenkeel_output_dir), else in C(evenkeel-output).
-        type: path
+        type: raw
       lab_round_seconds:
         description: The time that one HA round takes. With 0, rounds run only on request.
-        type: float
+        type: raw
         default: 0.1
       lab_lifetime:
-        description: Seconds after which a lab that nobody stopped ends. With 0, it never does.
-        type: int
+        description: The time after which a lab that nobody stopped ends. With 0, it never does.
+        type: raw
         default: 14400
       lab_group:
         description: The inventory group that gets the lab's nodes.
-        type: str
+        type: raw
         default: evenkeel_lab_nodes

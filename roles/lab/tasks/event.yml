@@ -10,9 +10,10 @@
     ca_path: "{{ __lab_reach.PROXMOX_CA_PATH }}"
     use_proxy: false
   vars:
+    ansible_become: false
+    ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
     __lab_home: "{{ evenkeel_lab_dir | default(lookup('ansible.builtin.env', 'PROXMOX_CA_PATH') | dirname) }}"
     __lab_reach: "{{ lookup('ansible.builtin.file', __lab_home ~ '/env.json') | from_json }}"
   delegate_to: localhost
-  connection: local
   changed_when: true

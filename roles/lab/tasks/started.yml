@@ -5,16 +5,17 @@
     stdin: "{{ lab_cluster | to_json if lab_cluster is mapping else omit }}"
     expand_argument_vars: false
   vars:
+    ansible_become: false
+    ansible_connection: local
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
-    __lab_file: "{{ lab_cluster | mandatory('Set lab_cluster to a snapshot, or to its file.') }}"
+    __lab_file: "{{ lab_cluster | default(undef(), true) | mandatory('Set lab_cluster to a snapshot, or to its file.') }}"
     __lab_flags:
       - --detach
       - --cluster={{ '/dev/stdin' if __lab_file is mapping else __lab_file | expanduser | realpath }}
-      - --round-seconds={{ lab_round_seconds }}
-      - --lifetime={{ lab_lifetime }}
+      - --round-seconds={{ lookup('evenkeel.pve.option', 'lab_round_seconds', default=0.1) }}
+      - --lifetime={{ lookup('evenkeel.pve.option', 'lab_lifetime', default=14400, duration=true) }}
   environment: "{{ __lab_environment }}"
   delegate_to: localhost
-  connection: local
   check_mode: false
   changed_when: true
 
@@ -30,7 +31,7 @@
       ca_path: "{{ __lab_env.PROXMOX_CA_PATH }}"
       validate_certs: true
     lab_probe_url: "{{ __lab_details.probe_url }}"
-    evenkeel_nodes: "{{ lab_group }}"
+    evenkeel_nodes: "{{ __lab_group }}"
     evenkeel_lab_dir: "{{ __lab_dir }}"
     drill_power_off_tasks: "{{ role_path }}/tasks/power_off.yml"
     drill_power_on_tasks: "{{ role_path }}/tasks/power_on.yml"
@@ -40,7 +41,7 @@
 - name: Add its nodes to the inventory
   ansible.builtin.add_host:
     name: "{{ __lab_node }}.lab"
-    groups: "{{ lab_group }}"
+    groups: "{{ __lab_group }}"
     ansible_connection: evenkeel.pve.lab
     ansible_python_interpreter: /usr/bin/python3
     evenkeel_lab_dir: "{{ __lab_dir }}"

@@ -1,5 +1,7 @@
 ---
-__lab_dir: "{{ lab_dir | expanduser | realpath }}"
+__lab_default_dir: "{{ lookup('evenkeel.pve.option', 'evenkeel_output_dir', default='evenkeel-output') }}/lab"
+__lab_group: "{{ lookup('evenkeel.pve.option', 'lab_group', default='evenkeel_lab_nodes') }}"
+__lab_dir: "{{ lookup('evenkeel.pve.option', 'lab_dir', '__lab_default_dir') | expanduser | realpath }}"
 __lab_command:
   - "{{ ansible_playbook_python }}"
   - -m

@@ -15,13 +15,13 @@ argument_specs:
     options:
       maintenance_window_tasks:
         description: A task file in the calling role, beside the playbook or in the current directory.
-        type: str
+        type: raw
         required: true
       maintenance_window_resource_mode:
         description:
           - V(freeze) keeps every HA guest as it is.
           - V(ignore) lets you start, stop and move them by hand.
-        type: str
+        type: raw
         required: true
       maintenance_window_absent_nodes:
         description: Nodes that will not be back, so that HA is armed without them.

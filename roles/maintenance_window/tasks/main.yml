@@ -6,8 +6,8 @@
     - name: Check the play and the task file
       evenkeel.pve.maintenance_hosts:
         work: window
-        tasks: "{{ maintenance_window_tasks }}"
-        group: "{{ evenkeel_nodes | default('evenkeel_nodes', true) }}"
+        tasks: "{{ lookup('evenkeel.pve.option', 'maintenance_window_tasks') }}"
+        group: "{{ lookup('evenkeel.pve.option', 'evenkeel_nodes', default='evenkeel_nodes') }}"
       register: __maintenance_window_hosts
 
     - name: Ask each node which cluster it is in

@@ -11,11 +11,11 @@ argument_specs:
     options:
       rebalance_level:
         description: V(recommend) only plans, V(approved) carries out a saved plan, and V(automatic) plans and acts.
-        type: str
+        type: raw
         default: recommend
       rebalance_plan_file:
         description: For V(approved), the file that a V(recommend) run saved.
-        type: str
+        type: raw
         default: ""
       rebalance_plan:
         description: For V(approved), the plans that a V(recommend) run published under this name.

@@ -1,13 +1,13 @@
 ---
 - name: Plan the moves, and make them unless the level is recommend
   evenkeel.pve.rebalance:
-    level: "{{ rebalance_level | default('recommend', true) }}"
+    level: "{{ lookup('evenkeel.pve.option', 'rebalance_level', default='recommend') }}"
     policy: "{{ lookup('evenkeel.pve.policy') }}"
     plan: "{{ rebalance_plan }}"
     plan_file: "{{ rebalance_plan_file }}"
     plan_max_age: "{{ rebalance_plan_max_age }}"
     target: "{{ rebalance_target }}"
-    max_moves: "{{ rebalance_max_moves }}"
+    max_moves: "{{ lookup('evenkeel.pve.option', 'rebalance_max_moves', 'evenkeel_max_moves') }}"
     max_memory: "{{ rebalance_max_memory }}"
     min_gain: "{{ rebalance_min_gain }}"
     protect_failover: "{{ rebalance_protect_failover }}"

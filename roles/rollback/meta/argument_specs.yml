@@ -11,7 +11,7 @@ argument_specs:
         description:
           - V(baseline), the default, or V(balancer) for the emergency stop, which needs no state.
             From C(evenkeel_rollback).
-        type: str
+        type: raw
     examples: |
       - name: Switch the balancer off now
         hosts: localhost

@@ -1,7 +1,7 @@
 ---
 - name: Roll back
   evenkeel.pve.rollout_rollback:
-    to: "{{ rollback_to }}"
+    to: "{{ lookup('evenkeel.pve.option', 'rollback_to', 'evenkeel_rollback') }}"
     rollout_state: "{{ evenkeel_state | default('') }}"
     balancer_on: "{{ evenkeel_balancer_on | default(false) }}"
     timeout: "{{ evenkeel_timeout | default('') }}"

@@ -14,7 +14,7 @@ argument_specs:
         description:
           - A task file in the calling role, beside the playbook or in the current directory.
           - Without one, each node is only drained, rebooted if asked, and brought back.
-        type: str
+        type: raw
         default: ""
       rolling_maintenance_nodes:
         description: The nodes to work on, of those that the play and C(--limit) cover.
@@ -27,7 +27,7 @@ argument_specs:
             and back. V(shutdown) shuts it down and starts it afterwards. V(migrate_or_shutdown)
             shuts down only those that cannot move.
           - V(leave) lets it stay. That only exercises maintenance mode, without tasks or a reboot.
-        type: str
+        type: raw
         default: stop
       rolling_maintenance_reboot:
         description:

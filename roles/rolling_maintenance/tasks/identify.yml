@@ -2,9 +2,9 @@
 - name: Check the play, the inventory and the task file
   evenkeel.pve.maintenance_hosts:
     work: rolling
-    tasks: "{{ rolling_maintenance_tasks }}"
-    nodes: "{{ rolling_maintenance_nodes }}"
-    group: "{{ evenkeel_nodes | default('evenkeel_nodes', true) }}"
+    tasks: "{{ __rolling_maintenance_tasks }}"
+    nodes: "{{ __rolling_maintenance_nodes }}"
+    group: "{{ lookup('evenkeel.pve.option', 'evenkeel_nodes', default='evenkeel_nodes') }}"
   run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
   ignore_errors: false  # whatever the play says
   register: __rolling_maintenance_hosts

@@ -10,11 +10,11 @@
       evenkeel.pve.maintenance_node:
         step: begin
         answers: "{{ __rolling_maintenance_answers.results }}"
-        remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
-        reboot: "{{ rolling_maintenance_reboot }}"
+        remaining_guests: "{{ __rolling_maintenance_remaining_guests }}"
+        reboot: "{{ __rolling_maintenance_reboot }}"
         has_tasks: "{{ __rolling_maintenance_hosts.tasks is truthy }}"
         policy: "{{ lookup('evenkeel.pve.policy') }}"
-        timeout: "{{ rolling_maintenance_timeout }}"
+        timeout: "{{ __rolling_maintenance_timeout }}"
       delegate_to: localhost
       connection: local
       become: false
@@ -44,7 +44,7 @@
     - name: Resume the balancer
       evenkeel.pve.maintenance_node:
         step: finish
-        timeout: "{{ rolling_maintenance_timeout }}"
+        timeout: "{{ __rolling_maintenance_timeout }}"
       delegate_to: localhost
       connection: local
       become: false

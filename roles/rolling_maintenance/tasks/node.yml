@@ -6,9 +6,9 @@
       evenkeel.pve.maintenance_node:
         step: prepare
         node: "{{ rolling_maintenance_node }}"
-        remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
+        remaining_guests: "{{ __rolling_maintenance_remaining_guests }}"
         policy: "{{ lookup('evenkeel.pve.policy') }}"
-        timeout: "{{ rolling_maintenance_timeout }}"
+        timeout: "{{ __rolling_maintenance_timeout }}"
       delegate_to: localhost
       connection: local
       become: false
@@ -27,9 +27,9 @@
         step: drain
         answers: "{{ __rolling_maintenance_answers.results }}"
         receipt: "{{ __rolling_maintenance_prepared.receipt }}"
-        remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
-        reboot: "{{ rolling_maintenance_reboot }}"
-        timeout: "{{ rolling_maintenance_timeout }}"
+        remaining_guests: "{{ __rolling_maintenance_remaining_guests }}"
+        reboot: "{{ __rolling_maintenance_reboot }}"
+        timeout: "{{ __rolling_maintenance_timeout }}"
       delegate_to: localhost
       connection: local
       become: false
@@ -54,8 +54,8 @@
         step: verify
         answers: "{{ __rolling_maintenance_answers.results }}"
         receipt: "{{ hostvars[__rolling_maintenance_member.worker].__rolling_maintenance_receipt | default('') }}"
-        reboot: "{{ rolling_maintenance_reboot }}"
-        timeout: "{{ rolling_maintenance_timeout }}"
+        reboot: "{{ __rolling_maintenance_reboot }}"
+        timeout: "{{ __rolling_maintenance_timeout }}"
       delegate_to: localhost
       connection: local
       become: false

@@ -11,7 +11,7 @@
   evenkeel.pve.maintenance_node:
     step: return
     answers: "{{ __rolling_maintenance_answers.results }}"
-    timeout: "{{ rolling_maintenance_timeout }}"
+    timeout: "{{ __rolling_maintenance_timeout }}"
   delegate_to: localhost
   connection: local
   become: false

@@ -3,3 +3,9 @@
 __rolling_maintenance_once: "{{ 'evenkeel_clusters' not in group_names }}"
 __rolling_maintenance_member: >-
   {{ __rolling_maintenance_hosts.members | selectattr('node', '==', rolling_maintenance_node) | first }}
+# Our other roles set these, since an extra variable would outrank what they gave the public names.
+__rolling_maintenance_tasks: "{{ rolling_maintenance_tasks }}"
+__rolling_maintenance_nodes: "{{ rolling_maintenance_nodes }}"
+__rolling_maintenance_remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
+__rolling_maintenance_reboot: "{{ rolling_maintenance_reboot }}"
+__rolling_maintenance_timeout: "{{ rolling_maintenance_timeout }}"

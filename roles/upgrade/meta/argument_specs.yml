@@ -15,7 +15,7 @@ argument_specs:
         default: all
       upgrade_remaining_guests:
         description: V(stop), V(migrate), V(shutdown) or V(migrate_or_shutdown), as for rolling maintenance.
-        type: str
+        type: raw
         default: stop
       upgrade_reboot:
         description: V(if_needed), V(always) or V(never).
@@ -26,7 +26,7 @@ argument_specs:
         type: raw
         default: 1800
       upgrade_package_timeout:
-        description: The seconds that one node's packages may take.
+        description: How long one node's packages may take, in seconds or with a unit.
         type: raw
         default: 7200
     examples: |

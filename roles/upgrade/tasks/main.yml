@@ -1,12 +1,16 @@
 ---
+- name: Read the packages' deadline, so that a mistake in it leaves no node drained
+  ansible.builtin.set_fact:
+    __upgrade_package_seconds: "{{ lookup('evenkeel.pve.option', 'upgrade_package_timeout', default=7200, duration=true) }}"
+
 - name: Find the nodes
   ansible.builtin.import_role:
     name: evenkeel.pve.rolling_maintenance
     tasks_from: identify.yml
     public: false
   vars:
-    rolling_maintenance_nodes: "{{ upgrade_nodes }}"
-    rolling_maintenance_tasks: ""
+    __rolling_maintenance_nodes: "{{ upgrade_nodes }}"
+    __rolling_maintenance_tasks: ""
 
 - name: Prove that each host is the node that it should be, and runs 9.x
   evenkeel.pve.maintenance_upgrade:
@@ -46,11 +50,11 @@
       ansible.builtin.include_role:
         name: evenkeel.pve.rolling_maintenance
       vars:
-        rolling_maintenance_tasks: "{{ __upgrade_work }}"
-        rolling_maintenance_nodes: "{{ __upgrade_due.nodes }}"
-        rolling_maintenance_remaining_guests: "{{ upgrade_remaining_guests }}"
-        rolling_maintenance_reboot: "{{ upgrade_reboot | string | default('if_needed', true) }}"
-        rolling_maintenance_timeout: "{{ upgrade_timeout }}"
+        __rolling_maintenance_tasks: "{{ __upgrade_work }}"
+        __rolling_maintenance_nodes: "{{ __upgrade_due.nodes }}"
+        __rolling_maintenance_remaining_guests: "{{ upgrade_remaining_guests }}"
+        __rolling_maintenance_reboot: "{{ lookup('evenkeel.pve.option', 'upgrade_reboot', default='if_needed') }}"
+        __rolling_maintenance_timeout: "{{ upgrade_timeout }}"
 
     - name: Confirm the versions
       evenkeel.pve.maintenance_upgrade:

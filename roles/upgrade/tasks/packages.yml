@@ -4,7 +4,7 @@
   ansible.builtin.apt:
     upgrade: dist
     lock_timeout: 300
-  timeout: "{{ upgrade_package_timeout | default(7200, true) }}"
+  timeout: "{{ __upgrade_package_seconds }}"
   # An unreachable host would skip `always`, and so leave the balancer paused.
   ignore_unreachable: true
   register: __upgrade_packages
