@@ -42,3 +42,11 @@ def start_lab(tmp_path_factory):
     yield start
     for lab in labs:
         lab.stop()
+
+
+@pytest.fixture(scope="session")
+def docs():
+    """What ansible-doc shows, by kind and name."""
+    from tools.reference import read_docs
+
+    return read_docs()
