@@ -87,7 +87,7 @@ def _power_changes(have: Cluster, want: Cluster) -> Iterator[Impact]:
         guest, state = have.guests[sid], want.resources[sid].requested
         if have.under_ha(sid) and have.resources[sid].requested == state:
             continue
-        if state == "started" and guest.status == "stopped":
+        if state == "started" and guest.stopped:
             yield Impact(sid, "start", "policy", guest.node)
-        elif state != "started" and guest.status != "stopped":
+        elif state != "started" and not guest.stopped:
             yield Impact(sid, "shutdown", "policy", guest.node)

@@ -66,8 +66,7 @@ class ChangePlan:
     # A rollout.
     last_step: int | None = None
     pilot: Sequence[str] = ()
-    pilot_tuning: Fields | None = None
-    final_tuning: Fields | None = None
+    tuning: Fields | None = None  # as the rollout's state keeps it
     drills: Sequence[str] = ()
     drill_node: str | None = None
 

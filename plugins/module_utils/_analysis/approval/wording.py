@@ -131,9 +131,8 @@ def _facts(plan: ChangePlan) -> Iterator[str]:
     if plan.kind == ROLLOUT:
         yield f"It covers the steps up to {plan.last_step}."
         yield "While the balancer is on, it may move any guest whose pin is lifted."
-        for stage, tuning in (("the pilot", plan.pilot_tuning), ("full scope", plan.final_tuning)):
-            if tuning:
-                yield f"Tuning for {stage}: {tuning['reason']}"
+        if plan.tuning:
+            yield f"Tuning: {plan.tuning['reason']}"
         where = f", on {plan.drill_node}" if plan.drill_node else ""
         yield f"Live drills: {', '.join(plan.drills) or 'none'}{where}."
 

@@ -1,0 +1,215 @@
+"""A rollout's plan is what its own steps do when they are only imagined, as in check mode."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from ..._analysis.approval import differences, impacts
+from ..._analysis.approval.plan import ROLLOUT, ChangePlan, Impact, PlannedWrite
+from ..._analysis.approval.writes import writes_between
+from ..._analysis.capacity.drain import DrainPlanner
+from ..._analysis.rollout.drill_forecast import busiest_node
+from ..._analysis.rollout.drill_plan import MAINTENANCE, NODE_LOSS
+from ..._analysis.rollout.progress import (
+    Span,
+    check_allowed_to_go_on,
+    next_step,
+    reason_to_pass,
+    rollout_note,
+    with_rollout_reopened,
+)
+from ..._analysis.rollout.settings import RolloutOptions
+from ..._analysis.rollout.wanted import policy_asks_for_balancer
+from ..._analysis.safeguards.pins import sids_of, unpinned
+from ..._analysis.safeguards.scope import scope_of
+from ..._model.cluster import BALANCER_RELEASE, Cluster
+from ..._model.config import crs_text
+from ..._model.errors import EvenkeelError
+from ..._model.notes import DRILLS, FIRST_WRITING_STEP, FULL_SCOPE, PILOT, unpack_ids
+from ..._model.report import StepReport
+from ..approval import Approval, save_plan
+from .step import Step
+from .writer import RolloutWriter
+
+Steps = Mapping[int, Callable[[Step], None]]
+LAST_READING_STEP = FIRST_WRITING_STEP - 1
+
+
+class Planning:
+    """A run without a plan. In check mode, or if it ends after step 2, it leaves one."""
+
+    def __init__(self, writer: RolloutWriter, settings: RolloutOptions, steps: Steps) -> None:
+        self.settings = settings
+        self._writer, self._steps = writer, steps
+        self._number = 0
+        self._writes: list[PlannedWrite] = []
+        self._impacts: list[Impact] = []
+        if writer.session.check_mode:
+            writer.on_change = self._record
+
+    def before_step(self, number: int) -> None:
+        self._number = number
+
+    def after_steps(self, numbers: list[int], upgrade_due: bool) -> None:
+        session, span = self._writer.session, self.settings.span
+        ends_early = span.last == LAST_READING_STEP
+        if DRILLS not in numbers or not (session.check_mode or (ends_early and not upgrade_due)):
+            return
+        if session.check_mode and not (ends_early or upgrade_due):
+            self._save(self._writer, span.last, upgrade_due)
+            return
+        last = DRILLS if ends_early else span.last
+        try:
+            twin = _rehearsal(self._writer, self.settings, upgrade_due, self._record)
+            _imagine(twin, self.settings, self._steps, last, upgrade_due, self.before_step)
+        except EvenkeelError as error:
+            session.warn(f"There is no plan to approve, since a later step would fail. {error}")
+            return
+        self._save(twin, last, upgrade_due)
+
+    def _record(self, have: Cluster, want: Cluster) -> None:
+        self._writes += writes_between(have, want, self._number)
+        self._impacts += impacts.with_stand_ins(impacts.of_policy(have, want), want)
+
+    def _save(self, writer: RolloutWriter, last: int, upgrade_due: bool) -> None:
+        real, end, order = writer.real_cluster, writer.cluster, self.settings.drills
+        note, tuning = rollout_note(end), writer.state.tuning
+        live = order.live if last == DRILLS >= next_step(real) or self._writes else ()
+        live = live if last == DRILLS else ()
+        node = None
+        if {MAINTENANCE, NODE_LOSS}.intersection(live):
+            node = order.node_in(end) or busiest_node(end)
+            # The rules and the balancer go by the load, and may bring any of these there.
+            free = unpinned(end).union(impact.sid for impact in self._impacts)
+            self._impacts += impacts.of_drills(real, live, node, free)
+        draft = ChangePlan(
+            ROLLOUT,
+            writes=self._writes,
+            impacts=[*(_upgrade_impacts(real, self.settings) if upgrade_due else ()), *self._impacts],
+            nodes=sorted(real.nodes) if upgrade_due else (),
+            last_step=last,
+            pilot=sorted(sids_of(end, unpack_ids(note.pilot))) if note else (),
+            # As text: other programs write 15.0 back as 15.
+            tuning=tuning and {**tuning, "crs": {k: crs_text(v) for k, v in tuning["crs"].items()}},
+            drills=live,
+            drill_node=node,
+        )
+        save_plan(self._writer.session, real, draft)
+
+
+class Bound:
+    """A run with a plan. Each step first imagines all that is left, and then each write is held."""
+
+    def __init__(
+        self, writer: RolloutWriter, settings: RolloutOptions, steps: Steps, approval: Approval
+    ) -> None:
+        plan, cluster, order = approval.plan, writer.cluster, settings.drills
+        self.settings = replace(settings, tune=False, pilot=frozenset(plan.pilot))
+        self._writer, self._steps, self._approval = writer, steps, approval
+        approval.check_cluster(cluster)
+        if next_step(cluster) <= DRILLS or settings.balancer_on:
+            node = order.node_in(cluster)
+            asked = differences.in_rollout_options(plan, settings.span.last, order.live, node)
+            approval.refuse(approval.in_age(), asked)
+        writer.state = replace(writer.state, tuning=plan.tuning)
+        writer.on_change = lambda have, want: approval.refuse(approval.in_change(have, want))
+
+    def before_step(self, number: int) -> None:
+        cluster, settings = self._writer.cluster, self.settings
+        if number == 1:
+            self._approval.announce()
+        note = rollout_note(cluster)
+        # Judging an observation writes only what protects, and must not wait for a new plan.
+        only_judges = note and note.observing_since is not None and settings.span.last == number
+        due = reason_to_pass(cluster, settings.span, number) is None and not only_judges
+        reopens = settings.balancer_on and number == FIRST_WRITING_STEP
+        first = min(FIRST_WRITING_STEP, settings.span.last)
+        if (reopens or (due and 1 < first <= number <= FULL_SCOPE)) and not self._writer.imagined:
+            self._check_ahead(upgrade_due=False)
+
+    def after_steps(self, _numbers: list[int], upgrade_due: bool) -> None:
+        if upgrade_due:
+            self._check_ahead(upgrade_due)
+
+    def _check_ahead(self, upgrade_due: bool) -> None:
+        approval, settings, found = self._approval, self.settings, list[str]()
+        plan = approval.plan
+        twin = _rehearsal(
+            self._writer, settings, upgrade_due, lambda *pair: found.extend(approval.in_change(*pair))
+        )
+        real = twin.real_cluster
+
+        def before_step(number: int) -> None:
+            note = rollout_note(twin.cluster)
+            starts_pilot = number == PILOT and note and note.observing_since is None
+            if starts_pilot and plan.pilot and settings.policy.rollout.pilot:
+                scope = scope_of(twin.cluster, settings.policy, settings.allow_restarts)
+                found.extend(differences.in_pilot(plan, real, scope.pilot, scope.movable))
+
+        _imagine(twin, settings, self._steps, plan.last_step or 0, False, before_step)
+        # What an earlier step has written is no longer this run's affair.
+        note, kinds = rollout_note(real), None
+        if note and note.step > FIRST_WRITING_STEP:
+            kinds = () if note.at_full_scope else ("options",)
+        coming = list(impacts.of_drills(real, settings.drills.live, plan.drill_node or ""))
+        if upgrade_due:
+            found[:0] = differences.in_nodes(plan, () if plan.nodes else real.nodes)
+            coming += _upgrade_impacts(real, settings)
+        approval.refuse(
+            found, differences.in_outcome(plan, twin.cluster, kinds), approval.in_impacts(real, coming)
+        )
+
+
+def plan_keeper(writer: RolloutWriter, settings: RolloutOptions, steps: Steps) -> Planning | Bound:
+    if approval := Approval.given(writer.session, ROLLOUT):
+        return Bound(writer, settings, steps, approval)
+    return Planning(writer, settings, steps)
+
+
+def _rehearsal(
+    writer: RolloutWriter,
+    settings: RolloutOptions,
+    upgrade_due: bool,
+    on_change: Callable[[Cluster, Cluster], None],
+) -> RolloutWriter:
+    """A writer that only imagines and says nothing, from one fresh reading."""
+    twin = RolloutWriter(writer.session.silent_check(), writer.real_cluster)
+    twin.state, twin.on_change = writer.state, on_change
+    step, note = Step(twin, settings, StepReport("")), rollout_note(twin.cluster)
+    if upgrade_due:
+        real = twin.read("details", *(["history"] if step.tunes() else []))
+        upgraded = {
+            name: replace(node, version=max(node.version or (), BALANCER_RELEASE))
+            for name, node in real.nodes.items()
+        }
+        twin.assume(replace(real, nodes=upgraded))
+    elif note and (note.observing_since is not None or note.step > DRILLS):
+        twin.assume(twin.read("details"))
+    else:
+        twin.assume(step.healthy_cluster("details"))
+    return twin
+
+
+def _imagine(
+    twin: RolloutWriter,
+    settings: RolloutOptions,
+    steps: Steps,
+    last: int,
+    tunes_first: bool,
+    before_step: Callable[[int], None],
+) -> None:
+    first = LAST_READING_STEP if tunes_first else FIRST_WRITING_STEP
+    for number in range(first, min(last, FULL_SCOPE) + 1):
+        before_step(number)
+        if settings.balancer_on and number == FIRST_WRITING_STEP:
+            asks = policy_asks_for_balancer(settings.policy)
+            twin.write(lambda cluster: with_rollout_reopened(cluster, asks))  # noqa: B023
+        if reason_to_pass(twin.cluster, Span(1, last), number) is None:
+            check_allowed_to_go_on(twin.cluster)
+            steps[number](Step(twin, settings, StepReport("")))
+
+
+def _upgrade_impacts(cluster: Cluster, settings: RolloutOptions) -> list[Impact]:
+    planner = DrainPlanner(cluster, settings.upgrade_remaining_guests, settings.policy.failover)
+    return list(impacts.of_drains(cluster, map(planner.plan, sorted(cluster.nodes))))
