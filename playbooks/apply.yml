@@ -18,5 +18,18 @@
         max_moves: "{{ evenkeel_max_moves | default(omit) }}"
         balancer_on: "{{ evenkeel_balancer_on | default(omit) }}"
         fail_on_drift: "{{ evenkeel_fail_on_drift | default(omit) }}"
+        approval:
+          plan_file: "{{ evenkeel_plan_file | default('') }}"
+          require_plan: "{{ evenkeel_require_plan | default('') }}"
+          plan: "{{ evenkeel_plan | default('') }}"
+          plan_max_age: "{{ evenkeel_plan_max_age | default('') }}"
+          same_cluster: "{{ evenkeel_same_cluster | default('') }}"
       delegate_to: localhost
       connection: local
+      register: __apply_result
+
+    - name: Publish the plan, for the next job
+      ansible.builtin.set_stats:
+        data: "{{ __apply_result.published }}"
+        aggregate: "{{ 'evenkeel_clusters' in group_names }}"
+      when: __apply_result.published is defined

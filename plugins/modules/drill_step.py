@@ -14,6 +14,7 @@ extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
   - evenkeel.pve.output
+  - evenkeel.pve.approval
   - evenkeel.pve.drills
 attributes:
   check_mode:
@@ -72,6 +73,7 @@ from typing import Any
 
 from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import run_module
+from ..module_utils._workflows.approval import APPROVAL_SPEC
 from ..module_utils._workflows.rollout.drills import PHASES, run_drill
 from ..module_utils._workflows.rollout.options import DRILLS_SPEC
 
@@ -82,6 +84,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "rollout_state": {"type": "raw"},
     **DRILLS_SPEC,
     **OUTPUT_SPEC,
+    **APPROVAL_SPEC,
 }
 
 

@@ -18,6 +18,7 @@ extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
   - evenkeel.pve.output
+  - evenkeel.pve.approval
 attributes:
   check_mode:
     support: full
@@ -93,6 +94,16 @@ pinned:
   description: The guests pinned beyond what the policy asks, by sid, with the reason.
   returned: success
   type: dict
+plan_file:
+  description: The path of the plan that was saved for approval.
+  returned: in check mode, unless a plan binds the run
+  type: str
+  version_added: 0.2.0
+published:
+  description: That plan as C(evenkeel_plan), for M(ansible.builtin.set_stats).
+  returned: with a new plan
+  type: dict
+  version_added: 0.2.0
 """
 
 from typing import Any
@@ -101,6 +112,7 @@ from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.plan import DEFAULT_MAX_MOVES
+from ..module_utils._workflows.approval import APPROVAL_SPEC
 from ..module_utils._workflows.apply import ApplyRequest, apply_policy
 
 SPEC: dict[str, dict[str, Any]] = {
@@ -111,6 +123,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "balancer_on": {"type": "raw", "default": False},
     "fail_on_drift": {"type": "raw", "default": False},
     **OUTPUT_SPEC,
+    **APPROVAL_SPEC,
 }
 
 

@@ -15,11 +15,12 @@ extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
   - evenkeel.pve.output
+  - evenkeel.pve.approval
   - evenkeel.pve.drills
 attributes:
   check_mode:
     support: full
-    details: Without O(step), it prints the writes and the moves of all steps. It saves no file.
+    details: Without O(step), it prints the writes and the moves of all steps. It saves no state.
   diff_mode:
     support: full
   idempotent:
@@ -58,6 +59,10 @@ options:
   upgrade:
     description: Whether a node older than 9.2 makes step 1 return RV(upgrade_due), and not fail.
     type: raw
+  upgrade_remaining_guests:
+    description: As for the role C(evenkeel.pve.upgrade), to name that upgrade's guests in a plan.
+    type: raw
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -89,8 +94,10 @@ rollout:
       description: When that observation ends, in seconds since 1970 on the cluster's clock.
       type: int
 published:
-  description: C(evenkeel_state) and C(evenkeel_rollout), for M(ansible.builtin.set_stats).
-  returned: outside check mode
+  description:
+    - For M(ansible.builtin.set_stats). Outside check mode C(evenkeel_state) and
+      C(evenkeel_rollout), and C(evenkeel_plan) with a new plan.
+  returned: when there is any
   type: dict
 writes:
   description: The writes that were made, or in check mode would be.
@@ -112,14 +119,20 @@ live_drills_due:
   type: bool
 report:
   description: The path of C(report.html).
-  returned: outside check mode
+  returned: outside check mode, and with a new plan
   type: str
+plan_file:
+  description: The path of the plan that was saved for approval.
+  returned: in check mode or when O(steps) ends with 2, without O(step) or from step 8
+  type: str
+  version_added: 0.2.0
 """
 
 from typing import Any
 
 from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import run_module
+from ..module_utils._workflows.approval import APPROVAL_SPEC
 from ..module_utils._workflows.rollout.options import DRILLS_SPEC
 from ..module_utils._workflows.rollout.run import run_steps
 
@@ -134,8 +147,10 @@ SPEC: dict[str, dict[str, Any]] = {
     "max_moves": {"type": "raw"},
     "tune": {"type": "raw"},
     "upgrade": {"type": "raw"},
+    "upgrade_remaining_guests": {"type": "raw"},
     **DRILLS_SPEC,
     **OUTPUT_SPEC,
+    **APPROVAL_SPEC,
 }
 
 

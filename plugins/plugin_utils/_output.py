@@ -23,6 +23,8 @@ def with_output_defaults(
     filled = {**arguments, "output_dir": _absolute(given) or _absolute(DEFAULT_OUTPUT_DIR)}
     for key in arguments.keys() & {"dest", "snapshot_file", "plan_file"}:
         filled[key] = _absolute(arguments[key])
+    if isinstance(approval := arguments.get("approval"), Mapping):
+        filled["approval"] = {**approval, "plan_file": _absolute(approval.get("plan_file"))}
     if names_a_file(arguments.get("rollout_state")):
         filled["rollout_state"] = _absolute(arguments["rollout_state"])
     # Two clusters of a fleet may bear the same name; their inventory hosts cannot.

@@ -14,7 +14,7 @@ IMPURE = {"_operations", "_workflows"}
 FOLDERS = {
     "_analysis": [
         *("placement", "history", "capacity", "tuning", "audit"),
-        *("safeguards", "planner", "rollout", "report"),
+        *("safeguards", "planner", "rollout", "approval", "report"),
     ],
     "_operations": ["module", "files", "read", "write", "commands"],
 }

@@ -6,6 +6,7 @@ keys and free text.
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from .._model.cluster import Guest, Row
@@ -29,6 +30,9 @@ def read_guest_config(client: Client, guest: Guest) -> Row:
     kept = _only(config, _KEYS)
     if config.get("args"):
         kept["args"] = "(not shown)"  # may hold a password
+    # It tells this VM from a later one with its id. The rest of the line may hold serial numbers.
+    if uuid := re.search(r"(?:^|,)(uuid=[^,]+)", str(config.get("smbios1", ""))):
+        kept["smbios1"] = uuid[1]
     raw = (_bind_mount(value) for key, value in config.get("lxc") or () if key == "lxc.mount.entry")
     if mounts := [["lxc.mount.entry", entry] for entry in raw if entry]:
         kept["lxc"] = mounts

@@ -43,7 +43,6 @@ def save_plan(session: Session, cluster: Cluster, draft: ChangePlan) -> None:
     plan = replace(
         draft,
         cluster=cluster.name,
-        identity=read_identity(session),
         label=session.params.get("cluster_label"),
         made=cluster_time(session),
         policy_hash=_policy_hash(session),
@@ -86,16 +85,17 @@ class Approval:
 
     def check_cluster(self, cluster: Cluster | None = None) -> None:
         session, plan = self.session, self.plan
-        cluster = replace(cluster or read_cluster(session), identity=read_identity(session))
+        cluster = cluster or read_cluster(session)
         label = session.params.get("cluster_label")
-        proven = plan.identity is not None and plan.identity == cluster.identity
+        proven = False
         # evenkeel_same_cluster would otherwise vouch for every member of this name.
         if label and plan.label not in (None, label) and not proven:
             raise RefusedError(
                 f"Plan {plan.id} is for another cluster, {plan.label}, and this is {label}. Give"
                 " each member of the fleet its own evenkeel_plan_file."
             )
-        SAME_CLUSTER
+        if plan.cluster != cluster.name:
+            raise RefusedError(f"Plan {plan.id} is for {plan.cluster}, and this is {cluster.name}.")
 
     def announce(self) -> None:
         self.session.say(f"This run is bound to plan {self.plan.id}.")

@@ -4,6 +4,7 @@ __drill_options:
   rollout_state: "{{ evenkeel_state | default('') }}"
   timeout: "{{ evenkeel_timeout | default('') }}"
   exercise: "{{ drill_result.exercise | default({}) }}"
+  approval: "{{ __drill_approval | default({}) }}"
   drills:
     live: "{{ drill_live }}"
     node: "{{ drill_node }}"

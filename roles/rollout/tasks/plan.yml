@@ -7,3 +7,9 @@
   delegate_to: localhost
   connection: local
   register: rollout_result
+
+- name: Publish the plan, for the next job
+  ansible.builtin.set_stats:
+    data: "{{ rollout_result.published }}"
+    aggregate: "{{ 'evenkeel_clusters' in group_names }}"
+  when: rollout_result.published is defined

@@ -62,6 +62,7 @@
         name: evenkeel.pve.drill
       vars:
         __drill_simulates: false
+        __drill_approval: "{{ __rollout_options.approval }}"
       when: rollout_result.live_drills_due
 
     - name: "Step 8: conclude the drills"

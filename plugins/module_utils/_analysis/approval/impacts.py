@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ..._model.cluster import Cluster, Guest
@@ -70,8 +69,7 @@ def unnamed(approved: Iterable[Impact], coming: Iterable[Impact]) -> list[Impact
 
 def known_guest(guest: Guest) -> KnownGuest:
     """Proxmox gives each new VM a UUID. A container has only its name."""
-    uuid = re.search(r"\buuid=([\w-]+)", str((guest.config or {}).get("smbios1", "")))
-    return KnownGuest(guest.name, uuid[1] if uuid else None)
+    return KnownGuest(guest.name, (guest.config or {}).get("smbios1"))
 
 
 def is_same_guest(then: KnownGuest, now: KnownGuest) -> bool:

@@ -11,6 +11,7 @@ from ..._policy.document import Policy
 from ..._policy.options import Options
 from ..._policy.parse import parse_policy
 from ..._policy.plan import DEFAULT_MAX_MOVES
+from ..capacity.drain import CHOICES
 from .drill_plan import DrillOrder, parse_drill_order
 from .progress import Span, parse_steps
 
@@ -31,6 +32,8 @@ class RolloutOptions:
     tune: bool | None
     max_moves: int
     timeout: int
+    upgrade_remaining_guests: str
+    approved_pilot: frozenset[str] | None = None
 
     def observation(self, step: int) -> int:
         """In seconds."""
@@ -56,4 +59,5 @@ def parse_settings(params: Mapping[str, Any]) -> RolloutOptions:
         tune=options.flag_or_auto("tune"),
         max_moves=options.count("max_moves", DEFAULT_MAX_MOVES),
         timeout=options.duration("timeout", DEFAULT_TIMEOUT),
+        upgrade_remaining_guests=Options(params).choice("upgrade_remaining_guests", "stop", CHOICES),
     )

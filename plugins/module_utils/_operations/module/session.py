@@ -57,6 +57,12 @@ class Session:
         keyed = {name: {label: value} if label else value for name, value in values.items()}
         self.keep(published={**self.kept.get("published", {}), **encode(keyed)})
 
+    def silent_check(self) -> Session:
+        """The same connection, in check mode and without a voice."""
+        twin = Session(self.params, True, lambda _text: None, lambda _text: None)
+        twin.client, twin.privileges, twin.clock_node = self.client, self.privileges, self.clock_node
+        return twin
+
     def record(self, write: Write) -> None:
         self.writes.append(write)
         self.changed = True

@@ -75,8 +75,8 @@ class Planning:
     def _save(self, writer: RolloutWriter, last: int, upgrade_due: bool) -> None:
         real, end, order = writer.real_cluster, writer.cluster, self.settings.drills
         note, tuning = rollout_note(end), writer.state.tuning
-        live = order.live if last == DRILLS >= next_step(real) or self._writes else ()
-        live = live if last == DRILLS else ()
+        unfinished = next_step(real) <= DRILLS or self._writes
+        live = order.live if last == DRILLS and unfinished else ()
         node = None
         if {MAINTENANCE, NODE_LOSS}.intersection(live):
             node = order.node_in(end) or busiest_node(end)
@@ -105,7 +105,7 @@ class Bound:
         self, writer: RolloutWriter, settings: RolloutOptions, steps: Steps, approval: Approval
     ) -> None:
         plan, cluster, order = approval.plan, writer.cluster, settings.drills
-        self.settings = replace(settings, tune=False, pilot=frozenset(plan.pilot))
+        self.settings = replace(settings, tune=False, approved_pilot=frozenset(plan.pilot))
         self._writer, self._steps, self._approval = writer, steps, approval
         approval.check_cluster(cluster)
         if next_step(cluster) <= DRILLS or settings.balancer_on:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..._analysis.approval.impacts import of_drills
+from ..._analysis.approval.plan import ROLLOUT
 from ..._analysis.capacity.failover import loss_of
 from ..._analysis.rollout import drill_outcome, drill_plan
 from ..._analysis.rollout.drill_forecast import MOST_MOVES, busiest_node, simulated
@@ -29,6 +31,7 @@ from ..._operations.read.waiting import wait_for_cluster, wait_until_settled, wa
 from ..._operations.write.pause import pause_balancer, resume_balancer, without_pause
 from ..._policy.options import Options
 from ..._policy.parse import parse_policy
+from ..approval import Approval
 from ..maintenance.window import close_window, open_window
 from .rollback import there_and_back
 from .state_file import load_state
@@ -45,13 +48,16 @@ class Drill:
         self.timeout = Options(params, "evenkeel_").duration("timeout", DEFAULT_TIMEOUT)
         self.exercise = DrillState.resumed(params["exercise"])
         self.live = () if session.check_mode else self.order.live
+        self.approval = Approval.given(session, ROLLOUT)
 
     def begin(self) -> None:
         """Make every refusal before the first drill."""
         session = self.session
         cluster = read_cluster(session, "details")
         check_order(cluster, self.order)
-        node = self.exercise.node = self.order.node_in(cluster) or busiest_node(cluster)
+        approved = self.approval and self.approval.plan.drill_node
+        node = self.exercise.node = self.order.node_in(cluster) or approved or busiest_node(cluster)
+        self._check_approved(cluster)
         if self.order.live:
             session.require("write_options", "write_ha", "journal")
             check_health(cluster, self.policy)
@@ -85,6 +91,7 @@ class Drill:
         wait_until_settled(self.session, self.timeout)
         cluster = read_cluster(self.session, "details")
         check_health(cluster, self.policy)
+        self._check_approved(cluster)
         loss = loss_of(cluster, [exercise.node], self.policy.failover)
         check_bearable(cluster, loss, self.order.accept_outage)
         exercise.cut_at = cluster.time or 0
@@ -154,6 +161,11 @@ class Drill:
             if report.name not in live:
                 session.say(f"Simulated, {report.name}: {report.summary}")
         self._report(cluster, accounts)
+
+    def _check_approved(self, cluster: Cluster) -> None:
+        if self.approval:
+            coming = list(of_drills(cluster, self.order.live, self.exercise.node))
+            self.approval.refuse(self.approval.in_impacts(cluster, coming))
 
     def _conclude(self, report: StepReport) -> None:
         self.exercise.accounts[report.name] = report

@@ -33,6 +33,7 @@ from ..._operations.read.cluster import read_cluster
 from ..._operations.read.waiting import wait_for_cluster
 from ..._operations.write.pause import without_pause
 from . import steps_1_to_4, steps_5_to_7
+from .approval import plan_keeper
 from .drills import OWNER
 from .step import Step
 from .writer import RolloutWriter
@@ -48,6 +49,8 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     writer = RolloutWriter(session, read_cluster(session))
     numbers = [params["step"]] if params["step"] else list(STEP_NAMES)
     session.keep(upgrade_due=False)
+    plan = plan_keeper(writer, settings, _STEPS)
+    settings = plan.settings
     check_reachable(writer.cluster, settings.span)
     if 1 in numbers and writer.state.baseline_lost:
         session.warn(BASELINE_LOST)
@@ -55,8 +58,10 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
         for number in numbers:
             if len(numbers) > 1:
                 session.say(f"Step {number}, {STEP_NAMES[number]}")
+            plan.before_step(number)
             if not _take(writer, settings, number):
                 break
+        plan.after_steps(numbers, session.kept["upgrade_due"])
     finally:
         _report(writer, settings)
     if DRILLS in numbers:

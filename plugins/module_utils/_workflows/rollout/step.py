@@ -45,7 +45,9 @@ class Step:
         return cluster
 
     def scope(self, cluster: Cluster) -> Scope:
-        return scope_of(cluster, self.policy, self.settings.allow_restarts)
+        scope = scope_of(cluster, self.policy, self.settings.allow_restarts)
+        approved = self.settings.approved_pilot
+        return scope if approved is None else replace(scope, pilot=approved & scope.movable)
 
     def in_the_end(self, cluster: Cluster) -> Cluster:
         """The cluster as step 7 would leave it, the balancer on."""
