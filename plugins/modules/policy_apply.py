@@ -112,8 +112,8 @@ from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.plan import DEFAULT_MAX_MOVES
-from ..module_utils._workflows.approval import APPROVAL_SPEC
 from ..module_utils._workflows.apply import ApplyRequest, apply_policy
+from ..module_utils._workflows.approval import APPROVAL_SPEC
 
 SPEC: dict[str, dict[str, Any]] = {
     "policy": {"type": "raw", "required": True},

@@ -172,7 +172,9 @@ def test_a_guest_that_would_now_move_is_refused(direct_lab):
     policy = {**POLICY, "rules": [APART]}
     checked = apply(lab, policy, check=True)
     happen(lab, "guest-moved 101 pve1")
-    assert "would move from pve1" in refusal(lab, lambda: apply(lab, policy, True, **bound(checked)))
+    assert "would move from pve1" in refusal(
+        lab, lambda: apply(lab, policy, True, **bound(checked))
+    )
 
 
 @pytest.mark.parametrize("busy", [100, 101, 102])

@@ -169,7 +169,9 @@ def test_the_drills_keep_to_the_plans_node_and_guests(direct_lab):
     assert f"Live drills: maintenance, on {node}." in "\n".join(checked["progress"])
     other = min({"pve2", "pve3"} - {node})
     options = {"fails": True, "drills": {**drills, "node": other}, **bound(checked)}
-    assert f"drills on {node}, and this run on {other}" in refusal(lab, lambda: roll(lab, **options))
+    assert f"drills on {node}, and this run on {other}" in refusal(
+        lab, lambda: roll(lab, **options)
+    )
 
     def begin(**more):
         options = {"phase": "begin", "drills": drills, "policy": QUICK, **bound(checked)}

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from .._analysis.approval.impacts import of_policy, with_stand_ins
+from .._analysis.approval.plan import APPLY, ChangePlan
+from .._analysis.approval.writes import writes_between
 from .._analysis.placement.mobility import mobility
 from .._analysis.safeguards.apply import ApplyPlan, plan_apply
 from .._model.cluster import Cluster
@@ -22,6 +25,7 @@ from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.plan import DEFAULT_MAX_MOVES, side_effects
 from .._policy.section import Mistakes
+from .approval import Approval, save_plan
 
 _FLAGS = ("prune", "allow_restarts", "balancer_on", "fail_on_drift")
 _MOST_LINES = 40
@@ -51,6 +55,9 @@ class ApplyRequest:
 def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
     plans: list[ApplyPlan] = []
     detailed = partial(_detailed, session)
+    if approval := Approval.given(session, APPLY):
+        approval.check_cluster()
+        approval.announce()
 
     def change(have: Cluster) -> Cluster:
         plans.append(
@@ -65,10 +72,13 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         change,
         allow_restarts=request.allow_restarts,
         max_moves=request.max_moves,
+        before_writes=approval.check_whole if approval else None,
         in_part=True,
         in_doubt=partial(guests_in_doubt, request.policy),
         removes_as_told=not request.prune,
     )
+    if approval and (session.check_mode or not outcome.writes):
+        approval.check_whole(outcome.before, outcome.after)
     # After a conflict, the last plan lacks what was written before it.
     left = {write.name for write in outcome.pending}
     confining = {r.name: r for plan in plans for r in plan.confining if r.name not in left}
@@ -99,10 +109,17 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         "pinned": pinned,
     }
     outcome.require_whole(session.check_mode, **result)
+    if session.check_mode and not approval:
+        save_plan(session, outcome.before, _draft(outcome.before, outcome.after))
     if drift and request.fail_on_drift:
         lines = ["The cluster has drifted from the policy:", *_shortened(drift)]
         raise RefusedError("\n- ".join(lines), **result)
     return result
+
+
+def _draft(have: Cluster, want: Cluster) -> ChangePlan:
+    impacts = with_stand_ins(of_policy(have, want), want)
+    return ChangePlan(APPLY, writes=writes_between(have, want), impacts=impacts)
 
 
 def _detailed(session: Session, cluster: Cluster, sids: Collection[str]) -> Cluster:

@@ -116,7 +116,7 @@ class Approval:
 
     def check_whole(self, have: Cluster, want: Cluster) -> None:
         """For a run that is one change. A plan with nothing left to do is never too old."""
-        begins = not (self.session.writes and not self.session.check_mode)
+        begins = self.session.check_mode or not self.session.writes
         self.refuse(
             self.in_age() if begins and writes_between(have, want) else (),
             self.in_change(have, want),
@@ -135,7 +135,9 @@ class Approval:
 
     def _recognising(self, cluster: Cluster, sids: Collection[str]) -> Cluster:
         guests = self.plan.guests
-        return _with_uuids(self.session, cluster, {s for s in sids if s in guests and guests[s].uuid})
+        return _with_uuids(
+            self.session, cluster, {s for s in sids if s in guests and guests[s].uuid}
+        )
 
 
 def _load(session: Session, options: Options) -> ChangePlan | None:

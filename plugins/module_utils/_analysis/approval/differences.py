@@ -104,7 +104,7 @@ def in_pilot(
     if extra := set(selected).difference(plan.pilot):
         yield f"Not in the plan: {cluster.labels(extra, len(extra))} in the pilot."
     if gone := set(plan.pilot).intersection(movable).difference(selected):
-        yield f"In the plan, but no longer in the policy's pilot: {cluster.labels(gone, len(gone))}."
+        yield f"In the plan, but no longer in the pilot: {cluster.labels(gone, len(gone))}."
 
 
 def _in_guests(plan: ChangePlan, cluster: Cluster, sids: Collection[str]) -> Iterator[str]:
@@ -123,4 +123,6 @@ def _by_subject(
 
 def _days(seconds: int) -> str:
     days, rest = divmod(seconds, 86400)
-    return " ".join([*([f"{days} d"] if days else []), *([duration(rest)] if rest else [])]) or "0 s"
+    return (
+        " ".join([*([f"{days} d"] if days else []), *([duration(rest)] if rest else [])]) or "0 s"
+    )

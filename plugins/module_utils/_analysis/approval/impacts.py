@@ -43,7 +43,9 @@ def of_drains(cluster: Cluster, drains: Iterable[Drain]) -> Iterator[Impact]:
         by_us = {one.sid: one.target for one in drain.by("migrate")}
         for sid, target in {**drain.moves, **by_us}.items():
             yield Impact(sid, _moving(cluster.guests[sid]), "drain", drain.node, target)
-        yield from (Impact(one.sid, "shutdown", "drain", drain.node) for one in drain.by("shutdown"))
+        yield from (
+            Impact(one.sid, "shutdown", "drain", drain.node) for one in drain.by("shutdown")
+        )
 
 
 def of_drills(

@@ -59,5 +59,7 @@ def parse_settings(params: Mapping[str, Any]) -> RolloutOptions:
         tune=options.flag_or_auto("tune"),
         max_moves=options.count("max_moves", DEFAULT_MAX_MOVES),
         timeout=options.duration("timeout", DEFAULT_TIMEOUT),
-        upgrade_remaining_guests=Options(params).choice("upgrade_remaining_guests", "stop", CHOICES),
+        upgrade_remaining_guests=Options(params).choice(
+            "upgrade_remaining_guests", "stop", CHOICES
+        ),
     )

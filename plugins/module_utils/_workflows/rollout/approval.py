@@ -86,7 +86,10 @@ class Planning:
         draft = ChangePlan(
             ROLLOUT,
             writes=self._writes,
-            impacts=[*(_upgrade_impacts(real, self.settings) if upgrade_due else ()), *self._impacts],
+            impacts=[
+                *(_upgrade_impacts(real, self.settings) if upgrade_due else ()),
+                *self._impacts,
+            ],
             nodes=sorted(real.nodes) if upgrade_due else (),
             last_step=last,
             pilot=sorted(sids_of(end, unpack_ids(note.pilot))) if note else (),
@@ -136,7 +139,10 @@ class Bound:
         approval, settings, found = self._approval, self.settings, list[str]()
         plan = approval.plan
         twin = _rehearsal(
-            self._writer, settings, upgrade_due, lambda *pair: found.extend(approval.in_change(*pair))
+            self._writer,
+            settings,
+            upgrade_due,
+            lambda *pair: found.extend(approval.in_change(*pair)),
         )
         real = twin.real_cluster
 
@@ -157,7 +163,9 @@ class Bound:
             found[:0] = differences.in_nodes(plan, () if plan.nodes else real.nodes)
             coming += _upgrade_impacts(real, settings)
         approval.refuse(
-            found, differences.in_outcome(plan, twin.cluster, kinds), approval.in_impacts(real, coming)
+            found,
+            differences.in_outcome(plan, twin.cluster, kinds),
+            approval.in_impacts(real, coming),
         )
 
 

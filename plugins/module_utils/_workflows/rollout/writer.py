@@ -30,6 +30,8 @@ class RolloutWriter:
         self.cluster = cluster  # as last seen
         self.state = load_state(session, cluster)
         self.imagined = False
+        # Sees the cluster before and after each change, ahead of its writes, and may refuse it.
+        self.on_change: Callable[[Cluster, Cluster], None] = lambda _have, _want: None
         self._before_imagining = cluster
         self._imagined_ledger = Ledger()
 
@@ -46,6 +48,10 @@ class RolloutWriter:
         if not self.imagined:
             self.cluster = read_cluster(self.session, *gather)
         return self.cluster
+
+    def assume(self, cluster: Cluster) -> None:
+        """In check mode: go on from this, and read no more."""
+        self._before_imagining, self.cluster, self.imagined = self.real_cluster, cluster, True
 
     def save(self, state: State) -> None:
         self.state = save_state(self.session, state)
@@ -85,6 +91,7 @@ class RolloutWriter:
             wait_for(self.session, "HA to finish what it has begun", look, timeout)
 
     def _intend(self, have: Cluster, want: Cluster) -> None:
+        self.on_change(have, want)
         ledger = self.state.ledger.intending(have, want)
         self.save(replace(self.state, ledger=ledger, planned=Ledger()))
 
@@ -93,15 +100,13 @@ class RolloutWriter:
             self.read("details")
         have = self.cluster
         want = change(have)
+        self.on_change(have, want)
         for write in plan_writes(have, want):
             self.session.changed = True
             if not isinstance(write, OptionsWrite) or write.crs != write.crs_before:
                 self.session.say(f"Would {write}")
         self._imagined_ledger = self.state_as_planned.ledger.intending(have, want).confirmed(want)
-        self._before_imagining = self.real_cluster
-        moves = expected_moves(have, want)
-        self.cluster = forecast(want, balancer=False).after if moves else want
-        self.imagined = True
+        self.assume(forecast(want, balancer=False).after if expected_moves(have, want) else want)
         return self.cluster
 
 
