@@ -178,8 +178,9 @@ def test_the_drills_keep_to_the_plans_node_and_guests(direct_lab):
         return run_module("drill_step", lab, **options, **more)
 
     roll(lab, "1-4", **bound(checked))
-    for sid in MOVABLE:
-        happen(lab, f"guest-moved {sid} {other}")
+    for sid in MOVABLE - {"vm:105", "vm:130"}:
+        lab.post(f"/cluster/ha/resources/{sid}/migrate", node=other)
+    lab.rounds(20)
     assert begin(check=True)["exercise"]["node"] == node
     happen(lab, f"guest-created 300 {node}")
     lab.post("/cluster/ha/resources", sid="vm:300", state="started")

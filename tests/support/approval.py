@@ -11,6 +11,7 @@ def bound(checked, **keys):
 def edit_guest(lab, sid, **fields):
     guest = lab.simulation.world.find_guest(sid)
     guest.spec = replace(guest.spec, **fields)
+    guest.config = fields.get("config", guest.config)
     lab.rounds(2)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from .._operations.files.report import save_section
 from .._operations.module.session import Session
 from .._operations.read.cluster import cluster_time, read_cluster, read_configs
 from .._policy.options import Options
+from .._policy.parse import draft_policy
 from .._policy.published import read_published, without_templates
 
 DEFAULT_MAX_AGE = 14 * 86400
@@ -81,7 +82,7 @@ class Approval:
                 f"Plan {plan.id} is for the playbook {plan.kind}, and this is {kind}. Run"
                 f" evenkeel.pve.{plan.kind} with it, or make a plan for {kind} with --check."
             )
-        return plan and cls(session, plan, options)
+        return cls(session, plan, options) if plan else None
 
     def check_cluster(self, cluster: Cluster | None = None) -> None:
         session, plan = self.session, self.plan
@@ -174,8 +175,9 @@ def _read_file(path: str, label: str | None) -> Mapping[str, Any] | None:
 
 
 def _policy_hash(session: Session) -> str | None:
+    """Without the probes, whose addresses may hold a password."""
     policy = session.params.get("policy")
-    return hash_of(policy) if policy else None
+    return hash_of(asdict(replace(draft_policy(policy), probes=()))) if policy else None
 
 
 def _with_uuids(session: Session, cluster: Cluster, sids: Collection[str]) -> Cluster:

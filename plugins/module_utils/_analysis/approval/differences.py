@@ -123,6 +123,4 @@ def _by_subject(
 
 def _days(seconds: int) -> str:
     days, rest = divmod(seconds, 86400)
-    return (
-        " ".join([*([f"{days} d"] if days else []), *([duration(rest)] if rest else [])]) or "0 s"
-    )
+    return f"{days} d {duration(rest)}".removeprefix("0 d ").removesuffix(" 0 s")

@@ -57,7 +57,7 @@ def of_drills(
         if NODE_LOSS in live:
             yield Impact(sid, "restart" if managed else "shutdown", "drills", source)
         elif MAINTENANCE in live and managed:
-            yield Impact(sid, _moving(cluster.guests[sid]), "drills", source)
+            yield Impact(sid, _moving(cluster.guests[sid]), "drills")
 
 
 def unnamed(approved: Iterable[Impact], coming: Iterable[Impact]) -> list[Impact]:

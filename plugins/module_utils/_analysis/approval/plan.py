@@ -35,7 +35,7 @@ class Impact:
     sid: str
     action: Action
     cause: Cause
-    source: str | None = None  # None: it happens only if the load is different by then
+    source: str | None = None  # None: whether it happens depends on the load by then
     target: str | None = None
 
 
@@ -76,8 +76,8 @@ class ChangePlan:
 
 
 def hash_of(value: object) -> str:
-    """The same however JSON's keys are ordered or spaced."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+    """The same however keys and sets are ordered."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=sorted).encode()).hexdigest()
 
 
 def dump_plan(plan: ChangePlan) -> dict[str, Any]:

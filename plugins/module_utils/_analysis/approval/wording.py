@@ -82,7 +82,7 @@ def values_text(change: FieldChange, values: Iterable[Any]) -> str:
 
 
 def impact_text(impact: Impact) -> str:
-    where = f" on {impact.source}" if impact.source else ", if the load is different"
+    where = f" on {impact.source}" if impact.source else ""
     if impact.target:
         where = f" from {impact.source} to {impact.target}"
         if impact.action == "restart":

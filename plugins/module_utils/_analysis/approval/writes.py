@@ -12,11 +12,11 @@ from itertools import groupby
 from typing import Any
 
 from ..._model.cluster import Cluster
-from ..._model.config import AUTO_REBALANCE
+from ..._model.config import AUTO_REBALANCE, Resource, Rule
 from ..._model.notes import Pause, Stop
 from ..._policy.comments import done_waiting, stood_up
 from ..._policy.plan import plan_writes
-from ..._policy.writes import ResourceWrite, RuleWrite, stored_fields
+from ..._policy.writes import OptionsWrite, stored_fields
 from .plan import ROLLOUT, ChangePlan, Fields, PlannedWrite
 
 Subject = tuple[str, str]  # kind and name
@@ -48,13 +48,9 @@ def writes_between(have: Cluster, want: Cluster, step: int | None = None) -> lis
         for subject in (STOP, CRS)
     ]
     for write in plan_writes(have, want):
-        if isinstance(write, ResourceWrite):
-            ends = [one and stored_fields(done_waiting(one)) for one in (write.before, write.after)]
-        elif isinstance(write, RuleWrite):
-            ends = [one and stored_fields(stood_up(one)) for one in (write.before, write.after)]
-        else:
-            continue
-        writes.append(PlannedWrite(write.kind, write.name, ends[0], ends[1], step))
+        if not isinstance(write, OptionsWrite):
+            before, after = _unmarked(write.before), _unmarked(write.after)
+            writes.append(PlannedWrite(write.kind, write.name, before, after, step))
     return [write for write in writes if write.before != write.after]
 
 
@@ -119,14 +115,20 @@ def _stored(cluster: Cluster, subject: Subject) -> Fields | None:
     kind, name = subject
     if subject == STOP:
         stop = cluster.notes.get(Stop)
-        return stop and dict(vars(stop))
+        return dict(vars(stop)) if stop else None
     if subject == CRS:
         # Off is off, whether it is stored or not; and a pause is no decision about the switch.
         on = cluster.crs.auto_rebalance or cluster.notes.get(Pause)
         others = {key: value for key, value in cluster.crs.stored.items() if key != AUTO_REBALANCE}
         return {**others, **({AUTO_REBALANCE: "1"} if on else {})}
     found = cluster.resources.get(name) if kind == "resource" else cluster.rules.get(name)
-    return found and stored_fields(found)
+    return _unmarked(found)
+
+
+def _unmarked(stored: Resource | Rule | None) -> Fields | None:
+    if stored is None:
+        return None
+    return stored_fields(stood_up(stored) if isinstance(stored, Rule) else done_waiting(stored))
 
 
 def _histories(writes: Iterable[PlannedWrite]) -> dict[Subject, list[Mapping[str, Any]]]:

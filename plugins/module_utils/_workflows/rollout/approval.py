@@ -82,7 +82,9 @@ class Planning:
             node = order.node_in(end) or busiest_node(end)
             # The rules and the balancer go by the load, and may bring any of these there.
             free = unpinned(end).union(impact.sid for impact in self._impacts)
-            self._impacts += impacts.of_drills(real, live, node, free)
+            self._impacts += impacts.of_drills(
+                replace(real, resources=end.resources), live, node, free
+            )
         draft = ChangePlan(
             ROLLOUT,
             writes=self._writes,
@@ -158,7 +160,8 @@ class Bound:
         note, kinds = rollout_note(real), None
         if note and note.step > FIRST_WRITING_STEP:
             kinds = () if note.at_full_scope else ("options",)
-        coming = list(impacts.of_drills(real, settings.drills.live, plan.drill_node or ""))
+        enrolled = replace(real, resources=twin.cluster.resources)
+        coming = list(impacts.of_drills(enrolled, settings.drills.live, plan.drill_node or ""))
         if upgrade_due:
             found[:0] = differences.in_nodes(plan, () if plan.nodes else real.nodes)
             coming += _upgrade_impacts(real, settings)
