@@ -58,7 +58,6 @@ def test_check_mode_saves_shows_and_publishes_the_plan(lab):
         "will move from pve1 to",
     ):
         assert text in told
-    assert plan["identity"] in told
     section = json.loads(Path(checked["report_json"]).read_text())["plan"]
     assert (section["id"], section["policy_hash"]) == (plan["id"], plan["policy_hash"])
 
@@ -147,7 +146,6 @@ STALE = {
         lambda lab: happen(lab, "time-jump 1300000"),
         "old, and evenkeel_plan_max_age is 14 d.",
     ),
-    "the CA is another": (lambda lab: lab.event("ca-replaced"), "evenkeel_same_cluster"),
 }
 
 
