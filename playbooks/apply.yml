@@ -19,11 +19,10 @@
         balancer_on: "{{ evenkeel_balancer_on | default(omit) }}"
         fail_on_drift: "{{ evenkeel_fail_on_drift | default(omit) }}"
         approval:
-          plan_file: "{{ evenkeel_plan_file | default('') }}"
-          require_plan: "{{ evenkeel_require_plan | default('') }}"
-          plan: "{{ evenkeel_plan | default('') }}"
-          plan_max_age: "{{ evenkeel_plan_max_age | default('') }}"
-          same_cluster: "{{ evenkeel_same_cluster | default('') }}"
+          plan_file: "{{ evenkeel_plan_file | default(none) }}"
+          require_plan: "{{ evenkeel_require_plan | default(none) }}"
+          plan: "{{ evenkeel_plan | default(none) }}"
+          plan_max_age: "{{ evenkeel_plan_max_age | default(none) }}"
       delegate_to: localhost
       connection: local
       register: __apply_result

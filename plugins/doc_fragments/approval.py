@@ -24,7 +24,4 @@ options:
       plan_max_age:
         description: An older plan is refused. By default V(14d).
         type: raw
-      same_cluster:
-        description: Whether to vouch that this is the plan's cluster, after its CA was replaced.
-        type: raw
 """

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.approval import bound, edit_guest, happen, refusal
+from support.approval import VOUCHED, bound, edit_guest, happen, refusal
 from support.clusters import ct, enrolled, snapshot, stopped, vm
 from support.modules import run_module
 from support.policies import node_rule
@@ -58,6 +58,7 @@ def test_check_mode_saves_shows_and_publishes_the_plan(lab):
         "will move from pve1 to",
     ):
         assert text in told
+    assert plan["identity"] in told
     section = json.loads(Path(checked["report_json"]).read_text())["plan"]
     assert (section["id"], section["policy_hash"]) == (plan["id"], plan["policy_hash"])
 
@@ -146,6 +147,7 @@ STALE = {
         lambda lab: happen(lab, "time-jump 1300000"),
         "old, and evenkeel_plan_max_age is 14 d.",
     ),
+    "the CA is another": (lambda lab: lab.event("ca-replaced"), "evenkeel_same_cluster"),
 }
 
 
@@ -162,7 +164,7 @@ def test_a_stale_plan_is_refused_and_the_difference_named(lab, case):
 def test_age_and_identity_can_be_vouched_for(lab):
     checked = apply(lab, check=True)
     happen(lab, "time-jump 1300000", "ca-replaced")
-    assert apply(lab, **bound(checked, plan_max_age="30d", same_cluster="yes"))["changed"]
+    assert apply(lab, env=VOUCHED, **bound(checked, plan_max_age="30d"))["changed"]
 
 
 def test_a_guest_that_would_now_move_is_refused(direct_lab):
@@ -241,7 +243,7 @@ def test_a_run_that_is_killed_after_any_write_goes_on_with_the_same_plan(direct_
     lab.exchange = killing
     while True:
         try:
-            apply(lab, policy, prune=True, **bound(checked, same_cluster=True))
+            apply(lab, policy, prune=True, env=VOUCHED, **bound(checked))
             break
         except Killed:
             kills += 1

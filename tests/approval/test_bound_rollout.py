@@ -98,6 +98,7 @@ STALE = {
     ),
     "a drill was added": (lambda _lab: {"drills": {"live": "window"}}, "the live drill window"),
     "it is old": (lambda lab: happen(lab, "time-jump 1300000"), "evenkeel_plan_max_age"),
+    "the CA is another": (lambda lab: lab.event("ca-replaced"), "evenkeel_same_cluster"),
     "an upgrade is now due": (
         lambda lab: lab.event("version pve2 9.1.4") or {"upgrade": True},
         "Not in the plan: taking pve1, pve2 and pve3 out of service.",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.approval import bound, edit_guest, refusal
+from support.approval import VOUCHED, bound, edit_guest, refusal
 from support.clusters import snapshot, vm
 from support.modules import run_module
 
@@ -82,8 +82,8 @@ def test_an_inherited_plan_binds_only_when_it_is_required(lab):
 def test_each_member_of_a_fleet_takes_only_its_own_plan(direct_lab):
     east = apply(direct_lab(START), check=True, cluster_label="east")
     lab = direct_lab(START)
-    for same_cluster in (False, True):
-        options = {"cluster_label": "no", **bound(east, same_cluster=same_cluster)}
+    for env in ({}, VOUCHED):
+        options = {"cluster_label": "no", "env": env, **bound(east)}
         told = refusal(lab, lambda: apply(lab, True, **options))  # noqa: B023
         assert "another cluster, east, and this is no" in told
     inherited = {"plan": east["published"]["evenkeel_plan"], "require_plan": True}

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+VOUCHED = {"EVENKEEL_SAME_CLUSTER": "true"}
+
 
 def bound(checked, **keys):
     """The option that binds a run to the plan that this result has saved."""

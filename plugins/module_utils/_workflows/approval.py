@@ -14,10 +14,12 @@ from .._analysis.approval.wording import plan_lines, plan_section
 from .._analysis.approval.writes import field_changes, writes_between
 from .._model.cluster import Cluster
 from .._model.errors import InputError, RefusedError
+from .._model.identity import check_same_cluster
 from .._operations.files.output import cluster_folder, save_json
 from .._operations.files.report import save_section
+from .._operations.module.run_settings import same_cluster
 from .._operations.module.session import Session
-from .._operations.read.cluster import cluster_time, read_cluster, read_configs
+from .._operations.read.cluster import cluster_time, read_cluster, read_configs, with_identity
 from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.published import read_published, without_templates
@@ -28,8 +30,7 @@ APPROVAL_SPEC: dict[str, dict[str, Any]] = {
     "approval": {
         "type": "dict",
         "options": {
-            name: {"type": "raw"}
-            for name in ("plan_file", "require_plan", "plan", "plan_max_age", "same_cluster")
+            name: {"type": "raw"} for name in ("plan_file", "require_plan", "plan", "plan_max_age")
         },
     }
 }
@@ -44,6 +45,7 @@ def save_plan(session: Session, cluster: Cluster, draft: ChangePlan) -> None:
     plan = replace(
         draft,
         cluster=cluster.name,
+        identity=with_identity(session, cluster).identity,
         label=session.params.get("cluster_label"),
         made=cluster_time(session),
         policy_hash=_policy_hash(session),
@@ -86,17 +88,16 @@ class Approval:
 
     def check_cluster(self, cluster: Cluster | None = None) -> None:
         session, plan = self.session, self.plan
-        cluster = cluster or read_cluster(session)
+        cluster = with_identity(session, cluster or read_cluster(session))
         label = session.params.get("cluster_label")
-        proven = False
+        proven = plan.identity is not None and plan.identity == cluster.identity
         # evenkeel_same_cluster would otherwise vouch for every member of this name.
         if label and plan.label not in (None, label) and not proven:
             raise RefusedError(
                 f"Plan {plan.id} is for another cluster, {plan.label}, and this is {label}. Give"
                 " each member of the fleet its own evenkeel_plan_file."
             )
-        if plan.cluster != cluster.name:
-            raise RefusedError(f"Plan {plan.id} is for {plan.cluster}, and this is {cluster.name}.")
+        check_same_cluster(f"Plan {plan.id}", cluster, plan.cluster, plan.identity, same_cluster())
 
     def announce(self) -> None:
         self.session.say(f"This run is bound to plan {self.plan.id}.")

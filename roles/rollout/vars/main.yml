@@ -10,13 +10,12 @@ __rollout_options:
   allow_restarts: "{{ evenkeel_allow_restarts | default(false) }}"
   max_moves: "{{ evenkeel_max_moves | default('') }}"
   timeout: "{{ evenkeel_timeout | default('') }}"
-  upgrade_remaining_guests: "{{ upgrade_remaining_guests | default('') }}"
+  upgrade_remaining_guests: "{{ upgrade_remaining_guests | default(none) }}"
   approval:
-    plan_file: "{{ evenkeel_plan_file | default('') }}"
-    require_plan: "{{ evenkeel_require_plan | default('') }}"
-    plan: "{{ evenkeel_plan | default('') }}"
-    plan_max_age: "{{ evenkeel_plan_max_age | default('') }}"
-    same_cluster: "{{ evenkeel_same_cluster | default('') }}"
+    plan_file: "{{ evenkeel_plan_file | default(none) }}"
+    require_plan: "{{ evenkeel_require_plan | default(none) }}"
+    plan: "{{ evenkeel_plan | default(none) }}"
+    plan_max_age: "{{ evenkeel_plan_max_age | default(none) }}"
   drills:
     live: "{{ evenkeel_drills | default('') }}"
     node: "{{ drill_node | default('') }}"

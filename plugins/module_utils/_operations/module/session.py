@@ -60,11 +60,8 @@ class Session:
     def silent_check(self) -> Session:
         """The same connection, in check mode and without a voice."""
         twin = Session(self.params, True, lambda _text: None, lambda _text: None)
-        twin.client, twin.privileges, twin.clock_node = (
-            self.client,
-            self.privileges,
-            self.clock_node,
-        )
+        twin.client, twin.privileges = self.client, self.privileges
+        twin.clock_node = self.clock_node
         return twin
 
     def record(self, write: Write) -> None:
