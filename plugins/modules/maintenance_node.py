@@ -54,7 +54,7 @@ options:
     type: bool
     default: false
   policy:
-    description: The policy whose C(failover) section says how memory is counted.
+    description: The policy, for its sections C(failover) and C(probes).
     type: raw
   timeout:
     description: The deadline of each wait, in seconds or with a unit.
@@ -80,7 +80,7 @@ drains:
   type: list
   elements: dict
 checks:
-  description: The commands that tell whether a node needs a reboot, if that is to be found out.
+  description: The commands that tell whether a node needs a reboot, and which guests it holds.
   returned: by V(drain)
   type: list
   elements: str
@@ -167,7 +167,7 @@ def read_options(params: Params) -> rolling.RollingOptions:
         options.duration("timeout", TIMEOUT),
         options.choice("remaining_guests", "stop", CHOICES),
         options.choice("reboot", "never", REBOOTS),
-        parse_policy(params["policy"]).failover,
+        parse_policy(params["policy"]),
     )
     if not terms.stops_node and (params["has_tasks"] or terms.reboot != "never"):
         raise InputError(

@@ -8,12 +8,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._model.cluster import BALANCER_RELEASE, Cluster, Row, Version
+from .._model.cluster import BALANCER_RELEASE, MOVING, Cluster, Row, Version
 from .._model.errors import EvenkeelError, RefusedError
 from .._model.phrases import dotted, listing
 
 MEMBERS = "cat /etc/pve/.members"
-REFRESH = "apt-get update"
+GUEST_LIST = "cat /etc/pve/.vmlist"
+# Without the option, apt only warns of a repository that it cannot reach.
+REFRESH = "apt-get update --error-on=any"
 SIMULATE_UPGRADE = "apt-get --simulate dist-upgrade"
 RUNNING_KERNEL = "uname -r"
 BOOT_KERNELS = "proxmox-boot-tool kernel list"
@@ -21,6 +23,8 @@ REBOOT_FLAG = "test -e /var/run/reboot-required"
 REBOOT_CHECKS = (RUNNING_KERNEL, BOOT_KERNELS, REBOOT_FLAG)
 
 MAJOR_UPGRADE = "https://pve.proxmox.com/wiki/Upgrade_from_8_to_9"
+_PINS = ("Kernel pinned on next-boot:", "Pinned kernel:")  # the first beats the second
+_RUN_BY_HA = MOVING | {"started"}
 _KERNEL = re.compile(r"^\d+\.\d+\S*", re.M)
 
 
@@ -69,7 +73,7 @@ class Answers:
 
 def identity_fault(cluster: Cluster, node: str, answer: Answer) -> str | None:
     """A host name proves little: a test cluster often has the same ones as production."""
-    members = _members(answer)
+    members = _json_with("nodename", answer.text)
     if members is None:
         return f"{answer.host} is not a running Proxmox VE node: it has no /etc/pve/.members."
     if members["nodename"] != node:
@@ -95,6 +99,25 @@ def identity_fault(cluster: Cluster, node: str, answer: Answer) -> str | None:
     return None
 
 
+def unseen_guests(cluster: Cluster, answers: Answers, node: str) -> list[str]:
+    """Those on the node that the API hides from this login, unless HA takes them away."""
+    listed = _json_with("version", answers.text(node, GUEST_LIST))
+    if listed is None:
+        raise EvenkeelError(f"`{GUEST_LIST}` on {node} did not print a list of guests.")
+    sids = (
+        f"{'ct' if row['type'] == 'lxc' else 'vm'}:{vmid}"
+        for vmid, row in (listed.get("ids") or {}).items()
+        if row["node"] == node
+    )
+    # HA names every resource to every reader, and a drain waits for those that it runs.
+    return sorted(
+        sid
+        for sid in sids
+        if sid not in cluster.guests
+        and not (sid in cluster.services and cluster.services[sid].state in _RUN_BY_HA)
+    )
+
+
 def refuse_before_nine(cluster: Cluster) -> None:
     old = [name for name, node in cluster.nodes.items() if node.version and node.version < (9,)]
     if old:
@@ -109,7 +132,7 @@ def reboot_reason(answers: Answers, node: str) -> str | None:
     """Proxmox's kernel packages do not set Debian's flag, so the kernels are compared too."""
     running = _KERNEL.findall(answers.text(node, RUNNING_KERNEL))
     listed = answers.text(node, BOOT_KERNELS)
-    pinned = _KERNEL.findall(listed.partition("Pinned kernel:")[2])
+    pinned = [kernel for title in _PINS for kernel in _KERNEL.findall(listed.partition(title)[2])]
     booting = pinned[:1] or sorted(_KERNEL.findall(listed), key=_numbers)[-1:]
     if not running or not booting:
         raise EvenkeelError(f"Cannot tell which kernel {node} runs and boots: {listed.strip()}")
@@ -137,14 +160,14 @@ def pending_packages(answers: Answers, node: str, installed: Version | None) -> 
     )
 
 
-def _members(answer: Answer) -> Mapping[str, Any] | None:
+def _json_with(key: str, text: str) -> Mapping[str, Any] | None:
     # A login banner may come before it.
-    start = re.search(r'\{\s*"', answer.text)
+    start = re.search(r'\{\s*"', text)
     try:
-        members, _end = json.JSONDecoder().raw_decode(answer.text, start.start() if start else 0)
+        document, _end = json.JSONDecoder().raw_decode(text, start.start() if start else 0)
     except ValueError:
         return None
-    return members if isinstance(members, dict) and "nodename" in members else None
+    return document if isinstance(document, dict) and key in document else None
 
 
 def _numbers(version: str) -> Version:

@@ -8,7 +8,10 @@ from typing import Literal
 from .._model.cluster import Guest
 from .._model.config import is_true
 from .._model.snapshot_fields import as_amount, as_text, as_whole
-from .client import Client
+from .client import ApiError, Client
+from .details import read_version
+
+_CONNTRACK_RELEASE = (9, 0)
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,20 @@ def request_ha_move(client: Client, sid: str, node: str) -> list[str]:
 
 def start_migration(client: Client, guest: Guest, node: str) -> Task:
     how = {"restart": 1} if guest.is_container else {"online": 1, "with-local-disks": 1}
-    upid = client.post(*_path(guest), "migrate", target=node, **(how if guest.running else {}))
-    return Task(guest.node, upid)
+    if not guest.is_container and _carries_connections(client, guest, node):
+        how["with-conntrack-state"] = 1
+    if not read_live_guest(client, guest).has_process:
+        how = {}
+    return Task(guest.node, client.post(*_path(guest), "migrate", target=node, **how))
+
+
+def _carries_connections(client: Client, guest: Guest, node: str) -> bool:
+    """Without the tracked connections, the target's firewall drops those that are open."""
+    try:
+        offered = client.get(*_path(guest), "migrate").get("has-dbus-vmstate")
+        return is_true(offered) and read_version(client, node) >= _CONNTRACK_RELEASE
+    except ApiError:
+        return False
 
 
 def switch(client: Client, guest: Guest, action: Literal["start", "shutdown"], grace: int) -> Task:

@@ -131,7 +131,8 @@ def _node(member: Row, figures: Row, manager: Manager, inactive: list[str]) -> R
     if inactive and figures.get("status") == "online":
         row["inactive_storage"] = sorted(inactive)
     # The node lists call a node in maintenance online; only the HA manager knows better.
-    status = "maintenance" if manager.node_status.get(name) == "maintenance" else "online"
+    told = manager.agents.get(name, Agent()).mode if manager.idle else manager.node_status.get(name)
+    status = "maintenance" if told == "maintenance" else "online"
     return {**row, **{key: figures.get(key) for key in _NODE_FIGURES}, "status": status}
 
 

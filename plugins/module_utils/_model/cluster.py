@@ -147,6 +147,11 @@ class Manager:
     def disarmed(self) -> bool:
         return self.armed_state in ("disarming", "disarmed")
 
+    @property
+    def idle(self) -> bool:
+        """Without resources it goes to sleep, and `node_status` stays as it was then."""
+        return self.armed_state == "standby" and not self.services
+
 
 @dataclass(frozen=True)
 class Cluster:

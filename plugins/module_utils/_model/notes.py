@@ -205,9 +205,12 @@ class NodeWork(Claim):
     emptied: int = 0  # on the node's clock; from then on the work may have changed the node
     reboot_ordered: int = 0  # likewise; 0 again once the new boot is seen
     returning: bool = False  # its return to service has begun
+    may_shut_down: str = ""  # on any node: the guests that the run's first plan named
 
     def released(self) -> NodeWork:
-        return NodeWork(self.owner, self.run, self.since, self.ended)
+        return NodeWork(
+            self.owner, self.run, self.since, self.ended, may_shut_down=self.may_shut_down
+        )
 
 
 def maintenance_command(action: str, node: str) -> str:

@@ -76,7 +76,10 @@ class DrainPlanner:
             cluster,
             manager=None,
             guests={sid: replace(guest, lock=None) for sid, guest in cluster.guests.items()},
-            nodes={name: replace(node, status="online") for name, node in cluster.nodes.items()},
+            nodes={
+                name: node if node.offline else replace(node, status="online")
+                for name, node in cluster.nodes.items()
+            },
         )
         self._choice = choice
         self._rules = effective_rules(cluster)
@@ -164,7 +167,8 @@ class DrainPlanner:
 
     def _roomiest(self, state: Cluster, party: list[str], booked: Mapping[str, str]) -> str | None:
         fullness = {}
-        for name in sorted(set(state.nodes) - {state.guests[party[0]].node}):
+        online = {name for name, node in state.nodes.items() if node.online}
+        for name in sorted(online - {state.guests[party[0]].node}):
             if any(
                 not self._mobility[sid].can_move_to(name)
                 or blocking_rules(state, self._rules, sid, name)

@@ -16,6 +16,7 @@ from ..._policy.quiet_hours import is_quiet
 from ..._policy.selectors import Finder
 from ..._policy.spread import spread_states, with_homes
 from ..audit.checks.health import health_findings
+from ..safeguards.readiness import tasks_under_way
 
 _UNSOUND = ("no-quorum", "ha-manager-stale", "ha-disarmed", "metrics-missing")
 
@@ -98,8 +99,8 @@ def _ha(cluster: Cluster) -> Iterator[str]:
 
 
 def _backups(cluster: Cluster) -> Iterator[str]:
-    tasks = (task for task in cluster.running_tasks or () if task.get("type") == "vzdump")
+    tasks = (task for task in tasks_under_way(cluster) if task.get("type") == "vzdump")
     nodes = {str(task.get("node")) for task in tasks}
     nodes |= {guest.node for guest in cluster.guests.values() if guest.lock == "backup"}
-    if nodes:
+    if nodes := {name for name in nodes if not cluster.nodes[name].offline}:
         yield f"A backup is running on {listing(sorted(nodes))}."

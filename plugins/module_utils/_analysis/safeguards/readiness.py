@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..._model.cluster import MOVING, Cluster
+from ..._model.cluster import MOVING, Cluster, Row
 from ..audit.checks.health import health_findings
 
 RELEASED = "wait_for_agent_lock"
+_INACTIVE = ("stopped", "freeze", "error")
 _STOPS_A_WINDOW = ("no-quorum", "ha-manager-stale")
 _STOPS_ROLLING_WORK = (
     *_STOPS_A_WINDOW,
@@ -29,12 +30,18 @@ def absences(cluster: Cluster, excused: Collection[str] = ()) -> list[str]:
     """What keeps the cluster from being whole."""
     if cluster.quorate is False:
         return ["the cluster has no quorum"]
-    seen_by_ha = cluster.manager.node_status if cluster.manager else {}
+    seen_by_ha = cluster.manager.node_status if cluster.manager and not cluster.manager.idle else {}
     return [
         f"{name} is offline" if node.offline else f"HA has not seen {name} again"
         for name, node in sorted(cluster.nodes.items())
         if name not in excused and (node.offline or seen_by_ha.get(name) == "unknown")
     ]
+
+
+def tasks_under_way(cluster: Cluster) -> list[Row]:
+    """A dead node's last tasks stay in the cluster's list, and never end."""
+    up = {name for name, node in cluster.nodes.items() if not node.offline}
+    return [task for task in cluster.running_tasks or () if task.get("node") in up]
 
 
 def activity(cluster: Cluster) -> list[str]:
@@ -45,7 +52,7 @@ def activity(cluster: Cluster) -> list[str]:
         return [*moves, "the running tasks cannot be read"]
     return moves + [
         f"a {_BUSY_TASKS[task['type']]}{_of(task.get('id'))} is running on {task.get('node')}"
-        for task in cluster.running_tasks
+        for task in tasks_under_way(cluster)
         if task.get("type") in _BUSY_TASKS
     ]
 
@@ -57,10 +64,14 @@ def uses_ha(cluster: Cluster) -> bool:
 def live_watchdogs(cluster: Cluster) -> list[str]:
     """`disarmed` does not cover a node in maintenance, so each node's own word counts."""
     agents = cluster.agents
+    # An agent in maintenance closes its watchdog with its last active service, and never says so.
+    active = (one for one in cluster.services.values() if one.state not in _INACTIVE)
+    busy = {node for service in active for node in (service.node, service.target)}
     return [
         name
         for name, agent in sorted(agents.items())
         if agent.state not in (None, RELEASED)
+        and (agent.state != "maintenance" or name in busy)
         and name in cluster.nodes
         and not cluster.nodes[name].offline
     ]

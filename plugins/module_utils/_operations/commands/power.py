@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from ..._api import guests
@@ -15,29 +15,39 @@ from ..read.cluster import read_cluster
 from ..read.waiting import wait_for
 
 
-def shut_down(session: Session, sids: Sequence[str], timeout: float) -> None:
-    """HA recovers even a stopped resource from a node that is away, but not a disabled one."""
+def shut_down(
+    session: Session, sids: Sequence[str], timeout: float, skipped: Callable[[str], None]
+) -> None:
+    """`skipped` is told of each guest that was down already."""
     if not sids:
         return
-    _switch(session, sids, "shutdown", timeout)
+    ours = _switch(session, sids, "shutdown", timeout, skipped)
     cluster = read_cluster(session)
-    for sid in sids:
+    # HA recovers even a stopped resource from a node that is away, but not a disabled one.
+    for sid in ours:
         if cluster.under_ha(sid):
             guests.disable(session.client, sid)
 
 
 def start(session: Session, sids: Sequence[str], timeout: float) -> None:
     if sids:
-        _switch(session, sids, "start", timeout)
+        _switch(session, sids, "start", timeout, lambda _sid: None)
 
 
 def _switch(
-    session: Session, sids: Sequence[str], action: Literal["start", "shutdown"], timeout: float
-) -> None:
-    """One guest that fails does not keep the others waiting."""
+    session: Session,
+    sids: Sequence[str],
+    action: Literal["start", "shutdown"],
+    timeout: float,
+    skipped: Callable[[str], None],
+) -> list[str]:
+    """Return those that were switched. One that fails does not keep the others waiting."""
     cluster, on = read_cluster(session), action == "start"
     tasks, errors = {}, {}
-    for sid in (sid for sid in sids if not _is(session, cluster, sid, on)):
+    for sid in sids:
+        if _is(session, cluster, sid, on):
+            skipped(sid)
+            continue
         session.say(f"{'Starting' if on else 'Shutting down'} {cluster.label(sid)}.")
         session.changed = True
         try:
@@ -61,10 +71,11 @@ def _switch(
     if errors:
         failed = listing(f"{cluster.label(sid)} ({error})" for sid, error in errors.items())
         raise EvenkeelError(f"The {action} failed for {failed}. The task log has the details.")
+    return list(tasks)
 
 
 def _is(session: Session, cluster: Cluster, sid: str, on: bool) -> bool:
     """HA would undo a power state that differs from the requested one."""
     if cluster.under_ha(sid) and (cluster.resources[sid].requested == "started") != on:
         return False
-    return guests.read_live_state(session.client, cluster.guests[sid])[0] == on
+    return guests.read_live_guest(session.client, cluster.guests[sid]).running == on

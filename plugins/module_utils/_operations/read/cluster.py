@@ -18,8 +18,10 @@ from ..._api.state import read_guest_nodes, read_membership, read_state
 from ..._model.addresses import host_names
 from ..._model.cluster import Cluster, Guest
 from ..._model.history import History, Series
+from ..._model.power import worth_asking
 from ..module.session import Session
 from .facilities import with_lasting_facts, with_passing_facts, with_zfs_cache
+from .live import with_live_states
 from .parallel import Gathering
 
 GATHER = ("health", "details", "node_history", "history")
@@ -46,6 +48,7 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
     if "health" in gather or "details" in gather:
         cluster = _with_health(gathering, with_identity(session, cluster))
     if "details" in gather:
+        cluster = with_live_states(session, cluster, worth_asking(cluster))
         cluster = _with_configs(gathering, _with_hardware(gathering, cluster), cluster.guests)
         cluster = with_passing_facts(gathering, cluster, _configured(cluster, cluster.guests))
         cluster = _with_surroundings(gathering, cluster)

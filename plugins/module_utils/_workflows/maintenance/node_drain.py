@@ -6,21 +6,28 @@ from dataclasses import replace
 from typing import Any
 
 from ..._analysis.capacity.drain import residents
-from ..._analysis.node_commands import REBOOT_CHECKS, Answers, reboot_reason
+from ..._analysis.node_commands import GUEST_LIST, REBOOT_CHECKS, Answers, reboot_reason
 from ..._analysis.safeguards.readiness import absences, activity, uses_ha
-from ..._api import ceph, guests, nodes
+from ..._api import ceph, nodes
 from ..._api.errors import RequestError
-from ..._model.cluster import MOVING, Cluster
+from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import NodeWork, maintenance_command
 from ..._model.phrases import listing
+from ..._model.power import may_restart
 from ..._operations.commands.migrate import failed_migrations, migrate_guest
-from ..._operations.commands.power import shut_down
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
 from ..._operations.read.waiting import wait_for, wait_for_api, wait_until_steady
 from ..._operations.write.notes import held_work, note, packed, unpacked
-from .node_return import release, wait_for_ceph, wait_out_reboot
+from .node_guests import (
+    check_sees_all,
+    not_drained,
+    refuse_unplanned_shutdowns,
+    shut_down_noted,
+    wait_for_probes,
+)
+from .node_return import release, wait_for_ceph, wait_out_reboot, warn_of_old_daemons
 from .rolling import RollingOptions, check_drains, forecast_drains, refuse_unless_sound
 
 
@@ -30,11 +37,14 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
     if work.node not in ("", node):
         raise RefusedError(f"{work.node} is still out of service, so {node} cannot follow.")
     wait_out_reboot(session, work, terms.timeout)
+    if not work.node:
+        wait_for_probes(session, terms.policy, node, terms.timeout)
     wait_for(session, f"{node} to be at rest", lambda: _unrest(session, node), terms.timeout)
     cluster = read_cluster(session, "health")
     refuse_unless_sound(session, cluster, work)
     [drain] = forecast_drains(session, cluster, [node], terms)
     check_drains(session, cluster, [drain])
+    refuse_unplanned_shutdowns(cluster, drain, work)
     has_ceph = terms.stops_node and ceph.has_ceph(session.client, cluster.nodes)
     if has_ceph:
         _wait_for_leave(session, node, terms.timeout)
@@ -45,7 +55,6 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
         work,
         node=node,
         residents=packed(cluster, residents(cluster, node), work.residents),
-        shut_down=packed(cluster, to_stop, work.shut_down),
         migrated=packed(cluster, to_move, work.migrated),
         left=packed(cluster, (holdout.sid for holdout in drain.by("leave"))),
         maintenance=work.maintenance or uses_ha(cluster),
@@ -58,12 +67,14 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
     for sid, target in to_move.items():
         session.say(f"Migrating {cluster.label(sid)} to {target}.")
         migrate_guest(session, sid, target, terms.timeout)
-    shut_down(session, to_stop, terms.timeout)
+    shut_down_noted(session, work, to_stop, terms.timeout)
 
     daemons = ceph.read_daemons(session.client, node) if has_ceph else []
     osds = [str(int(name)) for kind, name in daemons if kind == "osd"]
     # The API judges one OSD at a time; only Ceph's own command judges them together.
     commands = [f"ceph osd ok-to-stop {' '.join(osds)}"] if osds else []
+    if terms.stops_node:
+        commands.append(GUEST_LIST)
     if work.maintenance:
         commands.append(maintenance_command("enable", node))
     return {"commands": commands, "receipt": str(nodes.read_time(session.client, node))}
@@ -73,14 +84,17 @@ def drain(session: Session, answers: Answers, since: int, terms: RollingOptions)
     """Ends when nothing runs on the node. `receipt` is to be shown once the work is done."""
     timeout = terms.timeout
     answers.check()
-    work = held_work(wait_for_api(session, timeout))
+    cluster = wait_for_api(session, timeout)
+    work = held_work(cluster)
+    if terms.stops_node:
+        check_sees_all(session, cluster, answers, work.node, terms.reboot != "never")
 
     def look() -> str | None:
         cluster = read_cluster(session)
         if missing := absences(cluster):
             return "; ".join(missing)
         _fail_on_failed_move(session, cluster, work.node, since)
-        return _not_drained(session, cluster, work)
+        return not_drained(session, cluster, work)
 
     wait_for(session, f"{work.node} to be empty", look, timeout)
     if terms.stops_node:
@@ -92,6 +106,8 @@ def drain(session: Session, answers: Answers, since: int, terms: RollingOptions)
     went = {sid: cluster.guests[sid].node for sid in unpacked(cluster, work.residents)}
     moved = {sid: node for sid, node in went.items() if node != work.node}
     checks = list(REBOOT_CHECKS) if terms.reboot == "if_needed" else []
+    if terms.reboot in ("always", "if_needed"):
+        checks.append(GUEST_LIST)
     return {"moved": moved, "checks": checks, "receipt": _receipt(work)}
 
 
@@ -99,17 +115,21 @@ def verify(
     session: Session, receipt: str, answers: Answers, terms: RollingOptions
 ) -> dict[str, Any]:
     """Reboot if that is asked for, and see that the node is fit to take guests again."""
-    work = held_work(wait_for_api(session, terms.timeout))
+    cluster = wait_for_api(session, terms.timeout)
+    work = held_work(cluster)
     node = work.node
     if receipt != _receipt(work):
         raise EvenkeelError(f"The tasks on {node} failed, or the node became unreachable.")
     reason = {"always": "that was asked for"}.get(terms.reboot)
     if terms.reboot == "if_needed":
         reason = reboot_reason(answers, node)
+    if reason:
+        check_sees_all(session, cluster, answers, node, reboots=True)
     if reason or terms.reboot == "by_tasks":
         _reboot(session, work, reason, terms.timeout)
     wait_until_steady(session, terms.timeout)
     wait_for_ceph(session, terms.timeout)
+    warn_of_old_daemons(session, [node])
     rebooted = nodes.read_boot_time(session.client, node) > work.emptied
     session.say(f"{node} is sound{', on a new boot' if rebooted else ''}.")
     return {"rebooted": rebooted, "commands": release(session)}
@@ -146,7 +166,7 @@ def _wait_until_it_may_stop(session: Session, work: NodeWork, timeout: float) ->
         for name, other in cluster.nodes.items():
             if other.status == "maintenance" and name != work.node:
                 return f"{name} is in maintenance too"
-        return _ceph_objection(session, cluster, work.node) or _not_drained(session, cluster, work)
+        return _ceph_objection(session, cluster, work.node) or not_drained(session, cluster, work)
 
     wait_for(session, f"it to be safe for {work.node} to stop", look, timeout)
 
@@ -168,26 +188,13 @@ def _ceph_objection(session: Session, cluster: Cluster, node: str) -> str | None
 def _unrest(session: Session, node: str) -> str | None:
     """A backup elsewhere does not matter; one here holds a lock, which blocks the move."""
     cluster = read_cluster(session)
-    locked = (cluster.guests[sid] for sid in residents(cluster, node))
-    states = [f"{guest.label} is locked ({guest.lock})" for guest in locked if guest.lock]
-    return "; ".join([*states, *activity(replace(cluster, running_tasks=()))]) or None
-
-
-def _not_drained(session: Session, cluster: Cluster, work: NodeWork) -> str | None:
-    """Each guest is asked after, since the cluster's list may be some seconds old."""
-    node = work.node
-    if work.maintenance and cluster.nodes[node].status != "maintenance":
-        return f"{node} is not in maintenance mode"
-    services = cluster.services
-    for sid, service in services.items():
-        if service.state in MOVING and node in (service.node, service.target):
-            return f"HA is moving {cluster.label(sid)} to {service.target}"
-    left = unpacked(cluster, work.left)
-    here = [g for g in cluster.guests.values() if g.node == node and g.sid not in left]
-    running = [sid for sid in residents(cluster, node) if sid not in left] or [
-        g.sid for g in here if not g.template and guests.read_live_state(session.client, g)[0]
+    here = set(residents(cluster, node))
+    states = [
+        f"{guest.label} is locked ({guest.lock})"
+        for sid, guest in cluster.guests.items()
+        if guest.node == node and guest.lock and (sid in here or may_restart(guest))
     ]
-    return f"still running there: {listing(map(cluster.label, running))}" if running else None
+    return "; ".join([*states, *activity(replace(cluster, running_tasks=()))]) or None
 
 
 def _fail_on_failed_move(session: Session, cluster: Cluster, node: str, since: int) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from ..._analysis.node_commands import Answers
+from ..._analysis.safeguards.readiness import tasks_under_way
 from ..._api import ceph, details, nodes
+from ..._api.errors import RequestError
 from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import RECOVER, NodeWork, maintenance_command, unpack_ids
@@ -91,6 +94,22 @@ def wait_for_ceph(session: Session, timeout: float) -> None:
     wait_for(session, "Ceph to be healthy, with clean placement groups", look, timeout)
 
 
+def warn_of_old_daemons(session: Session, names: Iterable[str]) -> dict[str, list[str]]:
+    """A package upgrade restarts none of Ceph's daemons."""
+    try:
+        found = ceph.read_old_daemons(session.client)
+    except RequestError as error:
+        session.warn(f"The versions of Ceph's daemons could not be read. {error}")
+        return {}
+    old = {node: found[node] for node in names if node in found}
+    for node, daemons in old.items():
+        session.warn(
+            f"Ceph's daemons on {node} do not run the installed version: {listing(daemons, 32)}."
+            " Restart them one node at a time: monitors, then managers, then OSDs."
+        )
+    return old
+
+
 def _leave_maintenance(
     session: Session, work: NodeWork, results: list[Any], timeout: float
 ) -> None:
@@ -102,17 +121,18 @@ def _leave_maintenance(
             raise
 
     def unfinished(cluster: Cluster) -> list[str]:
-        return in_maintenance(cluster, work.node) or _still_leaving(session, work)
+        return in_maintenance(cluster, work.node) or _still_leaving(session, cluster, work)
 
     wait_until_steady(session, timeout, also=unfinished)
 
 
-def _still_leaving(session: Session, work: NodeWork) -> list[str]:
+def _still_leaving(session: Session, cluster: Cluster, work: NodeWork) -> list[str]:
     """A guest that is on its way down or out would pass for one that is back."""
     vmids = set(map(str, unpack_ids(work.shut_down) | unpack_ids(work.migrated)))
+    tasks = details.read_running_tasks(session.client) if vmids else ()
     return [
         f"guest {task['id']} is still in its {task['type']}"
-        for task in (details.read_running_tasks(session.client) if vmids else ())
+        for task in tasks_under_way(replace(cluster, running_tasks=tasks))
         if task.get("type") in _LEAVING and str(task.get("id")) in vmids
     ]
 

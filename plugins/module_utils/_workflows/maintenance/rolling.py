@@ -18,14 +18,16 @@ from ..._model.phrases import listing
 from ..._operations.module.run_id import describe, is_alive, is_over, this_run
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_details
-from ..._operations.read.waiting import wait_for_api
-from ..._operations.write.notes import note, unpacked, update_notes
+from ..._operations.read.live import with_live_states
+from ..._operations.read.waiting import WaitTimeout, wait_for, wait_for_api
+from ..._operations.write.notes import note, packed, unpacked, update_notes
 from ..._operations.write.pause import with_pause, without_pause
-from ..._policy.document import FailoverSettings
+from ..._policy.document import Policy
 from .identity import identify
 from .node_return import release
 
 OWNER = "rolling_maintenance"
+CEPH_PATIENCE = 30  # seconds; the monitors are silent while they elect a leader
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class RollingOptions:
     timeout: float
     remaining_guests: str
     reboot: str
-    failover: FailoverSettings
+    policy: Policy
 
     @property
     def stops_node(self) -> bool:
@@ -65,9 +67,10 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
         session.say("\n".join(drain.lines(cluster)))
     session.keep(drains=[drain.as_dict() for drain in drains])
     check_drains(session, cluster, drains)
+    named = packed(cluster, (one.sid for drain in drains for one in drain.by("shutdown")))
 
     def claimed(now: Cluster) -> Cluster:
-        work = replace(_claim(now, wanted), since=cluster.time or 0)
+        work = replace(_claim(now, wanted), since=cluster.time or 0, may_shut_down=named)
         now = with_pause(now, Pause(OWNER, work.run, work.since))
         return replace(now, notes=now.notes.put(work))
 
@@ -104,18 +107,26 @@ def finish(session: Session, timeout: float) -> dict[str, Any]:
 def refuse_unless_sound(session: Session, cluster: Cluster, work: NodeWork) -> None:
     headline = "No node may be taken out of service:"
     refuse_for(rolling_obstacles(cluster, work.node), headline)
-    if ceph.has_ceph(session.client, cluster.nodes):
-        troubles = ceph.read_troubles(session.client)
-        cure = "Cure it, or mute a warning that you accept with `ceph health mute`."
-        refuse_for([f"Ceph is not healthy: {trouble}. {cure}" for trouble in troubles], headline)
+    troubles: list[str] = []
+
+    def look() -> None:
+        if ceph.has_ceph(session.client, cluster.nodes):
+            troubles[:] = ceph.read_troubles(session.client)
+
+    try:
+        wait_for(session, "Ceph to answer", look, CEPH_PATIENCE)
+    except WaitTimeout as error:
+        raise RefusedError(f"{error.state}.") from error
+    cure = "Repair it, or mute a warning that you accept with `ceph health mute`."
+    refuse_for([f"Ceph is not healthy: {trouble}. {cure}" for trouble in troubles], headline)
 
 
 def forecast_drains(
     session: Session, cluster: Cluster, nodes: Sequence[str], terms: RollingOptions
 ) -> list[Drain]:
     concerned = [sid for sid, guest in cluster.guests.items() if guest.node in nodes]
-    detailed = read_details(session, cluster, concerned)
-    planner = DrainPlanner(detailed, terms.remaining_guests, terms.failover)
+    detailed = read_details(session, with_live_states(session, cluster, concerned), concerned)
+    planner = DrainPlanner(detailed, terms.remaining_guests, terms.policy.failover)
     return [planner.plan(node) for node in nodes]
 
 

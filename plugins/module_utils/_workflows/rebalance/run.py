@@ -12,6 +12,7 @@ from ..._analysis.planner.preconditions import awaiting_apply, enrolled_by, reas
 from ..._analysis.planner.review import StalePlan, review
 from ..._analysis.planner.saved import UNNAMED, SavedPlan, dump_plan, parse_plan
 from ..._analysis.report.rebalance import Record
+from ..._api.ceph import read_recovery
 from ..._api.changes import read_changes, read_ha_changes
 from ..._model.activity import ClusterChange
 from ..._model.errors import EvenkeelError, RefusedError
@@ -211,6 +212,9 @@ class Rebalancing:
         if self._own_pause():
             cluster = replace(cluster, notes=cluster.notes.drop(Pause))
         found = reasons_to_wait(cluster, self._policy, now, changes, period)
+        up = [name for name, node in cluster.nodes.items() if not node.offline]
+        if recovery := read_recovery(self._session.client, up):
+            found.append(f"Ceph is recovering: {recovery}.")
         if paused and cluster.crs.balancing:
             found.append("Somebody has switched Proxmox's balancer on.")
         return found

@@ -16,12 +16,22 @@ def files_of(world: World, host: Host) -> dict[str, str]:
     return {
         "/etc/hostname": f"{host.name}\n",
         "/etc/pve/.members": json.dumps(_members(world, host)) + "\n",
+        "/etc/pve/.vmlist": json.dumps(_guest_list(world)) + "\n",
         "/proc/sys/kernel/random/boot_id": f"{boot_id}\n",
         "/proc/uptime": f"{world.now - host.booted}.00 0.00\n",
         "/sbin/shutdown": "",
         **{f"/boot/vmlinuz-{kernel}": "" for kernel in kernels},
         **dict.fromkeys(restart, "*** System restart required ***\n"),
     }
+
+
+def _guest_list(world: World) -> dict[str, object]:
+    """Every guest, whoever may see it in the API."""
+    ids = {
+        guest.spec.vmid: {"node": guest.node, "type": guest.spec.type, "version": 1}
+        for guest in world.guests.values()
+    }
+    return {"version": len(ids) + 1, **({"ids": ids} if ids else {})}
 
 
 def _members(world: World, host: Host) -> dict[str, object]:

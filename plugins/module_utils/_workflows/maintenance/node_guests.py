@@ -1,0 +1,112 @@
+"""The guests of a node that is taken out of service: which may be shut down, and which remain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..._analysis.capacity.drain import Drain, residents
+from ..._analysis.node_commands import Answers, unseen_guests
+from ..._api import guests
+from ..._model.cluster import MOVING, Cluster
+from ..._model.errors import RefusedError, refuse_for
+from ..._model.notes import NodeWork
+from ..._model.phrases import listing
+from ..._model.power import may_restart
+from ..._operations.commands.power import shut_down
+from ..._operations.module.session import Session
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.live import with_live_states
+from ..._operations.read.probes import run_probes, tolerating_deletions
+from ..._operations.read.waiting import wait_for_cluster
+from ..._operations.write.notes import note, packed, unpacked
+from ..._policy.document import Policy
+from ..._policy.selectors import select
+
+
+def refuse_unplanned_shutdowns(cluster: Cluster, drain: Drain, work: NodeWork) -> None:
+    named = {*unpacked(cluster, work.may_shut_down), *unpacked(cluster, work.shut_down)}
+    refuse_for(
+        [
+            f"{cluster.label(holdout.sid)}: {holdout.reason}"
+            for holdout in drain.by("shutdown")
+            if holdout.sid not in named
+        ],
+        f"To empty {drain.node}, the run would now shut down guests that its plan did not name."
+        " Move or stop them, or run again for a new plan:",
+    )
+
+
+def shut_down_noted(session: Session, work: NodeWork, sids: Sequence[str], timeout: float) -> None:
+    """What the note names is started afterwards, so it never keeps one that others stopped."""
+    if not sids:
+        return
+    cluster = with_live_states(session, read_cluster(session), sids)
+    here = residents(cluster, work.node)
+    due = [sid for sid in sids if sid in here and _meant_to_run(cluster, sid)]
+    note(session, replace(work, shut_down=packed(cluster, due, work.shut_down)))
+    down_already: list[str] = []
+    try:
+        shut_down(session, due, timeout, down_already.append)
+    finally:
+        if down_already:
+            ours = packed(cluster, set(due) - set(down_already), work.shut_down)
+            note(session, replace(work, shut_down=ours))
+
+
+def not_drained(session: Session, cluster: Cluster, work: NodeWork) -> str | None:
+    """Each guest is asked after, since the cluster's list may be some seconds old."""
+    node = work.node
+    if work.maintenance and cluster.nodes[node].status != "maintenance":
+        return f"{node} is not in maintenance mode"
+    unseen = []
+    for sid, service in cluster.services.items():
+        if service.state in MOVING and node in (service.node, service.target):
+            return f"HA is moving {cluster.label(sid)} to {service.target}"
+        if sid not in cluster.guests and (service.node, service.state) == (node, "started"):
+            unseen.append(sid)
+    left = unpacked(cluster, work.left)
+    here = [g for g in cluster.guests.values() if g.node == node and g.sid not in left]
+    live = (guests.read_live_guest(session.client, g) for g in here if not g.template)
+    running = [sid for sid in (*residents(cluster, node), *unseen) if sid not in left] or [
+        guest.sid for guest in live if guest.has_process or may_restart(guest)
+    ]
+    return f"still running there: {listing(map(cluster.label, running))}" if running else None
+
+
+def check_sees_all(
+    session: Session, cluster: Cluster, answers: Answers, node: str, reboots: bool
+) -> None:
+    if not (unseen := unseen_guests(cluster, answers, node)):
+        return
+    danger = (
+        f"{node} holds {listing(unseen)}, which this API login cannot see, so a reboot could stop"
+        " a running guest. Give the login VM.Audit on them (look for the role NoAccess), or move"
+        " them away."
+    )
+    if reboots:
+        raise RefusedError(danger)
+    session.warn(danger)
+
+
+def wait_for_probes(session: Session, policy: Policy, node: str, timeout: float) -> None:
+    policy = tolerating_deletions(policy)
+
+    def failing(cluster: Cluster) -> str | None:
+        probed = {sid for probe in policy.probes for sid in select(cluster, probe.selection)}
+        # One that has just been started is still listed as stopped, and would not be probed.
+        idle = [sid for sid in probed if not cluster.guests[sid].running]
+        results = run_probes(with_live_states(session, cluster, idle), policy)
+        failures = (
+            f"{cluster.label(one.sid)} fails its probe at {one.target} ({one.detail})"
+            for one in results
+            if not one.ok
+        )
+        return listing(failures, 4) or None
+
+    if policy.probes:
+        wait_for_cluster(session, f"the probes to pass before {node} is taken", failing, timeout)
+
+
+def _meant_to_run(cluster: Cluster, sid: str) -> bool:
+    return not cluster.under_ha(sid) or cluster.resources[sid].requested == "started"
