@@ -6,8 +6,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, get_args
+from urllib.parse import urlsplit
 
 from .._model.errors import InputError
+from .addresses import without_secrets
 from .document import (
     QDEVICE,
     Acceptance,
@@ -83,7 +85,7 @@ def read_probe(data: object, place: str, mistakes: Mistakes) -> Probe:
     if sum(map(section.has, ("url", "port", "tcp"))) != 1 and not section.flawed:
         section.refuse('give either `url`, or `port` (and `host`, which is "{name}" if left out).')
     host, port = section.read("tcp", _read_address) or (None, section.read("port", _read_port))
-    host = host or section.read("host", _read_template)
+    host = host or section.read("host", _read_host)
     probe = Probe(
         _guests(section),
         section.read("url", _read_url),
@@ -134,8 +136,10 @@ def _read_template(value: object, place: str) -> str:
     text = read_text(value, place)
     for word in re.findall(r"(?<!\{)\{(\w+)\}", text):
         if word not in _PLACEHOLDERS:
+            name = f"{{{word}}}"
+            name = name if name in without_secrets(text) else "a word in braces"
             raise InputError(
-                f"{place}: {{{word}}} is unknown.{nearest(word, _PLACEHOLDERS)}"
+                f"{place}: {name} is unknown.{nearest(word, _PLACEHOLDERS)}"
                 " A probe may hold {name}, {vmid} and {node}."
             )
     return text
@@ -146,11 +150,25 @@ def _read_url(value: object, place: str) -> str:
     if not re.match(r"https?://[^/\s]", url, re.I):
         # Not shown: it may hold a password.
         raise InputError(f"{place}: expected a URL that begins with http:// or https://.")
+    try:
+        _port = urlsplit(re.sub(r"\{\w+\}", "1", url)).port
+    except ValueError:
+        raise InputError(
+            f"{place}: cannot read the host and the port. In a password, write / as %2F, ? as %3F,"
+            " # as %23, [ as %5B and ] as %5D."
+        ) from None
     return url
 
 
+def _read_host(value: object, place: str) -> str:
+    host = _read_template(value, place)
+    if re.search(r"[/@?#]", host):
+        raise InputError(f"{place}: expected the name or address of a host. A URL goes in `url`.")
+    return host
+
+
 def _read_address(value: object, place: str) -> tuple[str | None, int]:
-    host, _colon, port = _read_template(value, place).rpartition(":")
+    host, _colon, port = _read_host(value, place).rpartition(":")
     return host.strip("[]") or None, _read_port(port, place)
 
 

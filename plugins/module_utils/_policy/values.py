@@ -11,6 +11,7 @@ from typing import TypeVar
 from .._model.cluster import Cluster
 from .._model.errors import InputError
 from .._model.phrases import listing
+from .addresses import without_secrets
 
 T = TypeVar("T")
 
@@ -39,7 +40,7 @@ def shown(value: object) -> str:
     """A user's value in a message: short, and on one line."""
     if isinstance(value, Mapping | list | tuple):
         return "a mapping" if isinstance(value, Mapping) else "a list"
-    text = repr(str(value)) if isinstance(value, str) else str(value)
+    text = repr(without_secrets(str(value))) if isinstance(value, str) else str(value)
     return "nothing" if value is None else text if len(text) <= 80 else f"{text[:77]}..."
 
 

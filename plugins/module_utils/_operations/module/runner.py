@@ -15,6 +15,7 @@ from ansible.module_utils.errors import AnsibleFallbackNotFound
 from ..._api.credentials import secrets_in
 from ..._api.settings import DEFAULT_RETRY_TIMEOUT, DEFAULT_TIMEOUT
 from ..._model.errors import EvenkeelError
+from ..._policy.addresses import HIDDEN
 from ..._policy.values import is_blank
 from ..._policy.writes import diff_of
 from .progress import Controller
@@ -58,11 +59,15 @@ API_SPEC: Spec = {
 
 class _Module(AnsibleModule):
     params: dict[str, Any]
+    unlogged: dict[str, Any]
 
     def _load_params(self) -> None:
         """Runs before Ansible validates and logs the options, either of which may print them."""
         super()._load_params()  # type: ignore[no-untyped-call]
         self.params = {key: value for key, value in self.params.items() if self._given(key, value)}
+        # Masking a probe's secrets would also garble every result that happens to hold that text.
+        self.unlogged = {key: self.params[key] for key in ["policy"] if key in self.params}
+        self.params |= dict.fromkeys(self.unlogged, HIDDEN)
         environment = {option: os.environ.get(_variable(option)) for option in API_SPEC}
         self.no_log_values.update(secrets_in({**environment, **self.params}))
         # From 2.22 on, Ansible masks only what is registered there.
@@ -93,7 +98,7 @@ def run_module(
             text = text.replace(secret, "********")
         controller.say(text)
 
-    session = Session(module.params, module.check_mode, say, module.warn)
+    session = Session(module.params | module.unlogged, module.check_mode, say, module.warn)
     result, failed = _attempt(run, session)
     if session.writes:
         result = {"writes": [write.as_dict() for write in session.writes], **result}

@@ -17,12 +17,12 @@ from urllib.parse import quote, unquote, urlsplit
 
 from ..._model.activity import ProbeResult
 from ..._model.cluster import MOVING, Cluster, Guest
+from ..._policy.addresses import without_secrets
 from ..._policy.document import Policy, Probe
 from ..._policy.selectors import select
 
 AT_ONCE = 32
 _PLACEHOLDER = re.compile(r"\{(name|vmid|node)\}")
-_CREDENTIALS = re.compile(r"(?<=://)[^/]*@")
 
 
 def run_probes(
@@ -60,7 +60,7 @@ def _run(probe: Probe, guest: Guest, now: int | None) -> ProbeResult:
     attempt: Callable[[], str | None]
     if probe.url is not None:
         url = _filled(probe.url, guest, partial(quote, safe=""))
-        target = _CREDENTIALS.sub("", url)
+        target = without_secrets(url)
         attempt = partial(_fetch, url, probe.timeout)
     else:
         host = _filled(probe.host or "", guest, str)
@@ -85,9 +85,12 @@ def _within(seconds: float, attempt: Callable[[], str | None]) -> str | None:
     def work() -> None:
         try:
             outcome.put(attempt())
-        except (OSError, HTTPException, ValueError) as error:
+        except OSError as error:
             if not isinstance(error, TimeoutError):
-                outcome.put(getattr(error, "strerror", None) or str(error) or repr(error))
+                outcome.put(error.strerror or str(error) or repr(error))
+        except (HTTPException, ValueError) as error:
+            # Their text may quote the request.
+            outcome.put(f"a bad address, or an answer that is not HTTP: {type(error).__name__}")
 
     threading.Thread(target=work, daemon=True).start()
     with suppress(Empty):
