@@ -14,6 +14,7 @@ MOST_RULES = 5_000
 WIDEST_RANGE = 1_000_000
 LONGEST_COMMENT = 4_000  # Proxmox takes 4,096; the rest is for our mark on a rule that makes way
 MOST_MISTAKES = 200
+QUERY_STEPS = 250  # for each guest; a comparison takes about four
 
 
 def check_extent(values: int, depth: int) -> None:

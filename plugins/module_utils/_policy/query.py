@@ -7,6 +7,7 @@ from typing import Any
 
 from .._model.cluster import Cluster, Guest
 from .._model.errors import InputError
+from .limits import QUERY_STEPS
 from .values import nearest, shown
 
 Row = Mapping[str, Any]
@@ -14,6 +15,7 @@ Row = Mapping[str, Any]
 _GUEST_KEYS = ("sid", "vmid", "name", "type", "node", "status", "pool", "lock")
 _LOAD_KEYS = ("maxcpu", "maxmem", "cpu", "mem")
 _KEYS = (*_GUEST_KEYS, *_LOAD_KEYS, "tags", "ha_state")
+_FEWEST_GUESTS = 200  # a smaller cluster gets as many steps
 EXAMPLE = "[?node=='pve1' && maxcpu > `4`]"
 
 
@@ -50,10 +52,15 @@ def guest_row(guest: Guest, cluster: Cluster) -> Row:
 
 def run_query(query: str, rows: Sequence[Row], place: str) -> list[str]:
     """The sids of the result, which may hold guests, or their sids, ids or names."""
-    import jmespath
+    from .query_budget import OverBudgetError, search_within
 
     try:
-        result = jmespath.search(query, rows)
+        result = search_within(QUERY_STEPS * max(len(rows), _FEWEST_GUESTS), query, rows)
+    except (OverBudgetError, RecursionError):
+        raise InputError(
+            f"{place}: the query {shown(query)} needs more than the limit of {QUERY_STEPS} steps"
+            " for each guest. Write a simpler filter, or list the guests by name, tag or pool."
+        ) from None
     except (ValueError, TypeError) as error:
         raise InputError(
             f"{place}: the query {shown(query)} failed: {str(error)[:200]}."
