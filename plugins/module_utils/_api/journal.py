@@ -1,7 +1,8 @@
-"""The HA manager's journal on one node: the only proof that a move was the balancer's."""
+"""HA's journals on one node: the only proof of who chose a move, and of why some failed."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,9 +10,10 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from .._model.activity import JournalEntry
+from .._model.activity import JournalEntry, LockRefusal
 from .._model.errors import EvenkeelError
 from .client import Client
+from .details import Clock, read_clock
 from .tasks import paged
 
 _SID = r"(?P<sid>(?:vm|ct):\d+)"
@@ -23,41 +25,73 @@ _PATTERNS: dict[Literal["chosen", "ordered", "failed"], re.Pattern[str]] = {
     ),
     "failed": re.compile(rf"service '{_SID}' - migration failed"),
 }
+_LOCKED = re.compile(r"(VM|CT) is locked \([\w-]+\)")
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _STAMP = re.compile(rf"({'|'.join(_MONTHS)}) +(\d+) (\d\d):(\d\d):(\d\d) ")
 _CLOCK_CHANGE = 3600
 
 
-def read_journal(client: Client, node: str, since: int, until: int) -> list[JournalEntry]:
+def read_journal(
+    client: Client, node: str, since: int, until: int, clock: Clock
+) -> list[JournalEntry]:
     return [
         JournalEntry(time, kind, **match.groupdict())
-        for time, line in read_lines(client, node, since, until)
+        for time, line in read_lines(client, node, since, until, clock)
         for kind, pattern in _PATTERNS.items()
         if (match := pattern.search(line))
     ]
 
 
-def read_lines(client: Client, node: str, since: int, until: int) -> list[tuple[int, str]]:
-    """Each line of that period with its time, oldest first."""
-    zone = _zone(client, node)
+def read_lock_refusals(
+    client: Client, node: str, since: int, until: int, clock: Clock
+) -> list[LockRefusal]:
+    return [
+        LockRefusal(time, node, match[1].lower(), match[0])
+        for time, line in read_lines(client, node, since, until, clock, "pve-ha-lrm")
+        if (match := _LOCKED.search(line))
+    ]
+
+
+def read_lines(
+    client: Client,
+    node: str,
+    since: int,
+    until: int,
+    clock: Clock | None = None,
+    service: str = "pve-ha-crm",
+) -> list[tuple[int, str]]:
+    """Each line of that period with its time on the node's own clock, in the order written."""
+    zone = _zone(clock or read_clock(client, node))
+    first, last = since - _ambiguity(since, zone), until + _ambiguity(until, zone)
     rows = paged(
         client,
         *("nodes", node, "syslog"),
-        service="pve-ha-crm",
-        # Wider than needed, since a local time is ambiguous in the night when clocks go back.
-        since=_local(since - _CLOCK_CHANGE, zone),
-        until=_local(until + _CLOCK_CHANGE, zone),
+        service=service,
+        since=_local(first, zone),
+        until=_local(last, zone),
     )
-    lines = dated((str(row["t"]) for row in rows), zone, since - _CLOCK_CHANGE)
+    lines = dated((str(row["t"]) for row in rows), zone, first, last)
     return [(time, line) for time, line in lines if since <= time <= until]
 
 
-def dated(lines: Iterable[str], zone: tzinfo, earliest: int) -> Iterator[tuple[int, str]]:
-    """Lines come oldest first, none from before `earliest`, in local time and without a year."""
+def _ambiguity(time: int, zone: tzinfo) -> int:
+    """A local time can mean two moments in the night when clocks go back."""
+    nearby = (max(0, time + side * _CLOCK_CHANGE) for side in (-1, 1))
+    offsets = {datetime.fromtimestamp(one, zone).utcoffset() for one in nearby}
+    return _CLOCK_CHANGE if len(offsets) > 1 else 0
+
+
+def dated(
+    lines: Iterable[str], zone: tzinfo, earliest: int, latest: float = math.inf
+) -> Iterator[tuple[int, str]]:
+    """Lines come in the order written, in local time and without a year."""
+    previous = earliest
     for line in lines:
-        time = _time(line, zone, earliest)
+        time = _time(line, zone, previous)
+        if time is None or time > latest:  # the clock was set back by days
+            time = _time(line, zone, earliest)
         if time is not None:
-            earliest = time
+            previous = time
             yield time, line
         elif any(pattern.search(line) for pattern in _PATTERNS.values()):
             raise EvenkeelError(f"cannot read the time of the line {line!r}")
@@ -82,14 +116,12 @@ def _time(line: str, zone: tzinfo, previous: int) -> int | None:
     return None
 
 
-def _zone(client: Client, node: str) -> tzinfo:
+def _zone(clock: Clock) -> tzinfo:
     """The node's time zone, by name where we know it, so that summer time is right."""
-    clock = client.get("nodes", node, "time")
-    now = int(clock["time"])
-    offset = timedelta(minutes=round((int(clock["localtime"]) - now) / 60))
+    offset = timedelta(seconds=clock.utc_offset)
     with suppress(ZoneInfoNotFoundError, ValueError, OSError):
-        named = ZoneInfo(str(clock.get("timezone")))
-        if datetime.fromtimestamp(now, UTC).astimezone(named).utcoffset() == offset:
+        named = ZoneInfo(str(clock.timezone))
+        if datetime.fromtimestamp(clock.time, UTC).astimezone(named).utcoffset() == offset:
             return named
     return timezone(offset)
 

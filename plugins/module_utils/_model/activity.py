@@ -27,6 +27,16 @@ class JournalEntry:
 
 
 @dataclass(frozen=True, slots=True)
+class LockRefusal:
+    """A line of a node's HA agent, such as "VM is locked (backup)". It names no guest."""
+
+    time: int
+    node: str
+    kind: str  # "vm" or "ct"
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class DiskCounters:
     """A VM's disk requests since its process started."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -13,8 +12,7 @@ from ..._model.activity import DiskCounters, ProbeResult
 from ..._model.phrases import count, duration, listing, percent
 from .migrations import BOUNCE_SECONDS, ObservedMove, bounces
 from .node_load import NodeFigures, Point, imbalance_of
-
-HOUR = 3600
+from .rate import HOUR, RateLimit, most_within
 
 
 @dataclass(frozen=True)
@@ -75,6 +73,11 @@ class Indicators:
         return [move for move in self.balancer_moves if move.ok is False]
 
     @property
+    def faults(self) -> list[ObservedMove]:
+        """The failures that count against a guest."""
+        return [move for move in self.failed if not move.met_backup]
+
+    @property
     def under_way(self) -> list[ObservedMove]:
         return [move for move in self.balancer_moves if move.ok is None]
 
@@ -88,13 +91,17 @@ class Indicators:
         return max(HOUR, (self.planned_until or self.until) - self.since)
 
     @property
+    def rated_times(self) -> list[int]:
+        """The balancer tries a guest under backup again and again, and moves nothing by it."""
+        return [move.started for move in self.balancer_moves if not move.met_backup]
+
+    @property
     def migrations_per_hour(self) -> float:
-        return len(self.balancer_moves) * HOUR / self.rated_seconds
+        return len(self.rated_times) * HOUR / self.rated_seconds
 
     @property
     def busiest_hour(self) -> int:
-        times = [move.started for move in self.balancer_moves]
-        return max((bisect_left(times, t + HOUR) - i for i, t in enumerate(times)), default=0)
+        return most_within(self.rated_times, HOUR)
 
     @property
     def imbalance_before(self) -> float | None:
@@ -119,11 +126,15 @@ class Indicators:
     def breaches(self, max_migrations_per_hour: float | None = None) -> list[str]:
         """Why the indicators do not hold; empty when they do."""
         unknown = [self.why_unknown()] if self.unread else []
-        return [*self.known_breaches(max_migrations_per_hour), *unknown]
+        most = max_migrations_per_hour
+        limit = None if most is None else RateLimit(most, self.rated_seconds)
+        return [*self.known_breaches(limit), *unknown]
 
-    def known_breaches(self, max_migrations_per_hour: float | None) -> list[str]:
+    def known_breaches(self, limit: RateLimit | float | None) -> list[str]:
+        if isinstance(limit, int | float):
+            limit = RateLimit(limit, self.rated_seconds)
         found = []
-        if failed := self.failed:
+        if failed := self.faults:
             moves = dict.fromkeys(f"{self.describe(move)} ({move.error})" for move in failed)
             found.append(f"{count(len(failed), 'migration')} failed: {listing(moves, 4)}.")
         if bounced := self.bounces:
@@ -139,13 +150,8 @@ class Indicators:
             )
             failures = count(len(self.probe_failures), "probe")
             found.append(f"{failures} failed: {listing(probes, 4)}.")
-        limit = max_migrations_per_hour
-        if limit is not None and self.migrations_per_hour > limit:
-            found.append(
-                f"The balancer made {count(len(self.balancer_moves), 'migration')}: a rate of"
-                f" {self.migrations_per_hour:.3g} an hour over {duration(self.rated_seconds)},"
-                f" and max_migrations_per_hour is {limit:g}."
-            )
+        if limit and (too_many := limit.breach(self.rated_times)):
+            found.append(too_many)
         return found
 
     def summary(self) -> list[str]:
@@ -180,6 +186,7 @@ class Indicators:
             "migrations": rows,
             "balancer_moves": len(self.balancer_moves),
             "failed": len(self.failed),
+            "failed_on_backup": len(self.failed) - len(self.faults),
             "bounces": len(bounced),
             "bounce_window": BOUNCE_SECONDS,
             "migrations_per_hour": round(self.migrations_per_hour, 2),
@@ -213,7 +220,9 @@ class Indicators:
             return f"In {period}, the journals that could be read show no move by the balancer."
         if not moves:
             return f"In {period} the balancer made no migration, so its moves are unproven."
-        facts = [f"{len(self.failed)} failed", f"{len(self.bounces)} bounced back"]
+        facts = [f"{len(self.faults)} failed", f"{len(self.bounces)} bounced back"]
+        if locked := len(self.failed) - len(self.faults):
+            facts.append(f"{locked} refused during a backup")
         if open_ended := len(self.under_way):
             facts.append(f"{open_ended} not seen to end")
         if seconds := self._durations():

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ..._model.activity import JournalEntry, MigrationTask
+from ..._model.activity import JournalEntry, LockRefusal, MigrationTask
 
 BOUNCE_SECONDS = 3600
 # From the manager's order to the task: a container shuts down first, and nodes queue their work.
 TASK_DELAY_SECONDS = 900
 _ORDER_DELAY_SECONDS = 60
 _CLOCK_SKEW_SECONDS = 5
+_NO_REASON = "the HA manager reports a failure"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,16 @@ class ObservedMove:
     ok: bool | None = None  # None while it has not ended
     by_balancer: bool = False
     error: str | None = None
+
+    @property
+    def met_backup(self) -> bool:
+        """A backup's lock passes, and says nothing about the guest or the balancer."""
+        return self.ok is False and "is locked (backup)" in (self.error or "")
+
+    @property
+    def unexplained(self) -> bool:
+        """Failed without a task, as when the guest is locked."""
+        return self.error == _NO_REASON and self.seconds is None
 
 
 def join_migrations(
@@ -62,7 +74,7 @@ def _orders(entries: Iterable[JournalEntry]) -> list[ObservedMove]:
         last = orders[-1] if orders else None
         if entry.kind == "failed":
             if last:
-                orders[-1] = replace(last, ok=False, error="the HA manager reports a failure")
+                orders[-1] = replace(last, ok=False, error=_NO_REASON)
         elif last and _carries_out(entry, last):
             orders[-1] = replace(last, source=entry.source)
         else:
@@ -121,6 +133,31 @@ def _with_targets(migrations: Sequence[ObservedMove]) -> Iterator[ObservedMove]:
     for this, following in pairwise(migrations):
         yield replace(this, target=following.source) if this.ok and not this.target else this
     yield from migrations[-1:]
+
+
+def with_lock_errors(
+    migrations: Iterable[ObservedMove],
+    journal: Iterable[JournalEntry],
+    refusals: Iterable[LockRefusal],
+) -> list[ObservedMove]:
+    """A refusal explains one move that left its node, between that move's order and its failure."""
+    failures: dict[str, list[int]] = defaultdict(list)
+    for entry in journal:
+        if entry.kind == "failed":
+            insort(failures[entry.sid], entry.time)
+    unused: dict[tuple[str | None, str], list[tuple[int, str]]] = defaultdict(list)
+    for refusal in refusals:
+        insort(unused[refusal.node, refusal.kind], (refusal.time, refusal.text))
+
+    def explained(move: ObservedMove) -> ObservedMove:
+        times, lines = failures[move.sid], unused[move.source, move.sid.partition(":")[0]]
+        failed = times[min(bisect_right(times, move.started), len(times) - 1)]
+        first = bisect_left(lines, (move.started - _CLOCK_SKEW_SECONDS, ""))
+        if first < len(lines) and lines[first][0] <= failed + _CLOCK_SKEW_SECONDS:
+            return replace(move, error=lines.pop(first)[1])
+        return move
+
+    return [explained(move) if move.unexplained else move for move in migrations]
 
 
 def bounces(migrations: Iterable[ObservedMove]) -> list[ObservedMove]:

@@ -24,8 +24,7 @@ def troublemakers(cluster: Cluster, seen: Indicators, failures: int) -> dict[str
     for move in seen.migrations:
         if move.ok:
             streaks[move.sid] = 0
-        # A backup's lock passes, and is no reason for a lasting pin.
-        elif move.ok is False and move.by_balancer and "(backup)" not in (move.error or ""):
+        elif move.ok is False and move.by_balancer and not move.met_backup:
             streaks[move.sid] += 1
             errors[move.sid] = move.error
     for sid, streak in streaks.items():

@@ -8,21 +8,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..._analysis.history.indicators import DiskLatency, Indicators, disk_latency
-from ..._analysis.history.migrations import TASK_DELAY_SECONDS, ObservedMove, join_migrations
+from ..._analysis.history.migrations import TASK_DELAY_SECONDS, ObservedMove
 from ..._analysis.history.node_load import imbalance_over_time, node_figures, thinned
 from ..._api.client import ApiError, UnreachableError
-from ..._api.journal import read_journal
 from ..._api.latency import read_disk_counters
 from ..._api.metrics import read_node_series
-from ..._api.tasks import read_migration_tasks
-from ..._model.activity import DiskCounters, JournalEntry, MigrationTask, ProbeResult
+from ..._model.activity import DiskCounters, ProbeResult
 from ..._model.cluster import Cluster
-from ..._model.errors import EvenkeelError
 from ..._model.history import Series
 from ..._model.phrases import duration
-from ..._model.rules import effective_rules
 from ..._policy.document import Policy
 from ..module.session import Session
+from .activity import ActivityLog
 from .cluster import cluster_time, read_cluster
 from .observe_progress import Narrator
 from .probes import run_probes, tolerating_deletions
@@ -44,7 +41,8 @@ def observe(
     """The period so far, where `until` is still ahead. The policy's probes run once, now."""
     cluster = read_cluster(session, "health")
     now = cluster.time or cluster_time(session)
-    seen = _with_probes(_activity(session, cluster, since, until, now), run_probes(cluster, policy))
+    seen = _activity(ActivityLog(session, since), cluster, since, until, now)
+    seen = _with_probes(seen, run_probes(cluster, policy))
     return _with_load(session, cluster, seen, now)
 
 
@@ -65,6 +63,7 @@ def watch(
     counters = _disk_counters(session, first, _busiest_vms(first))
     narrator = Narrator(session.say, since, until)
     seen = _with_probes(Indicators(since, since), earlier_probes)
+    log = ActivityLog(session, since)
     cluster, now, unreadable = first, started, 0
     while True:
         try:
@@ -76,7 +75,7 @@ def watch(
             state = f"the API does not answer ({error})"
             narrator.trouble(state)
         else:
-            seen = _look(session, cluster, policy, seen, until, now)
+            seen = _look(log, cluster, policy, seen, until, now)
             policy = policy and tolerating_deletions(policy)
             narrator.tell(seen)
             unreadable = 0 if seen.journal_complete else unreadable + 1
@@ -99,14 +98,14 @@ def watch(
 
 
 def _look(
-    session: Session,
+    log: ActivityLog,
     cluster: Cluster,
     policy: Policy | None,
     seen: Indicators,
     until: int,
     now: int,
 ) -> Indicators:
-    fresh = _activity(session, cluster, seen.since, until, now)
+    fresh = _activity(log, cluster, seen.since, until, now)
     fresh = replace(fresh, probes_run=seen.probes_run, probe_failures=seen.probe_failures)
     return _with_probes(fresh, run_probes(cluster, policy))
 
@@ -119,27 +118,12 @@ def _sleep_seconds(cluster_elapsed: float, elapsed: float, remaining: float) -> 
 
 
 def _activity(
-    session: Session, cluster: Cluster, since: int, until: int | None, now: int
+    log: ActivityLog, cluster: Cluster, since: int, until: int | None, now: int
 ) -> Indicators:
-    """Every node is read: any of them may have been the HA master for a part of the period."""
     end = max(since, now if until is None else min(until, now))
-    # A little more on both sides, to pair orders and tasks that lie across an edge.
-    span = since - TASK_DELAY_SECONDS, end + TASK_DELAY_SECONDS
-    tasks: list[MigrationTask] = []
-    journal: list[JournalEntry] = []
-    unread = {}
-    for name, node in sorted(cluster.nodes.items()):
-        if node.offline:
-            unread[name] = f"{name} is offline"
-            continue
-        try:
-            tasks += read_migration_tasks(session.client, name, *span)
-            journal += read_journal(session.client, name, *span)
-        except EvenkeelError as error:
-            unread[name] = str(error).rstrip(".")
-    joined = join_migrations(tasks, journal, effective_rules(cluster).partners)
+    joined, unread = log.look(cluster, end, now)
     # A move that began while the nodes were being read is part of a period that is still open.
-    last = span[1] if until is None else until
+    last = end + TASK_DELAY_SECONDS if until is None else until
     migrations = [move for move in joined if since <= move.started <= last]
     return Indicators(
         since=since,
