@@ -48,6 +48,17 @@ def within(label: str, work: Callable[[], object], seconds: float, repeat: int =
     return _say(label, ours, f"target {seconds:g} s", ours < seconds)
 
 
+def grows_within(
+    label: str, small: Callable[[], object], large: Callable[[], object], most: float
+) -> bool:
+    """Time both in turns, print a line, and say whether `large` costs at most `most` times more."""
+    # The least of each, as other work on the machine only ever adds.
+    turns = [(cpu_seconds(small, 3), cpu_seconds(large, 1)) for _turn in range(3)]
+    less, more = map(min, zip(*turns, strict=True))
+    figures = f"{more / less:.1f} times {less:.3f} s (target {most:g})"
+    return _say(label, more, figures, more / less <= most)
+
+
 def _say(label: str, seconds: float, figures: str, met: bool) -> bool:
     print(f"  {label:48} {seconds:7.3f} s   {figures}{'' if met else '   MISSED'}", flush=True)
     return met

@@ -31,6 +31,9 @@ class EffectiveRules:
         """The guest with those that it is kept together with."""
         return self.together.get(sid) or frozenset({sid})
 
+    def with_partners(self, sids: Iterable[str]) -> set[str]:
+        return _with_partners(sids, self.together)
+
     def rivals(self, sid: str) -> frozenset[str]:
         return self.apart.get(sid, _NOBODY)
 
@@ -78,7 +81,7 @@ def combine_rules(rules: Iterable[Rule], node_names: Collection[str]) -> Effecti
     tables: dict[str, NodeTable] = {}
     for rule in kept:
         if rule.is_node_rule:
-            members = rule.resources.union(*(together.get(sid, ()) for sid in rule.resources))
+            members = _with_partners(rule.resources, together)
             tables.update(dict.fromkeys(members, _node_table(rule, node_names)))
     return EffectiveRules(rejected, groups, together, _rivals(kept, together), tables)
 
@@ -91,6 +94,12 @@ def check_rules(rules: Iterable[Rule], node_names: Collection[str]) -> dict[str,
         for rule in blamed:
             causes[rule.name].add(cause)
     return {name: sorted(causes[name]) for name in sorted(causes)}
+
+
+def _with_partners(sids: Iterable[str], together: Mapping[str, frozenset[str]]) -> set[str]:
+    found = set(sids)
+    # Members share their group, so each group is added once.
+    return found.union(*{together[sid] for sid in found if sid in together})
 
 
 @dataclass

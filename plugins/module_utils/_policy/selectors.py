@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -11,6 +10,7 @@ from .._model.cluster import Cluster, Guest
 from .._model.errors import InputError
 from .._model.phrases import count, listing
 from .document import Selection, Selector
+from .label_index import LabelIndex
 from .query import EXAMPLE, Row, guest_row, run_query
 from .section import Mistakes
 from .values import nearest, shown
@@ -84,7 +84,11 @@ class Finder:
     def _labelled(self, selector: Selector) -> Sequence[Guest]:
         index, label = self._labels[selector.kind], selector.value.casefold()
         if _is_pattern(selector):
-            return [guest for key in fnmatch.filter(index, label) for guest in index[key]]
+            return [
+                guest
+                for key in self._searches[selector.kind].matching(label)
+                for guest in index[key]
+            ]
         alike = index.get(label, ())
         if selector.kind == "tag":
             return alike
@@ -99,9 +103,7 @@ class Finder:
     def _why_nothing(self, selector: Selector, selection: Selection) -> str:
         other = self._with_id(selector.first) if selector.kind == "id" else None
         if selector.kind == "name":
-            other = next(
-                (g for g in self._cluster.guests.values() if g.name == selector.value), None
-            )
+            other = self._templates.get(selector.value)
         if other and other.template:
             return f"{other.label} is a template, and templates are never selected."
         if other:
@@ -117,7 +119,9 @@ class Finder:
         if selector.kind == "query":
             return f" Numbers go in backticks and text in single quotes, as in {EXAMPLE}."
         if selector.kind == "id":
-            closest = min(self._guests, key=lambda g: abs(g.vmid - selector.first), default=None)
+            place = bisect_left(self._ids[0], selector.first)
+            beside = self._guests[max(0, place - 1) : place + 1]
+            closest = min(beside, key=lambda g: abs(g.vmid - selector.first), default=None)
             return f" The nearest id is {closest.label}." if closest else ""
         if selector.kind not in self._labels:
             return ""
@@ -125,7 +129,8 @@ class Finder:
             if selector.value.casefold() in index:
                 return f" Did you mean {shown(f'{kind}:{selector.value}')}?"
         prefix = "" if selector.kind == "name" else f"{selector.kind}:"
-        hint = nearest(selector.value, self._labels[selector.kind], prefix)
+        alike = self._searches[selector.kind].around(selector.value.casefold())
+        hint = nearest(selector.value, alike, prefix)
         if selector.kind == "name" and self._nameless:
             hint += (
                 f" Proxmox gives no name for {count(len(self._nameless), 'guest')} while their"
@@ -142,6 +147,14 @@ class Finder:
                 if label:
                     indexes[kind].setdefault(label.casefold(), []).append(guest)
         return indexes
+
+    @cached_property
+    def _searches(self) -> Mapping[str, LabelIndex]:
+        return {kind: LabelIndex(index) for kind, index in self._labels.items()}
+
+    @cached_property
+    def _templates(self) -> Mapping[str | None, Guest]:
+        return {guest.name: guest for guest in self._cluster.guests.values() if guest.template}
 
     @cached_property
     def _ids(self) -> tuple[list[int], list[str]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Literal
 
 from ..load import Amount, imbalance, load_of
@@ -107,12 +108,13 @@ def bundles(scheduler: Scheduler) -> list[Bundle]:
     weights, pinned = scheduler.usage.weights(scheduler.mode), scheduler.pinned
     together, apart = scheduler.rules.together, scheduler.rules.apart
     found: dict[str, Bundle] = {}
+    weigh = cache(partial(_group_on, scheduler))
     for sid, service in scheduler.services.items():
         if service.state != "started" or sid in pinned:
             continue
         if sid not in together:
             leader, (cores, memory) = sid, weights.get(sid, NOTHING)
-        elif group := _group_of(scheduler, sid):
+        elif group := weigh(together[sid], service.node):
             leader, (cores, memory) = group
         else:
             continue
@@ -126,19 +128,13 @@ def bundles(scheduler: Scheduler) -> list[Bundle]:
     return sorted(found.values()) if together else list(found.values())
 
 
-def _group_of(scheduler: Scheduler, sid: str) -> tuple[str, Amount] | None:
-    """The leader and weight of a resource with its started partners, unless they cannot move."""
+def _group_on(scheduler: Scheduler, group: frozenset[str], node: str) -> tuple[str, Amount] | None:
+    """The leader and weight of a group's started members, unless they cannot move from there."""
     services, weights = scheduler.services, scheduler.usage.weights(scheduler.mode)
-    members = sorted(
-        [
-            one
-            for one in scheduler.rules.together[sid]
-            if one in services and services[one].state == "started"
-        ]
-    )
+    members = sorted([one for one in group if one in services and services[one].state == "started"])
     cores = memory = 0.0
     for member in members:
-        if member in scheduler.pinned or services[member].node != services[sid].node:
+        if member in scheduler.pinned or services[member].node != node:
             return None
         weight = weights.get(member, NOTHING)
         cores, memory = cores + weight[0], memory + weight[1]

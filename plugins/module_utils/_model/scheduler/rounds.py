@@ -98,6 +98,7 @@ class Rounds:
         services, rules = self.scheduler.services, self.scheduler.rules
         queued, self._due = self._due, set()
         queue, fenced = sorted(queued), []
+        unpassed: dict[frozenset[str], list[str]] = {}  # of each group that was woken, last first
         while queue:
             sid = heapq.heappop(queue)
             if not self._handle(sid, services[sid]):
@@ -105,7 +106,9 @@ class Rounds:
             self._due.add(sid)
             if services[sid].state == "fence":
                 fenced.append(sid)
-            for other in (*rules.together.get(sid, ()), *rules.apart.get(sid, ())):
+            group = rules.together.get(sid)
+            partners = _partners_to_wake(sid, group, unpassed) if group else ()
+            for other in (*partners, *rules.apart.get(sid, ())):
                 if other < sid and other in services:
                     self._due.add(other)
                 elif other not in queued and other in services:
@@ -213,6 +216,19 @@ class Rounds:
                 if one.maintenance_node or status[one.node] != "online"
             ]
         )
+
+
+def _partners_to_wake(
+    sid: str, group: frozenset[str], unpassed: dict[frozenset[str], list[str]]
+) -> Iterable[str]:
+    """All at first. After that, only those that the pass has visited since."""
+    if group not in unpassed:
+        unpassed[group] = sorted((one for one in group if one > sid), reverse=True)
+        return group
+    ahead, passed = unpassed[group], []
+    while ahead and ahead[-1] < sid:
+        passed.append(ahead.pop())
+    return passed
 
 
 def _services(cluster: Cluster) -> dict[str, Service]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ..cluster import MOVING, Cluster, NodeStatus, Service
@@ -11,6 +10,9 @@ from ..load import imbalance, load_of
 from ..rules import EffectiveRules, effective_rules
 from .topsis import node_scores
 from .usage import NOTHING, Usage
+from .votes import Votes
+
+_NO_VOTES: Mapping[str, int] = {}
 
 
 def occupied(service: Service) -> tuple[str, ...]:
@@ -58,7 +60,7 @@ class Scheduler:
         twin = copy.copy(self)
         twin.usage, twin.services = self.usage.copy(), dict(self.services)
         twin.moving, twin.status = set(self.moving), dict(self.status)
-        twin._starting = dict(self._starting)
+        twin._starting, twin._votes = dict(self._starting), Votes()
         return twin
 
     def begin_round(self) -> None:
@@ -76,6 +78,8 @@ class Scheduler:
         old, self.services[sid] = self.services[sid], service
         if (old.state, old.node, old.target) == (service.state, service.node, service.target):
             return
+        if sid in self.rules.together:
+            self._votes.change(sid, self._vote(sid))
         if (before := occupied(old)) != (after := occupied(service)):
             for node in before:
                 self.usage.occupy(sid, node, -1)
@@ -115,13 +119,14 @@ class Scheduler:
             return None
         service = self.services[sid]
         barred = self.barred(sid) if sid in self.rules.apart else ()
-        votes = self._votes(sid) if sid in self.rules.together else ()
+        group = self.rules.together.get(sid)
+        votes = self._votes.of_partners(sid, group, self._vote) if group else _NO_VOTES
         if stay and self._may_linger(sid) and (service.node in votes or service.node not in barred):
             return service.node
         if barred:
             options = [node for node in options if node not in barred]
-        if voted := [node for node in sorted(set(votes)) if node in options]:
-            return max(voted, key=Counter(votes).__getitem__) if voted[1:] else voted[0]
+        if voted := [node for node in sorted(votes) if node in options]:
+            return max(voted, key=votes.__getitem__)
         if service.maintenance_node in options:
             return service.maintenance_node
         if stay and service.node in options:
@@ -136,14 +141,10 @@ class Scheduler:
         table = self.rules.tables.get(sid)
         return table is None or node in table
 
-    def _votes(self, sid: str) -> list[str]:
-        """For each partner, the online node where it is or is going."""
-        votes = []
-        for partner in self.rules.together[sid]:
-            if partner != sid and partner in self.services:
-                nodes = occupied(self.services[partner])
-                votes += [node for node in nodes if self.status[node] == "online"][-1:]
-        return votes
+    def _vote(self, sid: str) -> str | None:
+        """The online node where a resource is or is going."""
+        nodes = occupied(self.services[sid]) if sid in self.services else ()
+        return next((node for node in nodes[::-1] if self.status[node] == "online"), None)
 
     def _best(self, sid: str, options: Sequence[str]) -> str:
         usage = self.usage
@@ -174,6 +175,7 @@ class Scheduler:
 
     def _read_nodes(self) -> None:
         self.online = tuple(node for node, status in self.status.items() if status == "online")
+        self._votes = Votes()
         self._preferred: dict[int, tuple[str, ...]] = {}
         mode, usage = self.crs.mode, self.usage
         unmeasured = [
