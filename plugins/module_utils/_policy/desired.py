@@ -60,10 +60,15 @@ def desired_state(cluster: Cluster, policy: Policy, *, prune: bool = False) -> C
 
 def declared_auto_rebalance(cluster: Cluster, policy: Policy) -> dict[str, bool]:
     """Where the policy itself says whether the balancer may move a guest."""
+    return declared_values(cluster, policy, "auto_rebalance")
+
+
+def declared_values(cluster: Cluster, policy: Policy, name: str) -> dict[str, Any]:
+    """By sid, where the policy gives this field of a resource."""
     mistakes = Mistakes()
     present = _declare(cluster, policy, Finder(cluster), mistakes).present
     mistakes.raise_any()
-    return {sid: one["auto_rebalance"] for sid, one in present.items() if "auto_rebalance" in one}
+    return {sid: fields[name] for sid, fields in present.items() if name in fields}
 
 
 def guests_in_doubt(policy: Policy, cluster: Cluster) -> set[str]:

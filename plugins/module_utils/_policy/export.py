@@ -45,10 +45,12 @@ def _resources(resources: Iterable[Resource]) -> list[dict[str, Any]]:
 def _settings(resource: Resource) -> dict[str, object]:
     # With started or stopped, a nightly run would undo whoever stops or starts a guest.
     state = resource.state if resource.state in ("disabled", "ignored") else None
+    # On a container, true would say that the user means the balancer to restart it.
+    free = None if resource.sid.startswith("ct:") else True
     return _given(
         ha_state=state,
         failback=resource.fails_back,
-        auto_rebalance=not resource.pinned,
+        auto_rebalance=False if resource.pinned else free,
         max_restart=resource.max_restart,
         max_relocate=resource.max_relocate,
         comment=_comment(resource.comment),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from .._model.errors import InputError
-from .document import FORMAT, Policy, QuietPeriod
+from .document import FORMAT, Policy, QuietPeriod, RuleEntry
 from .limits import MOST_RESOURCES, MOST_RULES
 from .mapping import as_mapping
 from .parse_crs import API_KEYS, read_crs
@@ -64,7 +65,7 @@ def draft_policy(data: object, *, bare: bool = False) -> Policy:
     rules = entries("rules", read_rule, MOST_RULES)
     zones = read_zones(top.values.get("zones"), mistakes)
     spread = entries("spread", read_spread)
-    _check_names("rules", (rule.name for rule in rules), mistakes)
+    _check_names("rules", _defined_names(rules), mistakes)
     _check_names("spread", (one.name for one in spread), mistakes)
     if not top.has("zones") and not top.flawed and any(one.across == "zones" for one in spread):
         top.refuse("there are no `zones` to spread across. Add them, or `across: nodes`.", "spread")
@@ -103,6 +104,20 @@ def _entries(value: object, key: str, most: int) -> list[tuple[str, object]]:
     if len(items) > most:
         raise InputError(f"{key}: {len(items):,} entries are more than the limit of {most:,}.")
     return [(f"{key}[{index}]", item) for index, item in enumerate(items) if not is_blank(item)]
+
+
+def _defined_names(rules: Iterable[RuleEntry]) -> Iterator[str]:
+    """Blank for an entry that amends an earlier one or repeats it, as the audit's remedies do."""
+    earlier: dict[str, RuleEntry] = {}
+    for rule in rules:
+        bare = not (rule.selection or rule.nodes or rule.type or rule.affinity or rule.absent)
+        amends = rule.members != "exact" or (bare and rule.enabled is not None)
+        same = replace(
+            rule, place="", selection=rule.selection and replace(rule.selection, place="")
+        )
+        again = rule.name in earlier and (amends or (not bare and same == earlier[rule.name]))
+        earlier.setdefault(rule.name, same)
+        yield "" if again else rule.name
 
 
 def _check_names(key: str, names: Iterable[str], mistakes: Mistakes) -> None:

@@ -13,6 +13,7 @@ from .._policy.document import Policy
 from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.plan import side_effects
+from .._policy.unmet import left_to_a_person
 
 CHANGE_SPEC: dict[str, dict[str, Any]] = {
     "allow_restarts": {"type": "bool", "default": False},
@@ -45,6 +46,8 @@ def declare(session: Session, policy: Policy, prune: bool = False) -> WriteResul
     for warning in side_effects(outcome.before, outcome.after, policy):
         session.warn(warning)
     for warning in not_pruned(outcome.before, outcome.after, policy) if prune else ():
+        session.warn(warning)
+    for warning in left_to_a_person(outcome.after, policy):
         session.warn(warning)
     outcome.require_whole(session.check_mode)
     return outcome

@@ -13,6 +13,7 @@ from ...._model.rules import check_rules
 from ...._policy.selectors import select
 from ..context import AuditContext
 from ..finding import Finding
+from .rules import with_rules_enabled
 
 _MEMBER = re.compile(
     r"([a-z](?:.*[a-z]|.*\d(?=[-_]))?)"
@@ -80,5 +81,10 @@ def _possible_rules(context: AuditContext, families: Families) -> list[Rule]:
         free = name not in context.cluster.rules and len(sids) < len(context.online)
         if free and context.protected.issuperset(sids):
             rules[name] = Rule(name, "resource-affinity", frozenset(sids), "negative")
-    refused = check_rules([*context.in_force, *rules.values()], context.cluster.nodes)
+    if not rules:
+        return []
+    # Beside the rules of today, and beside those that the other remedies add.
+    beside = (context.in_force, with_rules_enabled(context)[0].rules.values())
+    nodes = context.cluster.nodes
+    refused = {name for others in beside for name in check_rules([*others, *rules.values()], nodes)}
     return [rule for name, rule in rules.items() if name not in refused]

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...._model.config import Rule
 from ...._model.phrases import count, listing
+from ...._policy.rule_index import RuleIndex
+from ...._policy.unmet import disabled_rules
 from ..context import AuditContext
 from ..finding import Finding
+from .confinement import with_confinement
 
 _MIGRATED_PREFIX = "ha-group-"
 
@@ -67,7 +71,23 @@ def _ignored(context: AuditContext) -> Iterator[Finding]:
 
 
 def _disabled(context: AuditContext) -> Iterator[Finding]:
-    if names := sorted(name for name, rule in context.cluster.rules.items() if not rule.enabled):
+    names = sorted(name for name, rule in context.cluster.rules.items() if not rule.enabled)
+    if not names:
+        return
+    possible = with_rules_enabled(context)[1]
+    if declared := disabled_rules(context.cluster, context.policy):
+        yield Finding(
+            "rule-disabled",
+            "blocker",
+            tuple(declared),
+            f"The policy declares {listing(declared)}, but on the cluster"
+            f" {'it is' if len(declared) == 1 else 'they are'} disabled, and so without effect.",
+            "Say in the policy whether each is enabled; enabling moves guests at once.",
+            {"rules": len(declared)},
+            {"rules": [{"name": name, "enabled": name in possible} for name in declared]},
+        )
+    if names := sorted(set(names).difference(declared)):
+        entries = [{"name": name, "enabled": True} for name in names if name in possible]
         yield Finding(
             "rule-disabled",
             "info",
@@ -75,8 +95,18 @@ def _disabled(context: AuditContext) -> Iterator[Finding]:
             f"Disabled, and so without effect: {count(len(names), 'rule')}, {listing(names)}.",
             "Delete what is no longer wanted, and enable the rest; that moves guests at once.",
             {"rules": len(names)},
-            {"rules": [{"name": name, "enabled": True} for name in names]},
+            {"rules": entries} if entries else {},
         )
+
+
+def with_rules_enabled(context: AuditContext) -> tuple[RuleIndex, set[str]]:
+    """The rules after the other remedies, with each disabled one that then fits; and its name."""
+    index, possible = with_confinement(context)[0], set()
+    for name, stored in sorted(context.cluster.rules.items()):
+        if not stored.enabled and not index.blamed_with(rule := replace(stored, enabled=True)):
+            index.put(name, rule)
+            possible.add(name)
+    return index, possible
 
 
 def _no_spare_node(context: AuditContext) -> Iterator[Finding]:
