@@ -10,8 +10,9 @@ author: The evenkeel.pve maintainers
 description:
   - Replays the last week of each guest's load through the model of Proxmox's balancer, in dynamic
     mode, for a grid of thresholds, margins, hold durations and both methods.
-  - Recommends the setting with the fewest migrations among those that do the job without sending a
-    guest back and forth, or leaving the balancer off.
+  - Recommends the setting that best trades imbalance against migrations over several variations
+    of that week, or leaving the balancer off. In none of them may it send a guest back and forth,
+    or pass the policy's C(max_migrations_per_hour).
   - Only HA guests that are not pinned move. Give O(policy) to tune for guests not yet enrolled.
 positional: policy
 options:
@@ -20,7 +21,7 @@ options:
     type: dict
     required: true
   policy:
-    description: A policy to apply in thought first.
+    description: A policy to take as applied.
     type: dict
   target:
     description:
@@ -65,8 +66,8 @@ _value:
     candidates:
       description:
         - Each setting (C(threshold), C(margin), C(hold_duration), C(method)) and how it fared.
-        - The counts are C(migrations), C(migrations_per_day), those in the C(busiest_hour),
-          C(bounces) and C(restarts).
+        - The counts are C(migrations), C(migrations_per_day), the guests moved in the
+          C(busiest_hour), C(bounces) and C(restarts).
         - C(out_of_balance) and C(out_of_balance_last_day) are percent of the time. C(excess) is the
           mean imbalance above the target, and C(mean_imbalance) the mean of all of it.
         - C(restless) means that the replay was given up for too many migrations. C(exact) means
@@ -74,7 +75,10 @@ _value:
       type: list
       elements: dict
     expected:
-      description: The recommended candidate, or null.
+      description:
+        - The recommended candidate, or null. Its figures are a forecast, from variations of the
+          week that had no part in the choice.
+        - C(migrations_range) is the fewest and the most migrations to expect.
       type: dict
     present:
       description: The snapshot's own setting, if its balancer is on in dynamic mode.
@@ -98,13 +102,15 @@ from collections.abc import Callable
 from typing import Any
 
 from ..module_utils._analysis.tuning import tune as tuning
+from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank, read_percent
 from ..plugin_utils._filters import as_filter, imagined
 
 
 def tune(snapshot: object, policy: object = None, *, target: object = None) -> dict[str, Any]:
     percent = None if is_blank(target) else read_percent(target, "target")
-    return tuning.tune(imagined(snapshot, policy), percent).as_dict()
+    limit = parse_policy(policy).rollout.most_per_hour
+    return tuning.tune(imagined(snapshot, policy), percent, most_per_hour=limit).as_dict()
 
 
 class FilterModule:

@@ -11,6 +11,7 @@ from .._model.config import Affinity, RuleType
 MemoryBasis = Literal["expected", "configured", "used"]
 
 FORMAT = 1
+DEFAULT_MIGRATIONS_PER_HOUR = 30
 QDEVICE = "qdevice"  # in a zone: where the QDevice stands
 
 SelectorKind = Literal["id", "range", "name", "tag", "pool", "all", "query"]
@@ -91,6 +92,11 @@ class RolloutSettings:
     observe: int | None = None  # seconds
     pilot_observe: int | None = None
     max_migrations_per_hour: float | None = None
+
+    @property
+    def most_per_hour(self) -> float:
+        limit = self.max_migrations_per_hour
+        return DEFAULT_MIGRATIONS_PER_HOUR if limit is None else limit
 
 
 @dataclass(frozen=True, slots=True)

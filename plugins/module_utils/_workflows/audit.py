@@ -70,7 +70,7 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
     session.say("Checking it, and forecasting the loss of each node.")
     found = audit(cluster, request.policy)
     untuned = _reason_not_to_tune(cluster, request)
-    tuning = None if untuned else _tune(session, found)
+    tuning = None if untuned else _tune(session, found, request.policy)
     section = assessment(cluster, request.policy, found, tuning) | {"untuned": untuned}
     save_section(session, cluster, "assessment", section)
     _tell(session, section)
@@ -105,10 +105,10 @@ def _reason_not_to_tune(cluster: Cluster, request: AuditRequest) -> str | None:
     return None
 
 
-def _tune(session: Session, found: Audit) -> Tuning:
+def _tune(session: Session, found: Audit, policy: Policy) -> Tuning:
     if any(guest.history for guest in found.cluster.guests.values()):
         session.say("Replaying the recorded load with different settings.")
-    return tune(found.cluster)
+    return tune(found.cluster, most_per_hour=policy.rollout.most_per_hour)
 
 
 def _tell(session: Session, section: Mapping[str, Any]) -> None:

@@ -15,7 +15,6 @@ from ..audit.finding import Finding
 from ..history.indicators import Indicators
 from ..safeguards.pins import unpinned
 
-DEFAULT_MIGRATIONS_PER_HOUR = 30
 TOO_OLD = "version-too-old"
 _NEVER_WAIVED = (TOO_OLD, "no-quorum")  # no step could work
 
@@ -97,8 +96,7 @@ def breaches(
     cluster: Cluster, seen: Indicators, policy: Policy, pilot: Collection[str] | None
 ) -> list[str]:
     """What is known to have gone wrong. An unread journal is judged apart."""
-    limit = policy.rollout.max_migrations_per_hour
-    found = seen.known_breaches(DEFAULT_MIGRATIONS_PER_HOUR if limit is None else limit)
+    found = seen.known_breaches(policy.rollout.most_per_hour)
     moved = {move.sid for move in seen.balancer_moves}
     if pilot is not None and (strays := moved.difference(pilot)):
         found.append(f"The balancer moved {cluster.labels(strays)}, outside the pilot.")

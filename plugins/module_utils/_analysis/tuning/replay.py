@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -42,7 +42,7 @@ class Candidate:
     setting: Setting
     migrations: int  # the balancer's decisions; a keep-together group is one
     migrations_per_day: float
-    busiest_hour: int
+    busiest_hour: int  # guests, as the rollout's gate counts them
     bounces: int
     restarts: int
     out_of_balance: float  # percent of the time
@@ -51,9 +51,13 @@ class Candidate:
     mean_imbalance: float
     restless: bool  # the replay was given up, and the figures are for the part before
     exact: bool
+    migrations_range: tuple[int, int] | None = None  # of a forecast
+    picks: Sequence[BalancerPick] = ()
 
     def as_dict(self) -> dict[str, Any]:
-        figures = asdict(self)
+        figures = asdict(replace(self, picks=()))
+        del figures["picks"]
+        figures["migrations_range"] = self.migrations_range and list(self.migrations_range)
         return {**figures.pop("setting"), **figures}
 
 
@@ -151,14 +155,15 @@ class _Run:
         self._now = self._sample_end = 0  # seconds
         self._stalled_since = self._retry_at = 0
         self._retry_above = 0.0
-        self._moved_at: list[int] = []
+        self._picks: list[BalancerPick] = []
+        self._moved_at: list[int] = []  # once for each guest
         self._left: dict[tuple[str, str], int] = {}
         self._bounces = self._restarts = self._seconds_out = self._lately_out = 0
         self._excess = self._imbalance = 0.0
 
     def live_through(self, moment: _Moment) -> None:
         self._sample_end += moment.sample.seconds
-        while self._now < self._sample_end and len(self._moved_at) < self._stage.most_moves:
+        while self._now < self._sample_end and len(self._picks) < self._stage.most_moves:
             view = moment.view(self._rounds.fingerprint, self._residents)
             rounds_left = -((self._now - self._sample_end) // ROUND_SECONDS)
             wait = self._hold - self._held
@@ -178,8 +183,8 @@ class _Run:
         hourly = (bisect_left(times, time + HOUR) - at for at, time in enumerate(times))
         return Candidate(
             setting=self._setting,
-            migrations=len(times),
-            migrations_per_day=round(len(times) * DAY / seconds, 2),
+            migrations=len(self._picks),
+            migrations_per_day=round(len(self._picks) * DAY / seconds, 2),
             busiest_hour=max(hourly, default=0),
             bounces=self._bounces,
             restarts=self._restarts,
@@ -187,8 +192,9 @@ class _Run:
             out_of_balance_last_day=round(100 * self._lately_out / min(seconds, DAY), 2),
             excess=round(self._excess / seconds, 3),
             mean_imbalance=round(self._imbalance / seconds, 2),
-            restless=len(times) >= self._stage.most_moves,
+            restless=len(self._picks) >= self._stage.most_moves,
             exact=self._exact,
+            picks=self._picks,
         )
 
     def _spend(self, rounds: int, view: _View) -> None:
@@ -225,7 +231,8 @@ class _Run:
             if not rounds.at_rest:
                 rounds.play()
         self._residents = self._stage.residents(rounds)
-        self._moved_at.append(self._now)
+        self._picks.append(pick)
+        self._moved_at += [self._now] * (1 + len(pick.partners))
         self._stalled_since = self._retry_at = self._now
         left = self._left.get((pick.sid, pick.target))
         self._bounces += left is not None and self._now - left <= BOUNCE_SECONDS

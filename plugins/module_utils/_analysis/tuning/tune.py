@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from typing import Any, Literal
@@ -13,29 +13,30 @@ from ..._model.phrases import count, duration, listing
 from ..._model.scheduler.balancer import bundles
 from ..._model.scheduler.forecast import forecast
 from ..._model.scheduler.rounds import Rounds
+from ..._policy.document import DEFAULT_MIGRATIONS_PER_HOUR
 from ..history.guest_load import DAY, HOUR, RecordedLoad, recorded_load, with_trends
+from ..history.prediction import Variation, in_detail, varied
+from .choice import SAFE_HOLD, Chooser, helps
 from .replay import OFF, Candidate, Setting, replay
 
 MOST_GUESTS_TUNED_UNASKED = 500
 
 Verdict = Literal["balance", "leave_off", "unknown"]
 
-MARGINS = (1, 3, 5, 10)
-HOLDS = (3, 12, 30)
-USUAL_HOLD = 12  # two minutes: longer than any spike that a minute's average can hide
+THRESHOLDS = (0.5, 0.7, 1, 1.5)  # times the target
+MARGINS = (1, 5, 10, 20, 30)
+SHORT_HOLDS = (12, 60, 180)
+TOPSIS_MARGIN = 10
 SHORTEST_HISTORY = 6 * HOUR
 TOLERATED_TIME = 5  # percent of the time out of balance
-WORTHWHILE = 0.25  # the part of the excess imbalance that the balancer must remove
 MOST_TOPSIS_CANDIDATES = 10_000  # guests times nodes
-_EXACT_REPLAYS = 3
-_API_KEYS = {
-    "mode": MODE,
-    "auto_rebalance": AUTO_REBALANCE,
+_TUNED = {
     "threshold": THRESHOLD,
     "margin": MARGIN,
     "hold_duration": HOLD_DURATION,
     "method": METHOD,
 }
+_API_KEYS = {"mode": MODE, "auto_rebalance": AUTO_REBALANCE, **_TUNED}
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,17 @@ class Tuning:
         }
 
 
-def tune(cluster: Cluster, target: float | None = None) -> Tuning:
-    """Only enrolled guests that are not pinned move, so pass the cluster as it is meant to be."""
+def tune(
+    cluster: Cluster,
+    target: float | None = None,
+    *,
+    most_per_hour: float = DEFAULT_MIGRATIONS_PER_HOUR,
+    fixed: Collection[str] = (),
+) -> Tuning:
+    """Only enrolled guests that are not pinned move, so pass the cluster as it is meant to be.
+
+    The `crs` keys in `fixed` keep the cluster's values, and the others are chosen to suit them.
+    """
     nodes = sum(node.online for node in cluster.nodes.values())
     target = default_target(nodes) if target is None else target
     present = _setting_of(cluster.crs)
@@ -100,15 +110,21 @@ def tune(cluster: Cluster, target: float | None = None) -> Tuning:
         return Tuning("unknown", lack, target)
 
     with_topsis = len(load.sids) * nodes <= MOST_TOPSIS_CANDIDATES
-    settings = dict.fromkeys([*_grid(target, with_topsis), *filter(None, [present])])
-    off, *quick = replay(settled.after, load, [OFF, *settings], target, exact=False)
-    results = {candidate.setting: candidate for candidate in quick}
+    given = {name: getattr(cluster.crs, name) for name, key in _TUNED.items() if key in fixed}
+    grid = [Setting(**{**asdict(one), **given}) for one in _grid(target, with_topsis)]
+    settings = dict.fromkeys([*grid, *filter(None, [present])])
+    chooser = Chooser(settled.after, in_detail(load), target, most_per_hour)
+    week = varied(chooser.load, settled.after, Variation())
+    off, *tried = replay(settled.after, week, [OFF, *settings], target, exact=False)
+    results = {candidate.setting: candidate for candidate in tried}
     best = None
     if _needs_balancer(off):
-        best = _confirmed_choice(settled.after, load, results, off, target)
+        best = chooser.choose([results[one] for one in dict.fromkeys(grid)], off)
+    if best:
+        results[best.setting] = best
     return Tuning(
         verdict="balance" if best else "leave_off",
-        reason=_reason(best, off, list(results.values()), load, target),
+        reason=_reason(best, off, tried, chooser),
         target=target,
         seconds=load.seconds,
         candidates=list(results.values()),
@@ -131,11 +147,14 @@ def _setting_of(crs: Crs) -> Setting | None:
 
 
 def _grid(target: float, with_topsis: bool) -> list[Setting]:
-    scaled = (min(max(round(target * factor), 1), 99) for factor in (0.7, 1, 1.5, 2))
+    scaled = (min(max(round(target * factor), 1), 99) for factor in THRESHOLDS)
     thresholds = sorted({*scaled, 30})
-    grid = list(product(thresholds, MARGINS, HOLDS, ["bruteforce"]))
+    # Below the target, a short hold or topsis would only follow every swing.
+    from_target = [threshold for threshold in thresholds if threshold >= round(target)]
+    grid = list(product(thresholds, MARGINS, [SAFE_HOLD], ["bruteforce"]))
+    grid += product(from_target, MARGINS, SHORT_HOLDS, ["bruteforce"])
     if with_topsis:
-        grid += product(thresholds, MARGINS, [USUAL_HOLD], ["topsis"])
+        grid += product(from_target, [TOPSIS_MARGIN], [SAFE_HOLD], ["topsis"])
     return [Setting(*values) for values in grid]
 
 
@@ -158,59 +177,10 @@ def _needs_balancer(off: Candidate) -> bool:
     return max(off.out_of_balance, off.out_of_balance_last_day) > TOLERATED_TIME
 
 
-def _confirmed_choice(
-    cluster: Cluster,
-    load: RecordedLoad,
-    results: dict[Setting, Candidate],
-    off: Candidate,
-    target: float,
-) -> Candidate | None:
-    """Choose, replay the choice exactly, and choose again. Updates `results` as it goes."""
-    for _attempt in range(_EXACT_REPLAYS):
-        choice = _calmest(list(results.values()), off, target)
-        if choice is None or choice.exact:
-            return choice
-        [results[choice.setting]] = replay(cluster, load, [choice.setting], target, exact=True)
-    confirmed = [candidate for candidate in results.values() if candidate.exact]
-    return _calmest(confirmed, off, target) or _calmest(list(results.values()), off, target)
-
-
-def _calmest(candidates: Sequence[Candidate], off: Candidate, target: float) -> Candidate | None:
-    """The fewest migrations among those that never bounce and do nearly as well as the best."""
-    helpful = [one for one in candidates if _helps(one, off) and not (one.bounces or one.restless)]
-    if not helpful:
-        return None
-    best = min(helpful, key=lambda one: one.excess)
-    slack = min(0.1 * (off.excess - best.excess), 1.0)
-    good_enough = [
-        one
-        for one in helpful
-        if one.excess <= best.excess + slack
-        and one.out_of_balance <= best.out_of_balance + TOLERATED_TIME
-    ]
-    return min(
-        good_enough,
-        key=lambda one: (
-            one.migrations,
-            one.setting.method != "bruteforce",
-            abs(one.setting.threshold - target),
-            -one.setting.margin,
-            abs(one.setting.hold_duration - USUAL_HOLD),
-        ),
-    )
-
-
-def _helps(candidate: Candidate, off: Candidate) -> bool:
-    return candidate.migrations > 0 and candidate.excess <= (1 - WORTHWHILE) * off.excess
-
-
 def _reason(
-    best: Candidate | None,
-    off: Candidate,
-    candidates: Sequence[Candidate],
-    load: RecordedLoad,
-    target: float,
+    best: Candidate | None, off: Candidate, candidates: Sequence[Candidate], chooser: Chooser
 ) -> str:
+    load, target = chooser.load, chooser.target
     alone = (
         f"Left alone, the cluster is out of balance (above {target:g} %)"
         f" {off.out_of_balance:.0f} % of the time"
@@ -222,6 +192,7 @@ def _reason(
             else duration(load.seconds)
         )
         restarts = f", {best.restarts} of them with a restart" if best.restarts else ""
+        fewest, most = best.migrations_range or (best.migrations, best.migrations)
         share = f"{best.out_of_balance:.0f} %"
         effect = (
             "does not shorten that, but brings"
@@ -231,12 +202,16 @@ def _reason(
         return (
             f"{alone}. The recommended setting {effect} the mean"
             f" imbalance from {off.mean_imbalance:.0f} % to {best.mean_imbalance:.0f} %, with"
-            f" {count(best.migrations, 'migration')} in {span}{restarts}."
+            f" about {count(best.migrations, 'migration')} ({fewest} to {most}) in {span}"
+            f"{restarts}."
         )
     if not _needs_balancer(off):
         return f"{alone}, so there is nothing for the balancer to do."
-    if any(_helps(one, off) for one in candidates):
-        return f"{alone}, but every setting that helps sends guests back and forth."
+    if any(helps(one, off) for one in candidates):
+        return (
+            f"{alone}, but every setting that helps sends guests back and forth, or moves more"
+            f" than {chooser.most_per_hour:g} in an hour."
+        )
     return f"{alone}, but no setting improves on that by much."
 
 
@@ -244,8 +219,8 @@ def _limits(load: RecordedLoad, with_topsis: bool) -> list[str]:
     averages = listing([duration(step) for step in dict.fromkeys([load.steps[-1], load.steps[0]])])
     limits = [
         f"History holds averages over {averages}, and Proxmox decides on samples 10 s apart."
-        " Shorter spikes do not show here, so a short hold may move more guests than foretold.",
-        "The replay starts from today's placement and takes the past load for the coming one.",
+        " Shorter spikes do not show here, so a short hold may move more guests than forecast.",
+        "The replay starts from today's placement, and expects a week much like the past one.",
         "Every migration is taken to succeed within one round and to add no load of its own.",
         "What a node uses beyond its guests is held at its present level.",
     ]
