@@ -40,7 +40,10 @@ def test_a_token_for_one_pool_silently_sees_less(lab):
 
     assert [(r["vmid"], r.get("pool")) for r in read("/cluster/resources?type=vm")] == [(100, None)]
     assert read("/storage") == []
-    assert read("/access/permissions") == {"/pool/web": {"VM.Audit": 1}}
+    assert read("/access/permissions") == {
+        "/pool/web": {"VM.Audit": 1},
+        "/vms/100": {"VM.Audit": 0},
+    }
     assert "vmbr0" not in [row["iface"] for row in read("/nodes/pve1/network")]
     refusal = lab.request("GET", "/nodes/pve2/lxc/200/config", token)
     assert refusal.reason == "Permission check failed (/vms/200, VM.Audit)"

@@ -136,23 +136,26 @@ def test_a_disarm_can_hang(lab):
 
 
 @pytest.mark.parametrize(
-    ("config", "cause"),
+    ("config", "cause", "exit_code"),
     [
-        ({"hostpci0": "0000:01:00"}, "local devices: hostpci0"),
-        ({"ide2": "local:iso/a.iso,media=cdrom"}, "local volume"),
-        ({"scsi0": "fast:vm-100-disk-0"}, "storage 'fast' is not available"),
-        ({"lock": "backup"}, "locked (backup)"),
+        ({"hostpci0": "0000:01:00"}, "local devices: hostpci0", 1),
+        ({"ide2": "local:iso/a.iso,media=cdrom"}, "local volume", 1),
+        ({"scsi0": "fast:vm-100-disk-0"}, "storage 'fast' is not available", 255),
+        ({"lock": "backup"}, "locked (backup)", 255),
     ],
 )
-def test_ha_tries_a_move_that_cannot_work(start_lab, config, cause):
+def test_ha_tries_a_move_that_cannot_work(start_lab, config, cause, exit_code):
     guests = [vm(100, "pve1", config=config)]
     storage = [{"storage": "fast", "type": "zfspool", "nodes": "pve1"}, {"storage": "local"}]
     lab = start_lab(snapshot(guests, resources=enrolled(guests), storage=storage))
     lab.post("/cluster/ha/resources/vm:100/migrate", node="pve2")
     lab.rounds(3)
-    [task] = lab.get("/nodes/pve1/tasks", typefilter="qmigrate")
-    assert cause in task["status"]
-    assert any("service 'vm:100' - migration failed (exit code 1)" in one for one in lab.journal())
+    tasks = lab.get("/nodes/pve1/tasks", typefilter="qmigrate")
+    assert [cause in task["status"] for task in tasks] == [True] * (exit_code == 1)
+    assert any(cause in row["t"] for row in lab.get("/nodes/pve1/syslog", service="pve-ha-lrm"))
+    assert any(
+        f"'vm:100' - migration failed (exit code {exit_code})" in one for one in lab.journal()
+    )
     assert places(lab)["vm:100"] == ("pve1", "running")
 
 

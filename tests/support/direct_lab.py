@@ -43,7 +43,8 @@ class DirectLab(Lab):
 
     def send(self, method, path, params=None, token_id="lab", node=None):
         """The status (0 without an answer) and the body (None if there is none)."""
-        login = f"PVEAPIToken=root@pam!{token_id}={self.simulation.access.secret}"
+        token = token_id if "!" in token_id else f"root@pam!{token_id}"
+        login = f"PVEAPIToken={token}={self.simulation.access.secret}"
         reply = self.exchange(Request(method, path, params or {}, {"authorization": login}), node)
         return reply.status, json.loads(reply.body) if reply.body else None
 

@@ -14,6 +14,6 @@ def cases(name: str) -> list[Any]:
         return [json.loads(line) for line in lines]
 
 
-def conversations() -> list[Any]:
-    paths = sorted(RECORDINGS.glob("api/*.json.gz"))
+def conversations(folder: str = "api") -> list[Any]:
+    paths = sorted(RECORDINGS.glob(f"{folder}/*.json.gz"))
     return [json.loads(gzip.decompress(path.read_bytes())) for path in paths]

@@ -8,24 +8,22 @@ from collections.abc import Callable
 from functools import partial
 
 from ...module_utils._model.cluster import ROUND_SECONDS
-from ...module_utils._model.errors import InputError
-from ...module_utils._model.snapshot import parse_snapshot, parse_version
+from ...module_utils._model.snapshot import parse_version
 from .api.access import Access
 from .api.sections import node_list
 from .certificates import Certificates
-from .cluster import guests, power
-from .cluster.build import add_guest
-from .cluster.healthy import filled_guest
-from .cluster.load import constant
+from .cluster import power
 from .cluster.releases import in_full, kernel_of
 from .cluster.settings import CEPH_STATES, choice, number
-from .cluster.world import EVERY, Host, Machine
+from .cluster.world import EVERY
 from .faults import Fault, parse_fault
+from .guest_events import guest_actions, guest_named, guests_named, host_named
 from .ha.stack import Stack
 
 # The event that ends troubles, and those troubles.
 _OF_NODES = {
     "api-up": ["api-down"],
+    "stats-resume": ["stats-stop"],
     "ssh-up": ["ssh-down"],
     "reboot-works": ["reboot-ignored", "reboot-hangs"],
 }
@@ -46,7 +44,9 @@ class Events:
         self._timed: list[tuple[float, str]] = []
         self._awaited: list[tuple[str, str]] = []
         self._triggered: list[str] = []
-        world, host = self.world, self._host
+        world = self.world
+        self._host = host = partial(host_named, world)
+        self._guest, self._guests = partial(guest_named, world), partial(guests_named, world)
         self._actions: dict[str, Callable[..., object]] = {
             "node-down": lambda node: power.go_down(world, host(node), "power"),
             "node-up": lambda node: power.boot(world, host(node)),
@@ -66,16 +66,9 @@ class Events:
             "command-works": lambda text, *more: self._end(["command-fails"], text, *more),
             "guest-unhealthy": self._sicken,
             "guest-healthy": self._cure,
-            "load": self._set_load,
-            "guest-created": self._create,
-            "guest-removed": self._remove,
-            "guest-moved": lambda guest, node: guests.put_on(
-                world, self._guest(guest), host(node).name
-            ),
-            "guest-started": partial(self._switch, "start"),
-            "guest-stopped": partial(self._switch, "stop"),
-            "backup-starts": lambda guest: guests.start_backup(world, self._guest(guest)),
-            "backup-ends": self._end_backup,
+            **guest_actions(stack),
+            "storage-fails": self._fail_storage,
+            "storage-works": lambda node, storage: host(node).inactive.pop(storage, None),
             "ceph": lambda state: setattr(world, "ceph", choice(CEPH_STATES)(state)),
             "legacy-group": self._add_group,
             "tickets-expire": lambda: access.tickets.clear(),
@@ -132,18 +125,6 @@ class Events:
         self._prepare(event)
         self._awaited.append((text, event))
 
-    def _host(self, name: str) -> Host:
-        return self.world.hosts[choice(list(self.world.hosts))(name)]
-
-    def _guest(self, name: str) -> Machine:
-        guest = self.world.find_guest(name)
-        if guest is None:
-            raise ValueError(f"the lab has no guest {name}")
-        return guest
-
-    def _guests(self, name: str) -> list[Machine]:
-        return list(self.world.guests.values()) if name == EVERY else [self._guest(name)]
-
     def _add_troubles(self, cures: dict[str, list[str]], resolve: Callable[[str], str]) -> None:
         def begin(trouble: str, subject: str = EVERY) -> None:
             self._begin(trouble, subject if subject == EVERY else resolve(subject))
@@ -186,48 +167,9 @@ class Events:
     def _cure(self, guest: str) -> None:
         self._end([f"unhealthy {one.spec.sid}" for one in self._guests(guest)], EVERY)
 
-    def _set_load(self, guest: str, cpu: str, memory: str | None = None) -> None:
-        share = number(0, 1)
-        for one in self._guests(guest):
-            used = (
-                share(memory) * one.maxmem
-                if memory
-                else one.demand.get(constant, (0, one.spec.mem or 0))[1]
-            )
-            one.demand = {constant: (share(cpu) * one.maxcpu, used)}
-            self.world.measure(self.world.hosts[one.node], one)
-
-    def _create(self, vmid: str, node: str, *keys: str) -> None:
-        world, host = self.world, self._host(node)
-        if world.guest_by_id(vmid):
-            raise ValueError(f"guest {vmid} exists")
-        row = {"vmid": vmid, "node": node, "type": "qemu", "status": "running"}
-        row.update(key.partition("=")[::2] for key in keys)
-        try:
-            [spec] = parse_snapshot({"nodes": [{"node": node}], "guests": [row]}).guests.values()
-        except InputError as error:
-            raise ValueError(str(error)) from None
-        guest = add_guest(world, filled_guest(spec, world.origin))
-        guest.timeline.change(world.now - 1, None)
-        world.measure(host, guest)
-
-    def _remove(self, guest: str) -> None:
-        one, world = self._guest(guest), self.world
-        guests.end_jobs(world, lambda job: job.guest is one, "interrupted by signal")
-        del world.guests[one.spec.sid], world.hosts[one.node].guests[one.spec.sid]
-        world.measure(world.hosts[one.node])
-
-    def _switch(self, action: str, guest: str) -> None:
-        one, world = self._guest(guest), self.world
-        if not world.hosts[one.node].up:
-            raise ValueError(f"{guest} is on {one.node}, which is down")
-        if self.stack.manages(one.spec.sid):
-            world.files.request_state(one.spec.sid, "started" if action == "start" else "stopped")
-        guests.switch(world, one, action)
-
-    def _end_backup(self, guest: str) -> None:
-        one = self._guest(guest)
-        guests.end_jobs(self.world, lambda job: job.guest is one and job.task.type == "vzdump")
+    def _fail_storage(self, node: str, storage: str) -> None:
+        known = [row["storage"] for row in self.world.origin.storage or ()]
+        self._host(node).inactive.setdefault(choice(known)(storage), self.world.now)
 
     def _add_group(self, name: str, nodes: str, sid: str) -> None:
         files, row = self.world.files, {"group": name, "type": "group"}

@@ -14,8 +14,10 @@ from .api import (
     control,
     facilities,
     groups,
+    guest_status,
     guests,
     ha_status,
+    hardware,
     inventory,
     login,
     logs,
@@ -24,8 +26,11 @@ from .api import (
     networks,
     nodes,
     options,
+    options_file,
+    pve_files,
     resources,
     rules,
+    storage,
 )
 from .api.access import NOBODY, Access
 from .api.routing import Call, Router, admit
@@ -39,6 +44,7 @@ from .ha.stack import Stack
 _PARTS = (
     *(resources, rules, options, ha_status, inventory, nodes, guests, migration),
     *(logs, metrics, facilities, networks, groups, ceph, login, certificates, control),
+    *(guest_status, storage, hardware, pve_files),
 )
 _ROUTER = Router(route for part in _PARTS for route in part.ROUTES)
 
@@ -58,6 +64,7 @@ class Request:
 class Simulation:
     def __init__(self, snapshot: object) -> None:
         self.world = build_world(snapshot)
+        options_file.store(self.world, options_file.as_text(self.world.options))
         self.stack = Stack(self.world)
         self.access = Access(self.world)
         self.certificates = Certificates(old_ca=self.world.settings.old_ca)

@@ -4,66 +4,92 @@ from __future__ import annotations
 
 import secrets
 import uuid
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from urllib.parse import unquote
 
 from ..cluster.records import ROOT
-from ..cluster.world import Machine, Refusal, World
+from ..cluster.world import Refusal, World
+from .user_file import BUILT_IN, NO_ACCESS, Roles, UserFile
 
 TOKEN_ID = "lab"
-PRIVILEGES = (
-    *("Sys.Audit", "Sys.Console", "Sys.Modify", "Sys.PowerMgmt", "Sys.Syslog"),
-    *("VM.Audit", "VM.Migrate", "VM.PowerMgmt", "VM.Snapshot.Rollback"),
-    *("Datastore.Audit", "Mapping.Audit", "Pool.Audit", "SDN.Audit"),
-)
-_AUDIT = [name for name in PRIVILEGES if name.endswith(".Audit")]
 _TICKET_SECONDS = 7200
+_ALL = dict.fromkeys(sorted(BUILT_IN["Administrator"]), 1)
 
 
-@dataclass(frozen=True)
 class Identity:
-    name: str
-    grants: Mapping[str, frozenset[str]]  # by path; each reaches everything below it
+    """A user or a token. It lasts until user.cfg changes."""
 
-    def privileges(self, path: str) -> set[str]:
-        above = (at for at in self.grants if at == "/" or f"{path}/".startswith(f"{at}/"))
-        return {privilege for at in above for privilege in self.grants[at]}
+    def __init__(self, name: str, file: UserFile, pool_of: Callable[[str], str | None]) -> None:
+        self.name, self._file, self._pool_of = name, file, pool_of
+        user = name.partition("!")[0]
+        # A token with privileges of its own has only those that its user has too.
+        self._holders = {user, name if file.tokens.get(name) else user} - {ROOT}
+        self._known: dict[tuple[str, str | None], Mapping[str, int]] = {}
+
+    def privileges(self, path: str) -> Mapping[str, int]:
+        """Each with 1 if it propagates."""
+        pool = None
+        if self._holders and path.startswith("/vms/"):
+            pool = self._pool_of(path.removeprefix("/vms/"))
+            path = path if path in self._file.acl else "/vms/any"
+        if (path, pool) not in self._known:
+            held = _ALL
+            for holder in self._holders:
+                own = self._granted(self._roles(holder, path, pool))
+                held = {name: own[name] & held[name] for name in held if name in own}
+            self._known[path, pool] = held
+        return self._known[path, pool]
 
     def may(self, privilege: str, path: str = "/") -> bool:
-        return privilege in self.grants.get("/", ()) or privilege in self.privileges(path)
+        return not self._holders or privilege in self.privileges(path)
 
-    def may_on_guest(self, privilege: str, guest: Machine) -> bool:
-        paths = f"/vms/{guest.spec.vmid}", f"/pool/{guest.spec.pool}"
-        return self.may(privilege, paths[0]) or self.may(privilege, paths[1])
+    def _roles(self, holder: str, path: str, pool: str | None) -> Roles:
+        of_pool = self._file.roles_at(holder, f"/pool/{pool}") if pool else {}
+        roles = {**dict.fromkeys(of_pool, 0), **self._file.roles_at(holder, path)}
+        return {} if NO_ACCESS in roles else roles
+
+    def _granted(self, roles: Roles) -> Mapping[str, int]:
+        ranked = sorted(roles, key=roles.__getitem__)
+        return {name: roles[role] for role in ranked for name in self._file.roles.get(role, ())}
 
 
-NOBODY = Identity("", {})
+NOBODY = Identity("", UserFile(), lambda _vmid: None)
 
 
 class Access:
-    """One user, whose tokens share a secret and differ in what they may do."""
+    """The tokens share a secret and differ in what they may do. Only root has a password."""
 
     def __init__(self, world: World) -> None:
         self._world = world
         self.secret, self.password = str(uuid.uuid4()), secrets.token_hex(12)
-        self._user = Identity(ROOT, {"/": frozenset(PRIVILEGES)})
-        self._tokens: dict[str, Identity] = {}
         self.tickets: dict[str, tuple[int, str]] = {}  # when issued, and its CSRF token
-        self.add_token(PRIVILEGES, TOKEN_ID)
+        self.file = UserFile(tokens={f"{ROOT}!{TOKEN_ID}": False})
+        self._identities: dict[str, Identity] = {}
         self.add_token((), "none")
-        self.add_token(_AUDIT, "audit")
-        self.add_token([*_AUDIT, "Sys.Console"], "console")
+        self.add_token(BUILT_IN["PVEAuditor"], "audit")
+        self.add_token([*BUILT_IN["PVEAuditor"], "Sys.Console"], "console")
 
     def add_token(self, privileges: Iterable[str], token_id: str | None = None) -> str:
-        """Each privilege is a name, or `name@path`."""
-        grants: dict[str, frozenset[str]] = {}
-        for privilege in privileges:
-            name, _mark, path = privilege.partition("@")
-            grants[path or "/"] = grants.get(path or "/", frozenset()) | {name}
-        token_id = token_id or f"token{len(self._tokens)}"
-        self._tokens[f"{ROOT}!{token_id}={self.secret}"] = Identity(f"{ROOT}!{token_id}", grants)
+        """Each privilege is a name, or `name@path`, and holds below that path too."""
+        token_id = token_id or f"token{len(self.file.tokens)}"
+        token = f"{ROOT}!{token_id}"
+        self.file.tokens[token] = True
+        grants = [(name, path or "/") for name, _at, path in (p.partition("@") for p in privileges)]
+        for path in {path for _name, path in grants}:
+            for name, at in grants:
+                if at == "/" or f"{path}/".startswith(f"{at}/"):
+                    self.file.roles.setdefault(name, frozenset({name}))
+                    self.file.grant(path, token, name)
         return token_id
+
+    def adopt(self, file: UserFile) -> None:
+        """The lab's own token stays, so that it can still be driven."""
+        file.tokens[f"{ROOT}!{TOKEN_ID}"] = False
+        self.file, self._identities = file, {}
+        pools = {vmid: pool for pool, vmids in file.pools.items() for vmid in vmids}
+        for guest in self._world.guests.values():
+            guest.spec = replace(guest.spec, pool=pools.get(str(guest.spec.vmid)))
 
     def log_in(self, user: str, password: str) -> dict[str, str]:
         if user != ROOT or not (password == self.password or self._valid(password)):
@@ -75,16 +101,26 @@ class Access:
 
     def identify(self, method: str, headers: Mapping[str, str]) -> Identity:
         """Header names are in lower case."""
-        scheme, _mark, token = headers.get("authorization", "").partition("=")
-        if scheme == "PVEAPIToken" and token in self._tokens:
-            return self._tokens[token]
+        scheme, _mark, login = headers.get("authorization", "").partition("=")
+        token, _mark, secret = login.partition("=")
+        if scheme == "PVEAPIToken" and token in self.file.tokens and secret == self.secret:
+            return self._identity(token)
         cookies = (item.strip().partition("=") for item in headers.get("cookie", "").split(";"))
         ticket = unquote(next((v for key, _mark, v in cookies if key == "PVEAuthCookie"), ""))
         if self._valid(ticket) and (
             method == "GET" or headers.get("csrfpreventiontoken") == self.tickets[ticket][1]
         ):
-            return self._user
+            return self._identity(ROOT)
         raise Refusal("Authentication failed!", 401)
+
+    def _identity(self, name: str) -> Identity:
+        if name not in self._identities:
+            self._identities[name] = Identity(name, self.file, self._pool_of)
+        return self._identities[name]
+
+    def _pool_of(self, vmid: str) -> str | None:
+        guest = self._world.guest_by_id(vmid)
+        return guest.spec.pool if guest else None
 
     def _valid(self, ticket: str) -> bool:
         issued = self.tickets.get(ticket)

@@ -9,6 +9,8 @@ from ....module_utils._model.cluster import Row
 from ....module_utils._model.errors import RefusedError
 from ....module_utils._model.notes import Notes, read_notes
 from ....module_utils._model.snapshot import dump_snapshot, split_list
+from ..certificates import fingerprint
+from ..cluster import replication
 from ..cluster.world import Host, Refusal
 from ..ha.view import guest_now, node_now
 from ..node.modules import run_module
@@ -69,6 +71,7 @@ def _snapshot(call: Call) -> Row:
         draining = status.node_status.get(name) == "maintenance"
         node = node_now(world, host, "maintenance" if draining else "online")
         node = replace(node, history=None, uptime=world.now - host.booted)
+        node = replace(node, inactive_storage=sorted(host.inactive))
         nodes[name] = node if host.up else replace(node, status="offline", cpu=None, mem=None)
     try:
         notes = read_notes(world.options.get("description", ""))
@@ -82,7 +85,10 @@ def _snapshot(call: Call) -> Row:
         resources=world.files.resources.parsed,
         rules=world.files.rules.parsed,
         notes=notes,
-        running_tasks=[job.task.as_row() for job in world.jobs],
+        running_tasks=[one.as_row() for one in world.records.tasks.values() if not one.status],
+        replication=world.origin.replication
+        and [{**job.config, **replication.state(world, job)} for job in world.replication],
+        identity=fingerprint(call.lab.certificates.cluster.root),
         unread={},
         options={key: value for key, value in world.options.items() if key != "crs"},
         manager=status.as_manager(),

@@ -1,63 +1,45 @@
-"""One guest: its configuration, status and power."""
+"""One guest: its configuration, snapshots and power."""
 
 from __future__ import annotations
 
-import hashlib
 from functools import partial
 
 from ....module_utils._model.cluster import Row
 from ..cluster import guests
-from ..cluster.files import without_none
-from ..cluster.obstacles import volumes
-from ..cluster.world import Machine, Refusal, World, cpu_fraction
-from .inventory import guest_figures
+from ..cluster.files import digest_of, without_none
+from ..cluster.volumes import snapshots
+from ..cluster.world import Refusal
+from .guest_status import marks
 from .parameters import CONFIG_ID, COUNT, FLAG
 from .resources import check_not_in_error
 from .routing import Call, Route
 
-_OPERATIONS_PER_SECOND = 40
-
 
 def _config(kind: str, call: Call) -> Row:
-    guest = call.guest(kind)
+    guest, snapshot = call.guest(kind), call.params.get("snapshot")
     spec = guest.spec
     config = {
-        **guest.config,
+        **{key: value for key, value in guest.config.items() if key != "lock"},
         "hostname" if spec.is_container else "name": spec.name,
-        "tags": ";".join(spec.tags) or None,
         "template": 1 if spec.template else None,
-        "lock": guest.lock,
+        **marks(guest),
     }
-    digest = hashlib.sha1(repr(config).encode(), usedforsecurity=False).hexdigest()
-    return {**without_none(config), "digest": digest}
+    if snapshot and snapshot not in snapshots(guest):
+        raise Refusal(f"snapshot '{snapshot}' does not exist")
+    shown = snapshots(guest)[snapshot] if snapshot else without_none(config)
+    return {**shown, "digest": digest_of(config)}
 
 
-def _status(kind: str, call: Call) -> Row:
+def _snapshots(kind: str, call: Call) -> list[Row]:
     guest = call.guest(kind)
-    service = call.stack.status.services.get(guest.spec.sid)
-    row = {**guest_figures(call.world, guest), "cpus": guest.maxcpu}
-    row["ha"] = {"managed": 1, "state": service.state} if service else {"managed": 0}
-    if kind == "qemu":
-        row["qmpstatus"] = row["status"]
-        if guest.running:
-            row["blockstat"] = _disk_counters(call.world, guest)
-    return row
-
-
-def _disk_counters(world: World, guest: Machine) -> Row:
-    """A steady stream of requests, whose latency was set by how busy its node was at the time.
-
-    Like QEMU's, the counters begin again when the guest starts or moves.
-    """
-    host, since = world.hosts[guest.node], max(guest.started or 0, guest.arrived)
-    seconds = world.now - since
-    busy = cpu_fraction(host, (host.timeline.at(since) or (0, 0))[0])
-    operations = seconds * _OPERATIONS_PER_SECOND
-    counters = {}
-    for way, nanoseconds in (("rd", 400_000), ("wr", 900_000)):
-        counters[f"{way}_operations"], counters[f"{way}_bytes"] = operations, operations * 4096
-        counters[f"{way}_total_time_ns"] = operations * round(nanoseconds * (1 + 2 * busy))
-    return {volume.key: counters for volume in volumes(world, guest) if not volume.cdrom}
+    here = {"name": "current", "description": "You are here!", "running": int(guest.running)}
+    return [
+        *(
+            {"name": name, "description": "", "snaptime": call.world.began}
+            for name in snapshots(guest)
+        ),
+        without_none({**here, "parent": guest.config.get("parent")}),
+    ]
 
 
 def _switch(kind: str, action: str, call: Call) -> str:
@@ -70,21 +52,21 @@ def _switch(kind: str, action: str, call: Call) -> str:
         name = "hastart" if action == "start" else "hastop"
         return world.end_task(world.start_task(guest.node, name, vmid, call.who.name)).upid
     noun = "CT" if kind == "lxc" else "VM"
-    if guest.lock:
-        raise Refusal(f"{noun} is locked ({guest.lock})")
     if action == "start":
         call.need_quorum()
-        if guest.running:
+        if guest.in_service:
             raise Refusal(f"{noun} {vmid} already running")
     elif kind == "lxc" and not guest.running:
         raise Refusal(f"CT {vmid} not running")
+    if call.params.get("forceStop") and guest.status != "running":
+        action = "stop"
     return guests.switch_soon(world, guest, action, call.who.name).upid
 
 
 def _roll_back(kind: str, call: Call) -> str:
-    """A guest has one snapshot, the `parent` in its configuration, and is stopped in it."""
+    """A guest is stopped in each of its snapshots."""
     guest, name = call.guest(kind), call.params["snapname"]
-    if guest.config.get("parent") == name:
+    if name in snapshots(guest):
         return guests.switch_soon(call.world, guest, "rollback", call.who.name).upid
     task = call.world.start_task(
         guest.node, guest.task_type("rollback"), guest.spec.vmid, call.who.name
@@ -104,7 +86,7 @@ def _routes(kind: str) -> list[Route]:
     path = f"/nodes/{{node}}/{kind}/{{vmid}}"
     return [
         Route(f"GET {path}/config", partial(_config, kind), "VM.Audit", _CONFIG),
-        Route(f"GET {path}/status/current", partial(_status, kind), "VM.Audit"),
+        Route(f"GET {path}/snapshot", partial(_snapshots, kind), "VM.Audit"),
         Route(
             f"POST {path}/snapshot/{{snapname}}/rollback",
             partial(_roll_back, kind),

@@ -3,51 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from ....module_utils._model.cluster import Row
 from ..certificates import fingerprint
+from ..cluster import broadcast
 from ..cluster.files import without_none
 from ..cluster.healthy import GIB
-from ..cluster.obstacles import has_storage
-from ..cluster.world import Host, Machine, World, cpu_fraction
-from .parameters import TEXT, one_of
+from ..cluster.world import Host, Machine, cpu_fraction
+from .guest_status import guest_figures, marks
+from .parameters import TEXT, VMID, invalid, one_of
 from .routing import Call, Route
+from .storage import storage_resources
 
 NODE_DISK = {"disk": 10 * GIB, "maxdisk": 100 * GIB}
-STORAGE_SIZE = 4096 * GIB
-
-
-def guest_figures(world: World, guest: Machine) -> dict[str, Any]:
-    cores, memory = world.usage(guest)
-    spec = guest.spec
-    return {
-        **dict.fromkeys(("disk", "diskread", "diskwrite", "netin", "netout"), 0),
-        **without_none({"tags": ";".join(spec.tags) or None, "lock": guest.lock}),
-        "vmid": spec.vmid,
-        "name": spec.name,
-        "template": int(spec.template),
-        "status": "running" if guest.running else "stopped",
-        "uptime": 0 if guest.started is None else world.now - guest.started,
-        "cpu": cpu_fraction(guest, cores) if guest.running else 0,
-        "mem": round(memory),
-        "memhost": 0 if spec.is_container else round(memory),
-        "maxmem": guest.maxmem,
-        "maxdisk": 32 * GIB,
-    }
 
 
 def _node_row(call: Call, host: Host) -> dict[str, Any]:
     world, name = call.world, host.name
-    online = name in world.seen_from(call.host)
-    row: dict[str, Any] = {"id": f"node/{name}", "type": "node", "node": name, "level": ""}
-    row["status"] = "online" if online else "offline"
-    if call.who.may("Sys.Audit", f"/nodes/{name}"):
+    online, time = name in world.seen_from(call.host), broadcast.of_node(world, host, call.host)
+    row: dict[str, Any] = {"id": f"node/{name}", "type": "node", "node": name}
+    row["status"] = ("online" if time else "unknown") if online else "offline"
+    if time:
+        row["level"] = ""
+    if time and call.who.may("Sys.Audit", f"/nodes/{name}"):
         row.update(maxcpu=host.maxcpu, maxmem=host.maxmem, maxdisk=NODE_DISK["maxdisk"])
         if online:
-            cores, memory = world.usage(host)
+            cores, memory = host.timeline.at(time) or (0, 0)
             row.update(NODE_DISK, cpu=cpu_fraction(host, cores), mem=round(memory))
-            row["uptime"] = world.now - host.booted
+            row["uptime"] = time - host.heard_boot
     return row
 
 
@@ -62,17 +47,26 @@ def _node_resources(call: Call) -> Iterator[Row]:
         yield {**_node_row(call, host), "cgroup-mode": 2, **state}
 
 
+def _reported(call: Call, guest: Machine) -> dict[str, Any]:
+    """Without a report there is not even a name."""
+    report = broadcast.of_guest(call.world, guest, call.host)
+    if report is None:
+        return {"status": "unknown"}
+    listing, time = report
+    spec, row = listing.spec, guest_figures(guest, listing.started, time)
+    row.update(status=listing.status, name=spec.name, template=int(spec.template))
+    row.update(maxcpu=guest.maxcpu, maxmem=spec.maxmem)
+    return {**row, "memhost": 0} if spec.is_container else row
+
+
 def _guest_resources(call: Call) -> Iterator[Row]:
-    world, services, seen = call.world, call.stack.status.services, call.world.seen_from(call.host)
+    world, services = call.world, call.stack.status.services
     for sid, guest in world.guests.items():
-        if not call.who.may_on_guest("VM.Audit", guest):
-            continue
         spec = guest.spec
-        row = {**guest_figures(world, guest), "maxcpu": guest.maxcpu}
-        if guest.node not in seen:
-            lasting = ("vmid", "name", "template", "tags", "lock", "maxcpu", "maxmem", "maxdisk")
-            row = {**{key: row[key] for key in lasting if key in row}, "status": "unknown"}
-        row.update(id=f"{spec.type}/{spec.vmid}", type=spec.type, node=guest.node)
+        if not call.who.may("VM.Audit", f"/vms/{spec.vmid}"):
+            continue
+        row = {**_reported(call, guest), **marks(guest)}
+        row.update(id=f"{spec.type}/{spec.vmid}", type=spec.type, vmid=spec.vmid, node=guest.node)
         if spec.pool and call.who.may("Pool.Audit", f"/pool/{spec.pool}"):
             row["pool"] = spec.pool
         if sid in services:
@@ -82,41 +76,47 @@ def _guest_resources(call: Call) -> Iterator[Row]:
         yield row
 
 
-def _storage_resources(call: Call) -> Iterator[Row]:
-    world = call.world
-    for storage in visible_storage(call):
-        name = storage["storage"]
-        for node in (node for node in world.hosts if has_storage(world, name, node)):
-            yield {
-                "id": f"storage/{node}/{name}",
-                "type": "storage",
-                "node": node,
-                "storage": name,
-                "plugintype": storage.get("type", "dir"),
-                "disk": STORAGE_SIZE // 4,
-                "maxdisk": STORAGE_SIZE,
-                "content": storage.get("content", "images"),
-                "shared": storage.get("shared", 0),
-                "status": "available" if node in world.seen_from(call.host) else "unknown",
-            }
+def _network_resources(call: Call) -> Iterator[Row]:
+    zone = {"type": "network", "network-type": "zone", "network": "localnetwork", "status": "ok"}
+    if call.who.may("SDN.Audit", "/sdn/zones/localnetwork"):
+        for node in call.world.hosts:
+            yield {**zone, "id": f"network/{node}/zone/localnetwork", "node": node}
 
 
-def visible_storage(call: Call) -> list[Row]:
-    rows = call.world.origin.storage or ()
-    return [row for row in rows if call.who.may("Datastore.Audit", f"/storage/{row['storage']}")]
+def _pool_resources(call: Call) -> Iterator[Row]:
+    running: dict[str | None, list[Row]] = {pool: [] for pool in _pool_names(call)}
+    for guest in call.world.guests.values():
+        if guest.spec.pool in running and (row := _reported(call, guest)).get("uptime"):
+            running[guest.spec.pool].append(row)
+    for pool, rows in running.items():
+        sums = {key: sum(row[key] for row in rows) for key in ("mem", "maxmem", "maxcpu") if rows}
+        if rows:
+            sums["cpu"] = sum(row["cpu"] * row["maxcpu"] for row in rows) / (sums["maxcpu"] or 1)
+            sums["uptime"] = max(row["uptime"] for row in rows)
+        yield {"id": f"/pool/{pool}", "type": "pool", "pool": pool, **sums}
 
 
 def _pool_names(call: Call) -> list[str]:
     pools = {guest.spec.pool for guest in call.world.guests.values() if guest.spec.pool}
+    pools.update(call.lab.access.file.pools)
     return sorted(pool for pool in pools if call.who.may("Pool.Audit", f"/pool/{pool}"))
 
 
 def _resources(call: Call) -> list[Row]:
-    kinds = {"vm": _guest_resources, "node": _node_resources, "storage": _storage_resources}
+    kinds = {"vm": _guest_resources, "node": _node_resources, "storage": storage_resources}
     if wanted := call.params.get("type"):
         return list(kinds[wanted](call)) if wanted in kinds else []
-    pools = [{"id": f"/pool/{pool}", "type": "pool", "pool": pool} for pool in _pool_names(call)]
-    return [*pools, *(row for rows in kinds.values() for row in rows(call))]
+    every = _pool_resources, *kinds.values(), _network_resources
+    return [row for rows in every for row in rows(call)]
+
+
+def _next_id(call: Call) -> str:
+    """It reserves nothing."""
+    world, asked = call.world, call.params.get("vmid")
+    if asked and world.guest_by_id(asked):
+        raise invalid({"vmid": f"VM {asked} already exists"})
+    lowest = asked or int(world.options.get("next-id", {}).get("lower", 100))
+    return str(next(vmid for vmid in count(lowest) if not world.guest_by_id(vmid)))
 
 
 def _pools(call: Call) -> list[Row]:
@@ -153,6 +153,7 @@ _KINDS = {"type": one_of("vm", "storage", "node", "sdn")}
 ROUTES = [
     Route("GET /nodes", _nodes),
     Route("GET /cluster/resources", _resources, params=_KINDS),
+    Route("GET /cluster/nextid", _next_id, params={"vmid": VMID}),
     Route("GET /cluster/status", _status, "Sys.Audit"),
     Route("GET /pools", _pools, params={"poolid": TEXT, "type": one_of("qemu", "lxc", "storage")}),
 ]

@@ -6,7 +6,7 @@ from ....module_utils._model.cluster import Row
 from .parameters import FLAG, TEXT, required
 from .routing import Call, Route
 
-_ROOTS = ("/", "/access", "/nodes", "/pool", "/sdn", "/storage", "/vms", "/mapping")
+_ROOTS = ("/", "/access", "/access/groups", "/nodes", "/pool", "/sdn", "/storage", "/vms")
 
 
 def _ticket(call: Call) -> Row:
@@ -18,9 +18,10 @@ def _ticket(call: Call) -> Row:
 
 def _permissions(call: Call) -> Row:
     if path := call.params.get("path"):
-        return {path: dict.fromkeys(sorted(call.who.privileges(path)), 1)}
-    paths = [*_ROOTS, *call.who.grants]
-    return {at: dict.fromkeys(sorted(held), 1) for at in paths if (held := call.who.privileges(at))}
+        return {path: call.who.privileges(path)}
+    pooled = (f"/vms/{one.spec.vmid}" for one in call.world.guests.values() if one.spec.pool)
+    paths = [*_ROOTS, *call.lab.access.file.acl, *pooled]
+    return {at: held for at in paths if (held := call.who.privileges(at))}
 
 
 _LOGIN = {

@@ -10,7 +10,7 @@ from typing import TypeVar
 from ....module_utils._model.cluster import Row
 from ..cluster.records import Line, Task
 from ..cluster.world import Refusal, World
-from .parameters import COUNT, FLAG, INTEGER, TEXT, VMID, Param, invalid, matching, one_of
+from .parameters import COUNT, FLAG, INTEGER, TEXT, VMID, Param, invalid, one_of
 from .routing import Call, Route
 
 _T = TypeVar("_T")
@@ -43,7 +43,11 @@ def _cluster_tasks(call: Call) -> list[Row]:
     for task in _newest_first(call):
         if task.status is None or room[task.node] > 0:
             room[task.node] -= 1
-            rows.append({k: v for k, v in task.as_row().items() if k not in ("pid", "pstart")})
+            hidden = ("pstart",) if task.status is None else ("pid", "pstart")
+            row = {key: value for key, value in task.as_row().items() if key not in hidden}
+            # A node's newest task has not been through its list on disk yet.
+            fresh = task.status is None and room[task.node] == _RECENT_PER_NODE - 1
+            rows.append(row if fresh else {**row, "saved": str(int(task.status is not None))})
     return rows
 
 
@@ -61,7 +65,8 @@ def _node_tasks(call: Call) -> list[Row]:
         and get("userfilter", "") in task.user
         and get("since", 0) <= task.starttime <= get("until", math.inf)
     ]
-    return [{"status": "RUNNING", **task.as_row()} for task in _page(call, tasks)]
+    active = {"status": "RUNNING", "saved": "0"}
+    return [{**task.as_row(), **({} if task.status else active)} for task in _page(call, tasks)]
 
 
 def _task(call: Call) -> Task:
@@ -97,9 +102,10 @@ def _syslog(call: Call) -> list[Row]:
         if line.node == call.host.name and since <= line.time <= until
         if service in ("", line.service)
     ]
-    page = _page(call, list(enumerate(lines, 1)))
-    rows: list[Row] = [{"n": number, "t": journal_text(world, line)} for number, line in page]
-    return rows if lines else [{"n": 1, "t": "-- No entries --"}]
+    page = _page(call, list(enumerate(lines or [None], 1)))
+    return [
+        {"n": n, "t": journal_text(world, one) if one else "-- No entries --"} for n, one in page
+    ]
 
 
 def _moment(call: Call, key: str, default: float) -> float:
@@ -132,7 +138,7 @@ def _cluster_log(call: Call) -> list[Row]:
 
 
 _PAGE = {"start": COUNT, "limit": COUNT}
-_DATE = matching(r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?", "value does not match the regex pattern")
+_DATE = Param(pattern=r"\d{4}-\d\d-\d\d( \d\d:\d\d(:\d\d)?)?")
 _JOURNAL = {**_PAGE, "service": TEXT, "since": _DATE, "until": _DATE}
 _TASKS = {
     **_PAGE,

@@ -8,7 +8,9 @@ from functools import partial
 from ....module_utils._model.cluster import ROUND_SECONDS, Row
 from ....module_utils._model.history import History
 from ....module_utils._model.load import Amount
+from ..cluster.guest_config import boot_disk_size
 from ..cluster.world import Host, Machine, Refusal, cpu_fraction
+from .inventory import NODE_DISK
 from .parameters import FLAG, INTEGER, TEXT, one_of, required
 from .routing import Call, Route
 
@@ -22,6 +24,9 @@ _FRAMES = {
 }
 _EXPORT_SECONDS = 1800
 _BYTES_PER_CORE_SECOND = 2**20
+_NO_PRESSURE = {
+    f"pressure{kind}{share}": 0 for kind in ("cpu", "io", "memory") for share in ("some", "full")
+}
 
 Figures = dict[str, float]
 
@@ -34,6 +39,12 @@ def _node_figures(host: Host, used: Amount) -> Figures:
         "maxcpu": host.maxcpu,
         "memused": used[1],
         "memtotal": host.maxmem,
+        "memavailable": max(host.maxmem - used[1], 0),
+        "arcsize": host.spec.arcsize or 0,
+        "rootused": NODE_DISK["disk"],
+        "roottotal": NODE_DISK["maxdisk"],
+        "swapused": 0,
+        "swaptotal": 0,
         "netin": traffic,
         "netout": traffic / 2,
         "loadavg": used[0],
@@ -46,13 +57,17 @@ def _node_figures(host: Host, used: Amount) -> Figures:
     }
 
 
-def _guest_figures(guest: Machine, used: Amount) -> Figures:
+def _guest_figures(guest: Machine, disk_size: int, used: Amount) -> Figures:
     cpu, traffic = cpu_fraction(guest, used[0]), used[0] * _BYTES_PER_CORE_SECOND
     return {
         "cpu": cpu,
         "maxcpu": guest.maxcpu,
         "mem": used[1],
         "maxmem": guest.maxmem,
+        "memhost": used[1] + guest.overhead,
+        "disk": 0,
+        "maxdisk": disk_size,
+        **_NO_PRESSURE,
         "netin": traffic,
         "netout": traffic / 2,
         "diskread": traffic,
@@ -75,15 +90,9 @@ def _rows(
             continue
         used = measured.timeline.at(time - step // 2)
         if used is None or used != previous:
-            previous, row = used, figures(used) if used else _switched_off(measured)
+            previous, row = used, figures(used) if used else {}
         rows[time] = row
     return rows
-
-
-def _switched_off(measured: Host | Machine) -> Figures:
-    if isinstance(measured, Host):
-        return {}
-    return {"maxcpu": measured.maxcpu, "maxmem": measured.maxmem}
 
 
 def _recorded(history: History, frame: str) -> Callable[[int], Figures] | None:
@@ -120,7 +129,7 @@ def _guest_history(call: Call) -> list[Row]:
     guest = call.world.guest_by_id(call.params["vmid"])
     if guest is None:
         raise Refusal(f"RRD error: no such guest '{call.params['vmid']}'")
-    rows = _rows(call, guest, partial(_guest_figures, guest))
+    rows = _rows(call, guest, partial(_guest_figures, guest, boot_disk_size(guest.config)))
     return [{"time": time, **row} for time, row in rows.items()]
 
 

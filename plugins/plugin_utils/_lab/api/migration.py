@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from ....module_utils._model.cluster import Row
-from ..cluster import guests, obstacles
+from ..cluster import devices, guests, obstacles, replication, volumes
 from ..cluster.healthy import GIB
+from ..cluster.records import ROOT
 from ..cluster.world import Machine, Refusal
 from .parameters import AMOUNT, CIDR, COUNT, FLAG, NODE, TEXT, invalid, one_of, required
 from .routing import Call, Route
@@ -15,8 +16,8 @@ from .routing import Call, Route
 
 def _unlocked(call: Call, kind: str) -> Machine:
     guest = call.guest(kind)
-    if guest.lock:
-        raise Refusal(f"{'CT' if kind == 'lxc' else 'VM'} is locked ({guest.lock})")
+    if fault := obstacles.lock_fault(guest):
+        raise Refusal(fault)
     return guest
 
 
@@ -28,15 +29,16 @@ def _hindrances(call: Call, guest: Machine) -> dict[str, Row]:
         if call.stack.manages(sid):
             reasons["blocking-ha-resources"] = call.stack.view.blockers(sid, node)
         if not guest.spec.is_container:
-            reasons["unavailable_storages"] = obstacles.missing_storages(world, guest, node)
-            reasons["unavailable-resources"] = obstacles.missing_mappings(world, guest, node)
+            reasons["unavailable_storages"] = volumes.missing_storages(world, guest, node)
+            reasons["unavailable-resources"] = devices.missing_mappings(world, guest, node)
         found[node] = {key: value for key, value in reasons.items() if value}
     return dict(sorted(found.items()))
 
 
 def _preconditions(kind: str, call: Call) -> Row:
     guest = _unlocked(call, kind)
-    hindrances, devices = _hindrances(call, guest), obstacles.devices(guest)
+    hindrances = _hindrances(call, guest)
+    used = {device.key: device.mapping for device in devices.devices(guest)}
     allowed = [node for node, reasons in hindrances.items() if not reasons]
     row: dict[str, Any] = {"running": int(guest.running)}
     if partners := call.stack.view.partners(guest.spec.sid):
@@ -55,12 +57,12 @@ def _preconditions(kind: str, call: Call) -> Row:
                 "cdrom": int(v.cdrom),
                 "is_unused": int("unused" in v.key),
             }
-            for v in obstacles.volumes(call.world, guest)
+            for v in volumes.volumes(call.world, guest.config)
             if not v.shared
         ],
-        "local_resources": [key for key, name in devices.items() if not name],
-        "mapped-resources": [key for key, name in devices.items() if name],
-        "mapped-resource-info": {key: {"name": name} for key, name in devices.items() if name},
+        "local_resources": [key for key, name in used.items() if not name],
+        "mapped-resources": [key for key, name in used.items() if name],
+        "mapped-resource-info": {key: {"name": name} for key, name in used.items() if name},
     }
 
 
@@ -71,12 +73,18 @@ def _migrate(kind: str, call: Call) -> str:
     call.need_quorum()
     if target not in world.hosts:
         raise Refusal(f"no such cluster node '{target}'")
+    if call.params.get("force") and user != ROOT:
+        raise invalid({"force": "Only root may use this option."})
     guest = _unlocked(call, kind)
     if guest.running and not (call.params.get("online") or call.params.get("restart")):
         option = (
             "container without --online or --restart" if kind == "lxc" else "VM without --online"
         )
         raise Refusal(f"can't migrate running {option}")
+    if guest.running and kind == "qemu" and not call.params.get("force"):
+        _check_replicated_to(call, guest, target)
+    if refusal := obstacles.move_refusal(world, guest, target):
+        raise Refusal(refusal)
     if call.stack.manages(guest.spec.sid):
         return _through_ha(call, guest, target)
     if failure := _cannot_be_live(call, guest):
@@ -90,7 +98,18 @@ def _migrate(kind: str, call: Call) -> str:
         if restarts and guest.node in world.quorate:
             guests.switch(world, guest, "start")
 
-    return guests.migrate(world, guest, target, done, user).upid
+    return guests.migrate(
+        world, guest, target, done, user, force=bool(call.params.get("force"))
+    ).upid
+
+
+def _check_replicated_to(call: Call, guest: Machine, target: str) -> None:
+    jobs = replication.jobs_of(call.world, guest)
+    if jobs and target not in jobs:
+        raise Refusal(
+            f"Cannot live-migrate replicated VM to node '{target}' - not a replication target."
+            " Use 'force' to override."
+        )
 
 
 def _cannot_be_live(call: Call, guest: Machine) -> str | None:
@@ -98,7 +117,8 @@ def _cannot_be_live(call: Call, guest: Machine) -> str | None:
         return None
     if guest.spec.is_container:
         return None if call.params.get("restart") else "lxc live migration is not implemented"
-    local = any(not volume.shared for volume in obstacles.volumes(call.world, guest))
+    disks = volumes.volumes(call.world, guest.config)
+    local = any(not (disk.shared or disk.cdrom) and disk.in_use for disk in disks)
     if local and not call.params.get("with-local-disks"):
         return "can't live migrate attached local disks without with-local-disks option"
     return None

@@ -10,6 +10,7 @@ from .parameters import TEXT, one_of, required
 from .routing import Call, Route
 
 _BRIDGES = ("bridge", "OVSBridge", "vnet")
+_VNET = {"type": "vnet", "active": "1", "comments": None, "ipam": 0, "vlanaware": 0}
 _INTERFACES = one_of(
     *("bridge", "bond", "eth", "alias", "vlan", "fabric", "OVSBridge", "OVSBond", "OVSPort"),
     *("OVSIntPort", "vnet", "any_bridge", "any_local_bridge", "include_sdn"),
@@ -26,7 +27,9 @@ def _network(call: Call) -> list[Row]:
         call.extras["changes"] = _CHANGES
     if kind in ("any_bridge", "include_sdn", "vnet"):
         vnets = bridges_on(call.world, call.host.name) - {row["iface"] for row in rows}
-        rows += [{"iface": name, "type": "vnet", "active": 1} for name in sorted(vnets)]
+        rows += [
+            {**_VNET, "iface": name, **call.host.vnets.get(name, {})} for name in sorted(vnets)
+        ]
     if not call.who.may("SDN.Audit", "/sdn/zones/localnetwork"):
         rows = [row for row in rows if row.get("type") not in _BRIDGES]
     kinds = _BRIDGES if kind in ("any_bridge", "any_local_bridge") else (kind,)

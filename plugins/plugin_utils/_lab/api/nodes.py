@@ -8,6 +8,7 @@ from ....module_utils._model.cluster import Row
 from ....module_utils._model.phrases import dotted
 from ..cluster import power
 from ..cluster.packages import Package, packages, upgradable
+from ..cluster.processors import cpuinfo
 from ..cluster.world import cpu_fraction
 from .inventory import NODE_DISK
 from .parameters import FLAG, one_of, required
@@ -38,7 +39,12 @@ def _status(call: Call) -> Row:
     return {
         "uptime": call.world.now - host.booted,
         "cpu": cpu_fraction(host, cores),
-        "cpuinfo": host.spec.cpuinfo,
+        "cpuinfo": cpuinfo(host),
+        "idle": 0,
+        "wait": cpu_fraction(host, cores) ** 2 / 25,
+        "ksm": {"shared": host.spec.ksm or 0},
+        "swap": {"total": 0, "used": 0, "free": 0},
+        "kversion": f"Linux {host.kernel} #1 SMP",
         "loadavg": [f"{cores:.2f}"] * 3,
         "memory": {"total": host.maxmem, "used": round(memory), "free": free, "available": free},
         "rootfs": {
@@ -49,7 +55,7 @@ def _status(call: Call) -> Row:
         },
         "pveversion": f"pve-manager/{dotted(host.version)}/{REPOSITORY_ID}",
         "current-kernel": kernel,
-        "boot-info": {"mode": "efi", "secureboot": 0},
+        "boot-info": {"mode": "legacy-bios"},
     }
 
 

@@ -34,6 +34,7 @@ class Param:
     minimum: int | None = None
     maximum: int | None = None
     max_length: int | None = None
+    pattern: str | None = None
     format: Callable[[str, str, Version], Any] | None = None
     is_list: bool = False
     requires: str | None = None
@@ -53,6 +54,8 @@ class Param:
             raise ValueError(f"value '{text}' does not have a value in the enumeration '{listed}'")
         if self.max_length and len(text) > self.max_length:
             raise ValueError(f"value may only be {self.max_length} characters long")
+        if self.pattern and not re.fullmatch(self.pattern, text):
+            raise ValueError("value does not match the regex pattern")
         return self._read_format(name, text, version)
 
     def _read_number(self, text: str) -> int | str:

@@ -128,10 +128,9 @@ def admit(route: Route, call: Call, in_path: Mapping[str, str]) -> None:
 
 def _check_privilege(call: Call, privilege: str, in_path: Mapping[str, str]) -> None:
     path = f"/nodes/{in_path['node']}" if "node" in in_path else "/"
-    guest = None
     if privilege.startswith("VM."):
-        path, guest = f"/vms/{in_path['vmid']}", call.world.guest_by_id(in_path["vmid"])
-    if not (call.who.may_on_guest(privilege, guest) if guest else call.who.may(privilege, path)):
+        path = f"/vms/{in_path['vmid']}"
+    if not call.who.may(privilege, path):
         raise Refusal(f"Permission check failed ({path}, {privilege})", 403)
 
 
@@ -142,9 +141,7 @@ def _forward(world: World, origin: Host, node: str) -> Host:
             f"hostname lookup '{node}' failed - failed to get address info for: {node}:"
             " Name or service not known"
         )
-    if host is not origin:
-        if host.name not in world.seen_from(origin):
-            raise Refusal("No route to host", 595)
-        if world.suffers("api-down", node):
-            raise Refusal("Connection refused", 595)
+    reached = host.name in world.seen_from(origin) and not world.suffers("api-down", node)
+    if host is not origin and not reached:
+        raise Refusal("No route to host" if host.isolated else "Connection refused", 595)
     return host

@@ -48,7 +48,7 @@ _TYPE = one_of(*_FIELDS)
 
 def _shown(call: Call, row: Row, order: int, causes: Collection[str]) -> dict[str, Any]:
     file = call.world.files.rules
-    shown = {**sections.shown(row, file.digest), "order": order}
+    shown = {**sections.shown(row, file.digest, " "), "order": order}
     if row["type"] == "node-affinity":
         shown.setdefault("affinity", "positive")
         if call.host.version < releases.AVOID_RULES:

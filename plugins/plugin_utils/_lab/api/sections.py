@@ -43,11 +43,11 @@ def stored(row: Row, deleted: Collection[str] = ()) -> dict[str, Any]:
     }
 
 
-def shown(row: Row, digest: str) -> dict[str, Any]:
-    """Reading the file takes the blanks off a comment."""
+def shown(row: Row, digest: str, blanks: str = " \t") -> dict[str, Any]:
+    """Reading the file takes the blanks off a comment. A rule's tabs are stored escaped."""
     result = {**row, "digest": digest}
     if "comment" in row:
-        result["comment"] = row["comment"].strip(" ")
+        result["comment"] = row["comment"].strip(blanks)
         if not result["comment"]:
             del result["comment"]
     return result

@@ -16,8 +16,8 @@ from ....module_utils._model.errors import InputError
 from ....module_utils._model.load import Amount
 from ....module_utils._model.notes import write_notes
 from ....module_utils._model.snapshot import dump_resource, dump_rule, parse_snapshot
-from . import load
-from .healthy import GIB, filled_in
+from . import broadcast, load, replication
+from .healthy import GIB, filled_guest, filled_in
 from .load import DAY, HOUR, Demand, constant
 from .releases import in_full, kernel_of
 from .settings import Cycle, read_settings
@@ -42,16 +42,48 @@ def build_world(snapshot: Any) -> World:
     }
     for guest in origin.guests.values():
         add_guest(world, guest)
-    for host in world.hosts.values():
-        host.own_load = _own_load(host)
-        world.measure(host, *host.guests.values())
+    _take_first_reports(world, given)
+    world.counts_memory = any(guest.memhost for guest in origin.guests.values())
+    world.replication = [replication.from_snapshot(row, now) for row in origin.replication or ()]
     for sid, resource in origin.resources.items():
         world.files.resources.put(sid, dump_resource(resource))
     for name, rule in origin.rules.items():
         world.files.rules.put(name, dump_rule(rule))
     world.set_options(_options(origin))
-    world.count_votes()
     return world
+
+
+def _take_first_reports(world: World, given: Cluster) -> None:
+    """Just before the start. An offline node whose size is still listed has only now died."""
+    world.now -= 1
+    for name, host in world.hosts.items():
+        host.up = host.up or given.nodes[name].maxcpu is not None
+        for guest in host.guests.values():
+            guest.started = guest.started if host.up else None
+        host.own_load = _own_load(host)
+        world.measure(host, *host.guests.values())
+    world.count_votes()
+    broadcast.send(world)
+    world.now += 1
+    for host in world.hosts.values():
+        for guest in host.guests.values():
+            if guest.spec.status == "unknown":
+                guest.listing = None
+                world.changed.add(guest)
+        if host.spec.offline:
+            host.up = False
+            for guest in host.guests.values():
+                guest.started = None
+            world.measure(host, *host.guests.values())
+    world.count_votes()
+
+
+def create_guest(world: World, guest: Guest) -> None:
+    host = world.hosts[guest.node]
+    machine = add_guest(world, filled_guest(guest, world.origin))
+    machine.started = world.now if machine.running and host.up else None
+    machine.timeline.change(world.now - 1, None)
+    world.measure(host, machine)
 
 
 def add_guest(world: World, guest: Guest) -> Machine:
@@ -63,9 +95,11 @@ def add_guest(world: World, guest: Guest) -> Machine:
         maxmem=guest.maxmem or 0,
         config=guest.config or {},
         demand=_demand(world, guest),
-        started=world.now - HOUR if guest.running and host.up else None,
+        started=world.now - HOUR if guest.has_process else None,
         lock=guest.lock or (guest.config or {}).get("lock"),
         disks_on=guest.node,
+        run_state=guest.status if guest.has_process else "running",
+        overhead=max((guest.memhost or 0) - (guest.mem or 0), 0),
     )
     world.guests[guest.sid] = host.guests[guest.sid] = machine
     return machine
@@ -84,6 +118,7 @@ def _host(node: Node, number: int, now: int) -> Host:
         booted=now - (node.uptime or DAY),
         up=node.status != "offline",
         skew=round(node.clock_skew or 0),
+        inactive=dict.fromkeys(node.inactive_storage or (), 0),
     )
 
 
@@ -93,7 +128,8 @@ def _at_rest(guest: Guest) -> Amount:
 
 def _own_load(host: Host) -> Amount:
     """What the node's measurement leaves after its guests, so that the snapshot's figures hold."""
-    used = [_at_rest(guest.spec) for guest in host.guests.values() if guest.running]
+    running = [guest for guest in host.guests.values() if guest.running]
+    used = [_at_rest(guest.spec) for guest in running] + [(0, one.overhead) for one in running]
     cpu, mem = (host.spec.cpu, host.spec.mem) if host.up else (None, None)
     return (
         0.2 if cpu is None else cpu * host.maxcpu - sum(amount[0] for amount in used),
@@ -149,6 +185,9 @@ def _ceph(cluster: Cluster) -> str:
 def _options(cluster: Cluster) -> dict[str, Any]:
     options = dict(cluster.options or {})
     options.pop("allowed-tags", None)
+    for key in ("migration", "replication"):
+        if isinstance(options.get(key), Mapping):
+            options[key] = {"type": "secure", **options[key]}
     if cluster.notes.entries:
         options["description"] = write_notes(options.get("description", ""), cluster.notes)
     crs: Mapping[str, object] = {

@@ -122,6 +122,10 @@ def without_none(row: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in row.items() if value is not None}
 
 
+def digest_of(content: object) -> str:
+    return f"{_hash({'content': content}):040x}"
+
+
 def _hash(row: Row) -> int:
     text = repr(sorted(row.items())).encode(errors="backslashreplace")
     return int.from_bytes(hashlib.sha1(text, usedforsecurity=False).digest())

@@ -7,6 +7,8 @@ from .guests import end_jobs, switch
 from .releases import kernel_of
 from .world import Host, World
 
+_INTERRUPTED = "unexpected status"
+
 
 def ask_to_leave(world: World, host: Host, how: str) -> None:
     """A reboot or a shutdown; the node's HA agent decides when it goes."""
@@ -29,7 +31,11 @@ def go_down(world: World, host: Host, cause: str) -> None:
             "also_down": [other.name for other in world.hosts.values() if not other.up],
         }
     )
-    end_jobs(world, lambda job: host.name in (job.task.node, job.target), "unexpected status")
+    if cause in ("power", "fence"):
+        # Nothing is left to end them, or to lift their locks.
+        host.orphans = [job for job in world.jobs if job.task.node == host.name]
+        world.jobs = [job for job in world.jobs if job not in host.orphans]
+    end_jobs(world, lambda job: host.name in (job.task.node, job.target), _INTERRUPTED)
     host.up, host.leaving = False, None
     if cause in ("reboot", "fence"):
         host.back_at = world.now + world.settings.reboot_seconds
@@ -46,7 +52,11 @@ def boot(world: World, host: Host) -> None:
     host.kernel = kernel_of(host.version)
     world.measure(host)
     world.count_votes()
+    while host.orphans:
+        world.end_task(host.orphans.pop().task, _INTERRUPTED)
     for sid, guest in host.guests.items():
+        if guest.lock == "backup":
+            guest.lock = None
         resource = world.files.resources.parsed.get(sid)
         if is_true(guest.config.get("onboot")) and not (resource and resource.managed):
             switch(world, guest, "start")

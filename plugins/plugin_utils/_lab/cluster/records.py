@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 ROOT = "root@pam"
+API_DAEMON, HA_AGENT = "pvedaemon", "pve-ha-lrm"
 
 
 @dataclass
@@ -16,6 +17,7 @@ class Task:
     user: str
     pid: int
     starttime: int
+    daemon: str  # whose journal tells of it
     endtime: int | None = None
     status: str | None = None
 
@@ -27,7 +29,7 @@ class Task:
     def as_row(self) -> dict[str, Any]:
         user, _mark, token = self.user.partition("!")
         row = {**vars(self), "user": user, "tokenid": token or None}
-        row.update(upid=self.upid, pstart=self.pid * 16)
+        row.update(upid=self.upid, pstart=self.pid * 16, daemon=None)
         return {key: value for key, value in row.items() if value is not None}
 
 
@@ -45,7 +47,9 @@ class Records:
     reboots: list[dict[str, Any]] = field(default_factory=list)
     commands: list[dict[str, Any]] = field(default_factory=list)
 
-    def start_task(self, time: int, node: str, kind: str, subject: object, user: str) -> Task:
-        task = Task(node, kind, str(subject), user, 4096 + len(self.tasks), time)
+    def start_task(
+        self, time: int, node: str, kind: str, subject: object, user: str, daemon: str
+    ) -> Task:
+        task = Task(node, kind, str(subject), user, 4096 + len(self.tasks), time, daemon)
         self.tasks[task.upid] = task
         return task

@@ -17,5 +17,9 @@ def kernel_of(version: Version) -> str:
     return f"{series}.{version[1] * 10 + version[2]}-1-pve"
 
 
+def qemu_of(version: Version) -> str:
+    return "10.1" if version >= (9, 1) else "10.0" if version >= (9,) else "9.2"
+
+
 def in_full(version: Version) -> Version:
     return (*version, 0, 0)[:3]

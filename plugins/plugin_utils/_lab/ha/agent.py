@@ -6,8 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..cluster import guests, power
+from ..cluster.obstacles import move_refusal
+from ..cluster.records import HA_AGENT
 from ..cluster.world import Host, Machine, World
 from .status import (
+    DIED,
     FAILURE,
     FENCE_SECONDS,
     IGNORED,
@@ -42,6 +45,7 @@ class Agent:
         if self._boot != self.host.booted:
             self._boot, status.state, self._fed = self.host.booted, IDLE, world.now
             status.results.clear()
+            self._moving.clear()
         if not self._feed_watchdog():
             return
         before = status.mode, status.state
@@ -137,48 +141,66 @@ class Agent:
         if guest is None:
             self._report(service, "started", WRONG_NODE)
             return
-        if not guest.running:
-            self.world.log(self.host.name, "pve-ha-lrm", f"starting service {service.sid}")
-            guests.switch(self.world, guest, "start")
-        if not guest.running:
+        if not guest.in_service:
+            self._log(f"starting service {service.sid}")
+            guests.switch(self.world, guest, "start", HA_AGENT)
+            if guest.in_service:
+                self._log(f"service status {service.sid} started")
+        if not guest.in_service:
+            self._log(f"unable to start service {service.sid}")
             resource = self.world.files.resources.parsed.get(service.sid)
             retries = 1 if not resource or resource.max_restart is None else resource.max_restart
             self._failed_starts[service.sid] += 1
             if self._failed_starts[service.sid] <= retries:
                 return
         self._failed_starts.pop(service.sid, None)
-        self._report(service, "started", SUCCESS if guest.running else FAILURE)
+        self._report(service, "started", SUCCESS if guest.in_service else FAILURE)
 
     def _stop(self, service: Managed, guest: Machine | None) -> None:
-        if guest and guest.running:
+        if guest and guest.in_service:
+            self._log(f"stopping service {service.sid}")
             self._shut_down(guest)
+            if guest.in_service:
+                self._log(f"unable to stop service {service.sid} (still running)")
+                self._report(service, "stopped", FAILURE)
+                return
+            self._log(f"service status {service.sid} stopped")
         self._report(service, "stopped", SUCCESS)
 
     def _shut_down(self, guest: Machine) -> None:
-        self.world.log(self.host.name, "pve-ha-lrm", f"stopping service {guest.spec.sid}")
-        guests.switch(self.world, guest, "shutdown")
-        if guest.running:
-            guests.switch(self.world, guest, "stop")
+        guests.switch(self.world, guest, "shutdown", HA_AGENT)
+        if guest.running and not guest.lock:
+            guests.switch(self.world, guest, "stop", HA_AGENT)
 
     def _move(self, service: Managed, guest: Machine | None) -> None:
         sid, uid, state, settings = service.sid, service.uid, service.state, self.world.settings
-        if guest is None or (guest.running and state == "request_start_balance"):
+        if guest is None or (guest.in_service and state == "request_start_balance"):
             self._report(service, state, WRONG_NODE if guest is None else IGNORED)
             return
         takes_time = settings.migration_seconds or settings.migration_mib_per_second
         workers = int(self.world.options.get("max_workers", _MAX_WORKERS))
         if takes_time and len(self._moving) >= workers:
             return
-        if guest.running and not guest.lock and (state == "relocate" or guest.spec.is_container):
+        if guest.in_service and (state == "relocate" or guest.spec.is_container):
             self._shut_down(guest)
+        target = service.target or service.node
+        if refusal := move_refusal(self.world, guest, target):
+            self._log(refusal)  # no task tells of it, and this line names no guest
+            self._report(service, state, DIED)
+            return
 
         def done(moved: bool) -> None:
             self._moving.discard(sid)
+            if not moved:
+                self._log(f"service {sid} not moved (migration error)")
             if self.host.name in self.world.quorate:
                 self.status.results[sid] = Result(uid, state, SUCCESS if moved else FAILURE)
 
         self._moving.add(sid)
-        guests.migrate(self.world, guest, service.target or service.node, done)
+        guests.migrate(self.world, guest, target, done)
+
+    def _log(self, text: str) -> None:
+        self.world.log(self.host.name, HA_AGENT, text)
 
     def _report(self, service: Managed, state: str, exit_code: int) -> None:
         result = Result(service.uid, state, exit_code)

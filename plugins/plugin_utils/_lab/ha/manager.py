@@ -95,6 +95,7 @@ class Manager:
         agent = self.status.agents[name]
         if agent.fenced or self.world.now > agent.lock_expires:
             agent.fenced, agent.lock_expires = True, self.world.now + LOCK_SECONDS
+            self.log(f"successfully acquired lock 'ha_agent_{name}_lock'")
             self.log(f"fencing: acknowledged - got agent lock for node '{name}'")
             self._set_node(name, "unknown")
         else:
@@ -104,7 +105,12 @@ class Manager:
         world = self.world
         if not world.files.groups.rows:
             return
-        ready = all(host.up and host.version >= releases.RULES for host in world.hosts.values())
+        ready = all(
+            host.version >= releases.RULES
+            and self.status.node_status.get(name) == "online"
+            and self.status.agents[name].mode == "active"
+            for name, host in world.hosts.items()
+        )
         self._group_rounds = self._group_rounds + 1 if ready else 0
         if self._group_rounds >= _GROUP_MIGRATION_ROUNDS:
             world.files.migrate_groups()

@@ -11,6 +11,11 @@ from ..cluster.guests import put_on
 from ..cluster.world import World
 from .status import IGNORED, SUCCESS, WRONG_NODE, HaStatus, Managed
 
+_LIFTED_BY_RECOVERY = (
+    *("backup", "mounted", "migrate", "clone", "rollback"),
+    *("snapshot", "snapshot-delete", "suspending", "suspended"),
+)
+
 
 class StateMachine:
     """Lives for one round. `lost` names the nodes that have been away long enough to fence."""
@@ -190,8 +195,14 @@ class StateMachine:
                 f"recover service '{service.sid}' from fenced node '{service.node}'"
                 f" to node '{node}'"
             )
-            if service.sid in self.world.guests:
-                put_on(self.world, self.world.guests[service.sid], node)
+            if guest := self.world.guests.get(service.sid):
+                if guest.lock in _LIFTED_BY_RECOVERY:
+                    self.log(
+                        f"removed leftover lock '{guest.lock}' from recovered service"
+                        f" '{service.sid}' to allow its start."
+                    )
+                    guest.lock = None
+                put_on(self.world, guest, node)
             self._resume(service, resource, node)
         elif resource.requested == "disabled":
             self.enter(service, "stopped")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ....module_utils._model.cluster import ROUND_SECONDS
-from ..cluster import guests, power
+from ..cluster import broadcast, guests, power
 from ..cluster.world import World
 from .agent import IDLE, Agent
 from .manager import Manager
@@ -38,6 +38,7 @@ class Stack:
     def run_round(self) -> None:
         """The manager decides in the first second; what the nodes begin may end by the tenth."""
         world = self.world
+        broadcast.send(world)
         world.now += 1
         self._manager.run_round()
         stirred, self._revision = self._revision != world.revision, world.revision
@@ -103,7 +104,7 @@ class Stack:
 
     def _settle_service(self, sid: str, state: str) -> None:
         status, guest, recorded = self.status, self.world.guests[sid], self.world.origin.manager
-        running = state == "started" and guest.running and not status.disarm
+        running = state == "started" and guest.in_service and not status.disarm
         service = Managed(sid, state, guest.node, status.new_uid(), running=running)
         if recorded and (known := recorded.services.get(sid)):
             service.maintenance_node = known.maintenance_node
@@ -112,5 +113,5 @@ class Stack:
         if status.disarm and status.disarm.mode == "freeze":
             service.state = "freeze"
         status.services[sid] = service
-        uid = service.uid if guest.running == (state == "started") else status.new_uid()
+        uid = service.uid if guest.in_service == (state == "started") else status.new_uid()
         status.agents[guest.node].results[sid] = Result(uid, state, SUCCESS)

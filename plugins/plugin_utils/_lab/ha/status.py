@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ....module_utils._model.cluster import Agent, Manager, Service
 
-SUCCESS, FAILURE, WRONG_NODE, IGNORED = 0, 1, 3, 7
+SUCCESS, FAILURE, WRONG_NODE, IGNORED, DIED = 0, 1, 3, 7, 255
 LOCK_SECONDS = 120
 FENCE_SECONDS = 60
 IN_TRANSIT = ("migrate", "relocate", "request_start_balance")

@@ -9,6 +9,8 @@ from ....module_utils._model.cluster import Cluster, Guest, Node, NodeStatus
 from ....module_utils._model.rules import EffectiveRules, combine_rules
 from ....module_utils._model.scheduler.scheduler import Scheduler
 from ....module_utils._model.snapshot import parse_rule
+from ..cluster.guest_config import container_size
+from ..cluster.processors import cpuinfo
 from ..cluster.world import Host, Machine, World, cpu_fraction
 from .status import HaStatus
 
@@ -38,7 +40,7 @@ class View:
                 name: node_now(world, host, _STATUS.get(status.node_status.get(name), "offline"))
                 for name, host in world.hosts.items()
             },
-            guests={sid: guest_now(world, guest) for sid, guest in world.guests.items()},
+            guests={sid: _as_scheduled(world, guest) for sid, guest in world.guests.items()},
             crs=world.crs,
             resources=world.files.resources.parsed,
         )
@@ -73,7 +75,21 @@ class View:
 def node_now(world: World, host: Host, status: NodeStatus) -> Node:
     cores, memory = world.usage(host)
     cpu = cpu_fraction(host, cores)
-    return replace(host.spec, status=status, cpu=cpu, mem=round(memory), version=host.version)
+    return replace(
+        host.spec,
+        status=status,
+        cpu=cpu,
+        mem=round(memory),
+        version=host.version,
+        cpuinfo=cpuinfo(host),
+    )
+
+
+def _as_scheduled(world: World, guest: Machine) -> Guest:
+    seen = guest_now(world, guest)
+    if guest.spec.is_container and world.crs.mode == "static":
+        return replace(seen, maxcpu=container_size(guest.config))
+    return seen
 
 
 def guest_now(world: World, guest: Machine) -> Guest:
@@ -81,9 +97,11 @@ def guest_now(world: World, guest: Machine) -> Guest:
     return replace(
         guest.spec,
         node=guest.node,
-        status="running" if guest.running else "stopped",
+        status=guest.status,
+        maxcpu=guest.maxcpu,
         cpu=cpu_fraction(guest, cores),
         mem=round(memory),
+        memhost=guest.spec.memhost and round(memory + guest.overhead * guest.running),
         lock=guest.lock,
         history=None,
     )
