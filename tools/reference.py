@@ -1,4 +1,4 @@
-"""`dev.py docs`: write docs/reference from the plugins' and roles' own documentation."""
+"""`dev.py docs`: write docs/reference from the source's own documentation, and the schema."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.runner import API_SPEC
+
+from .schema import policy
 
 Doc = Mapping[str, Any]
 
@@ -230,6 +232,8 @@ def main() -> int:
             (DIRECTORY / name).write_text(wanted[name])
         else:
             (DIRECTORY / name).unlink()
+    if not check:  # a test compares it
+        policy.PATH.write_text(policy.schema_text())
     print(f"docs/reference has {len(wanted)} pages; {len(names)} changed.")
     return 0
 

@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 name: tune
 short_description: Balancer settings chosen from the cluster's recorded load
 version_added: 0.1.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Replays the last week of each guest's load through the model of Proxmox's balancer, in dynamic
     mode, for a grid of thresholds, margins, hold durations and both methods.

@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: hosts
 short_description: Choose a play's hosts, and fail if --limit leaves none
 version_added: 0.2.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Ansible skips a play without hosts and reports success. With this lookup under C(hosts), the
     run fails and says why.

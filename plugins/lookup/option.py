@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: option
 short_description: Read a variable that a survey may have left empty
 version_added: 0.2.0
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Gives the first of the named variables that is defined, not null and not blank, with no spaces
     around it. Unlike the filter C(default), it keeps C(0) and C(false).

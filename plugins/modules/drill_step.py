@@ -5,8 +5,8 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: drill_step
-short_description: Run one phase of the failover drills
-author: The evenkeel.pve maintainers
+short_description: "Role step: run one phase of the failover drills"
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - The role C(evenkeel.pve.drill) calls this between the tasks that need a shell or a power
     switch. Use the role for live drills; O(phase=end) alone simulates them all.

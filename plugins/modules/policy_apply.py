@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: policy_apply
 short_description: Apply an HA policy with the caution of a scheduled job
-author: The evenkeel.pve maintainers
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - This is the playbook C(evenkeel.pve.apply). M(evenkeel.pve.ha_policy) does as it is told;
     this module also respects whoever else reaches the balancer.

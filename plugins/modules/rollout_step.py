@@ -5,8 +5,8 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: rollout_step
-short_description: Take a gated step of the load balancer's rollout
-author: The evenkeel.pve maintainers
+short_description: "Role step: take a gated step of the load balancer's rollout"
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Takes one of the eight steps if it is due, and says why not if it is not. The role
     C(evenkeel.pve.rollout) calls it for each, and runs the live drills.

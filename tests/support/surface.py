@@ -1,6 +1,7 @@
 """The public names of the collection, one to a line.
 
-At a release, store them: `python tests/support/surface.py > tests/released/VERSION/names.txt`.
+At a release, store what `python3 dev.py run python -m tests.support.surface` prints as
+tests/released/VERSION/names.txt.
 """
 
 import importlib

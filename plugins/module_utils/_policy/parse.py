@@ -26,7 +26,7 @@ from .values import is_blank, read_count, read_items, shown
 
 T = TypeVar("T")
 
-_KEYS = Keys(
+KEYS = Keys(
     "crs resources rules zones spread probes quiet_hours rollout failover accept format",
     advice={
         **dict.fromkeys(API_KEYS, "It belongs under `crs`."),
@@ -51,7 +51,7 @@ def draft_policy(data: object, *, bare: bool = False) -> Policy:
     `bare` is for a module's options, whose places are their own names.
     """
     mistakes = Mistakes()
-    top = Section(as_mapping(data), "", _KEYS, mistakes)
+    top = Section(as_mapping(data), "", KEYS, mistakes)
     _check_format(top)
     crs, resets_crs = read_crs(top.values.get("crs"), "" if bare else "crs", mistakes)
 

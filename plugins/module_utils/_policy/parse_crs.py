@@ -21,24 +21,24 @@ API_KEYS = {
     "hold_duration": config.HOLD_DURATION,
     "method": config.METHOD,
 }
-_KEYS = Keys(
+KEYS = Keys(
     f"{' '.join(API_KEYS)} state",
     {keyword(api_key): key for key, api_key in API_KEYS.items()},
     dict.fromkeys(("scheduling", "scheduler"), "Did you mean 'mode'?"),
 )
-_MODES = {
+MODES = {
     **{mode: mode for mode in ("basic", "static", "dynamic")},
     "static-load": "static",
     "dynamic-load": "dynamic",
 }
-_METHODS = {"bruteforce": "bruteforce", "brute force": "bruteforce", "topsis": "topsis"}
+METHODS = {"bruteforce": "bruteforce", "brute force": "bruteforce", "topsis": "topsis"}
 
 
 def read_crs(value: object, place: str, mistakes: Mistakes) -> tuple[dict[str, CrsValue], bool]:
     """The settings by API key, and whether the defaults are to be restored first."""
     if isinstance(value, str):
         value = _from_line(value, place, mistakes)
-    section = Section(value, place, _KEYS, mistakes)
+    section = Section(value, place, KEYS, mistakes)
     found = {API_KEYS[key]: section.read(key, read) for key, read in _READERS.items()}
     settings = {key: setting for key, setting in found.items() if setting is not None}
     resets = section.read("state", read_choice, ("present", "absent")) == "absent"
@@ -73,11 +73,11 @@ def _read_rounds(value: object, place: str) -> int:
 
 
 _READERS: Mapping[str, Callable[[object, str], CrsValue]] = {
-    "mode": lambda value, place: read_choice(value, place, _MODES),
+    "mode": lambda value, place: read_choice(value, place, MODES),
     "rebalance_on_start": read_bool,
     "auto_rebalance": read_bool,
     "threshold": read_percent,
     "margin": read_percent,
     "hold_duration": _read_rounds,
-    "method": lambda value, place: read_choice(value, place, _METHODS),
+    "method": lambda value, place: read_choice(value, place, METHODS),
 }

@@ -37,12 +37,12 @@ from .values import (
     tidied,
 )
 
-_SPREAD_KEYS = Keys("name guests exclude optional across strict", {"resources": "guests"})
-_PROBE_KEYS = Keys("guests exclude optional url port host tcp timeout", {"http": "url"})
-_ROLLOUT_KEYS = Keys("pilot exclude optional observe pilot_observe max_migrations_per_hour")
-_FAILOVER_KEYS = Keys("memory_basis host_reserve")
-_ACCEPT_KEYS = Keys("finding reason subjects", {"id": "finding", "subject": "subjects"})
-_ACROSS: Mapping[str, Literal["zones", "nodes"]] = {
+SPREAD_KEYS = Keys("name guests exclude optional across strict", {"resources": "guests"})
+PROBE_KEYS = Keys("guests exclude optional url port host tcp timeout", {"http": "url"})
+ROLLOUT_KEYS = Keys("pilot exclude optional observe pilot_observe max_migrations_per_hour")
+FAILOVER_KEYS = Keys("memory_basis host_reserve")
+ACCEPT_KEYS = Keys("finding reason subjects", {"id": "finding", "subject": "subjects"})
+ACROSS: Mapping[str, Literal["zones", "nodes"]] = {
     **dict.fromkeys(("zones", "zone"), "zones"),
     **dict.fromkeys(("nodes", "node"), "nodes"),
 }
@@ -70,18 +70,18 @@ def read_zones(value: object, mistakes: Mistakes) -> dict[str, tuple[str, ...]]:
 
 
 def read_spread(data: object, place: str, mistakes: Mistakes) -> Spread:
-    section = Section(data, place, _SPREAD_KEYS, mistakes)
+    section = Section(data, place, SPREAD_KEYS, mistakes)
     section.require("name", "web")
     return Spread(
         section.read("name", read_text) or "",
         _guests(section),
-        section.read("across", read_choice, _ACROSS) or "zones",
+        section.read("across", read_choice, ACROSS) or "zones",
         bool(section.read("strict", read_bool)),
     )
 
 
 def read_probe(data: object, place: str, mistakes: Mistakes) -> Probe:
-    section = Section(data, place, _PROBE_KEYS, mistakes)
+    section = Section(data, place, PROBE_KEYS, mistakes)
     if sum(map(section.has, ("url", "port", "tcp"))) != 1 and not section.flawed:
         section.refuse('give either `url`, or `port` (and `host`, which is "{name}" if left out).')
     host, port = section.read("tcp", _read_address) or (None, section.read("port", _read_port))
@@ -97,7 +97,7 @@ def read_probe(data: object, place: str, mistakes: Mistakes) -> Probe:
 
 
 def read_rollout(value: object, mistakes: Mistakes) -> RolloutSettings:
-    section = Section(value, "rollout", _ROLLOUT_KEYS, mistakes)
+    section = Section(value, "rollout", ROLLOUT_KEYS, mistakes)
     return RolloutSettings(
         read_selection(section, "pilot"),
         section.read("observe", read_duration, None),
@@ -107,14 +107,14 @@ def read_rollout(value: object, mistakes: Mistakes) -> RolloutSettings:
 
 
 def read_failover(value: object, mistakes: Mistakes) -> FailoverSettings:
-    section = Section(value, "failover", _FAILOVER_KEYS, mistakes)
+    section = Section(value, "failover", FAILOVER_KEYS, mistakes)
     settings = FailoverSettings(host_reserve=section.read("host_reserve", read_size))
     basis = section.read("memory_basis", read_choice, get_args(MemoryBasis))
     return replace(settings, memory_basis=basis) if basis else settings
 
 
 def read_acceptance(data: object, place: str, mistakes: Mistakes) -> Acceptance:
-    section = Section(data, place, _ACCEPT_KEYS, mistakes)
+    section = Section(data, place, ACCEPT_KEYS, mistakes)
     section.require("finding", "corosync-shared-link")
     section.require("reason", "second link arrives in March")
     finding = section.read("finding", read_text) or ""

@@ -24,7 +24,7 @@ from .values import (
     shown,
 )
 
-_RESOURCE_KEYS = Keys(
+RESOURCE_KEYS = Keys(
     "guests exclude optional state ha_state failback auto_rebalance max_restart max_relocate"
     " comment",
     {
@@ -34,7 +34,7 @@ _RESOURCE_KEYS = Keys(
     },
     {"group": "Rules replaced HA groups in Proxmox VE 9: list the guests in a node rule."},
 )
-_RULE_KEYS = Keys(
+RULE_KEYS = Keys(
     "name type affinity resources exclude optional members nodes strict enabled comment state",
     {
         "rule": "name",
@@ -47,41 +47,41 @@ _RULE_KEYS = Keys(
         **dict.fromkeys(("failback", "nofailback"), "Set `failback` under `resources`."),
     },
 )
-_PRESENCE = ("present", "absent")
-_HA_STATES = {
+PRESENCE = ("present", "absent")
+HA_STATES = {
     **{state: state for state in ("started", "stopped", "disabled", "ignored")},
     **dict.fromkeys(("enabled", "running"), "started"),
 }
-_TYPES: Mapping[str, RuleType] = {
+TYPES: Mapping[str, RuleType] = {
     "node-affinity": "node-affinity",
     "resource-affinity": "resource-affinity",
     "node": "node-affinity",
     "resource": "resource-affinity",
 }
-_AFFINITIES: Mapping[str, Affinity] = {
+AFFINITIES: Mapping[str, Affinity] = {
     **dict.fromkeys(("positive", "affinity", "together", "keep together"), "positive"),
     **dict.fromkeys(("negative", "anti-affinity", "antiaffinity", "avoid"), "negative"),
     **dict.fromkeys(("apart", "keep apart", "separate", "keep separate"), "negative"),
 }
-_MEMBERS: tuple[Literal["exact", "add", "remove"], ...] = ("exact", "add", "remove")
+MEMBERS: tuple[Literal["exact", "add", "remove"], ...] = ("exact", "add", "remove")
 _RULE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]+")
 _RANKED_NODE = re.compile(r"(\[.*\]|[^:]*):([^:]*)")
 
 
 def read_resource(data: object, place: str, mistakes: Mistakes) -> ResourceEntry:
     entry = data if isinstance(data, Mapping) else {"guests": data}
-    section = Section(entry, place, _RESOURCE_KEYS, mistakes)
+    section = Section(entry, place, RESOURCE_KEYS, mistakes)
     selection = read_selection(section, "guests")
     if selection is None:
         section.require("guests", '[100, "tag:prod"]')
     # Proxmox's own name for `ha_state` is `state`.
-    power = "state" if keyword(section.values.get("state")) in _HA_STATES else "ha_state"
+    power = "state" if keyword(section.values.get("state")) in HA_STATES else "ha_state"
     if power == "state" and section.has("ha_state"):
         section.refuse("beside `ha_state` this is present or absent.", "state")
-    presence = None if power == "state" else section.read("state", read_choice, _PRESENCE)
+    presence = None if power == "state" else section.read("state", read_choice, PRESENCE)
     comment = _comment(section)
     fields = {
-        "state": section.read(power, read_choice, _HA_STATES),
+        "state": section.read(power, read_choice, HA_STATES),
         "failback": _either_way(section, "failback", "nofailback"),
         "auto_rebalance": section.read("auto_rebalance", read_bool),
         "max_restart": section.read("max_restart", read_count),
@@ -94,15 +94,15 @@ def read_resource(data: object, place: str, mistakes: Mistakes) -> ResourceEntry
 
 
 def read_rule(data: object, place: str, mistakes: Mistakes) -> RuleEntry:
-    section = Section(data, place, _RULE_KEYS, mistakes)
+    section = Section(data, place, RULE_KEYS, mistakes)
     section.require("name", "db-apart")
     return RuleEntry(
         name=section.read("name", _read_rule_name) or "",
-        absent=section.read("state", read_choice, _PRESENCE) == "absent",
-        type=section.read("type", read_choice, _TYPES),
-        affinity=section.read("affinity", read_choice, _AFFINITIES),
+        absent=section.read("state", read_choice, PRESENCE) == "absent",
+        type=section.read("type", read_choice, TYPES),
+        affinity=section.read("affinity", read_choice, AFFINITIES),
         selection=read_selection(section, "resources"),
-        members=section.read("members", read_choice, _MEMBERS) or "exact",
+        members=section.read("members", read_choice, MEMBERS) or "exact",
         nodes=_nodes(section),
         strict=section.read("strict", read_bool),
         enabled=_either_way(section, "enabled", "disable"),

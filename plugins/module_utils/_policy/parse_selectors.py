@@ -22,9 +22,9 @@ from .values import (
     tidied,
 )
 
-_TYPES = {"vm": "vm", "qemu": "vm", "ct": "ct", "lxc": "ct", "id": "", "vmid": "", "sid": ""}
-_LABELS = {"tag": "tag", "tags": "tag", "pool": "pool", "pools": "pool", "name": "name"}
-_PREFIX = rf"(?:({'|'.join(_TYPES)})[:/])?"
+TYPES = {"vm": "vm", "qemu": "vm", "ct": "ct", "lxc": "ct", "id": "", "vmid": "", "sid": ""}
+LABELS = {"tag": "tag", "tags": "tag", "pool": "pool", "pools": "pool", "name": "name"}
+_PREFIX = rf"(?:({'|'.join(TYPES)})[:/])?"
 _IDS = re.compile(rf"(?:sid:)?{_PREFIX}([0-9]{{1,30}})(?:\.0)?(?:-{_PREFIX}([0-9]{{1,30}}))?")
 _SPACED_RANGE = re.compile(r"(?<=[0-9]) ?(?:-|\.\.) ?(?=[0-9])")
 _FORMS = "Write an id, a range, a name, tag:T, pool:P, all or {query: ...}."
@@ -85,21 +85,21 @@ def _selector(word: str, place: str) -> Selector:
     if prefix == "query" and value:
         check_query(value.strip(), place)
         return Selector("query", f"the query {shown(value.strip())}", value.strip())
-    if prefix in _LABELS and value:
-        return Selector(_LABELS[prefix], word, value)  # type: ignore[arg-type]
-    prefixes = [*_TYPES, *_LABELS, "query"]
+    if prefix in LABELS and value:
+        return Selector(LABELS[prefix], word, value)  # type: ignore[arg-type]
+    prefixes = [*TYPES, *LABELS, "query"]
     hint = "" if prefix in prefixes else nearest(prefix, prefixes)
     raise InputError(f"{place}: cannot read {shown(word)} as guests.{hint} {_FORMS}")
 
 
 def _id_selector(ids: re.Match[str], word: str, place: str) -> Selector:
-    kind, first = _TYPES.get(ids[1], ""), int(ids[2])
+    kind, first = TYPES.get(ids[1], ""), int(ids[2])
     if ids[4] is None:
         return Selector("id", word, kind, first, first)
     last = int(ids[4])
     if last < first:
         raise InputError(f"{place}: the range {word} runs backwards. Write {last}-{first}.")
-    if ids[3] and _TYPES[ids[3]] != kind:
+    if ids[3] and TYPES[ids[3]] != kind:
         raise InputError(f"{place}: the ends of {word} differ in type. Write {first}-{last}.")
     if last - first >= WIDEST_RANGE:
         raise InputError(

@@ -15,11 +15,11 @@ from .addresses import without_secrets
 
 T = TypeVar("T")
 
-_BOOLEANS = {
+BOOLEANS = {
     **dict.fromkeys(("1", "true", "yes", "on", "y", "enabled"), True),
     **dict.fromkeys(("0", "false", "no", "off", "n", "disabled"), False),
 }
-_SECONDS = {
+SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
@@ -75,9 +75,9 @@ def read_text(value: object, place: str) -> str:
 
 
 def read_bool(value: object, place: str) -> bool:
-    if keyword(value) not in _BOOLEANS:
+    if keyword(value) not in BOOLEANS:
         raise InputError(f"{place}: expected true or false, got {shown(value)}.")
-    return _BOOLEANS[keyword(value)]
+    return BOOLEANS[keyword(value)]
 
 
 def read_choice(value: object, place: str, choices: Mapping[str, T] | Iterable[T]) -> T:
@@ -130,12 +130,12 @@ def read_duration(value: object, place: str, bare: int | None = 1) -> int:
     if re.fullmatch(_NUMBER, text) and (bare or not float(text)):
         return round(float(text) * (bare or 0))
     parts = _DURATION_PART.findall(text[:100])
-    if not parts or _DURATION_PART.sub("", text) or any(u not in _SECONDS for _n, u in parts):
+    if not parts or _DURATION_PART.sub("", text) or any(u not in SECONDS for _n, u in parts):
         raise InputError(
             f"{place}: expected a length of time with its unit, such as 30s, 15m, 24h or 7d;"
             f" got {shown(value)}."
         )
-    return round(sum(float(number) * _SECONDS[unit] for number, unit in parts))
+    return round(sum(float(number) * SECONDS[unit] for number, unit in parts))
 
 
 def read_size(value: object, place: str) -> int:
