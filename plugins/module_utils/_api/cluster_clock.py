@@ -28,12 +28,17 @@ class Reading:
 
 class ClusterClock:
     def __init__(self) -> None:
-        self.trusted: Reading | None = None
+        self._trusted: Reading | None = None
         self._nodes: list[str] = []
 
     @property
     def answering(self) -> str | None:
         return next(iter(self._nodes), None)
+
+    @property
+    def reference(self) -> str | None:
+        """The node whose time was taken last."""
+        return self._trusted.node if self._trusted else None
 
     def meet(self, membership: Membership) -> None:
         online = {str(row["name"]) for row in membership.nodes if is_true(row.get("online"))}
@@ -42,15 +47,15 @@ class ClusterClock:
     def read(self, client: Client) -> Clock:
         """One request while the clock runs on evenly; otherwise nodes are asked until two agree."""
         readings = [self._first(client)]
-        if self.trusted is None or readings[0].differs_from(self.trusted) > AGREEING_SECONDS:
+        if self._trusted is None or readings[0].differs_from(self._trusted) > AGREEING_SECONDS:
             for node in self._nodes[1:]:
                 with suppress(RequestError), client.single_attempts():
                     readings.append(_reading(client, node))
                 if len(readings) == _VOTERS or _agree(readings):
                     break
-        self.trusted = self._choose(readings)
+        self._trusted = self._choose(readings)
         # The time zone is still that of the node that answers.
-        return replace(readings[0].clock, time=self.trusted.clock.time)
+        return replace(readings[0].clock, time=self._trusted.clock.time)
 
     def _first(self, client: Client) -> Reading:
         if self._nodes:
@@ -67,7 +72,7 @@ class ClusterClock:
         if len(readings) == _VOTERS:
             return by_time[1]
         # Two that differ need a third voice. Without one, the earlier ends no wait too soon.
-        if trusted := self.trusted:
+        if trusted := self._trusted:
             return min(by_time, key=lambda one: one.differs_from(trusted))
         like_ours = (one for one in by_time if abs(one.clock.time - time.time()) <= 60)
         return next(like_ours, by_time[0])

@@ -78,6 +78,7 @@ class Rollout(Entry):
     started: int = 0
     observing_since: int | None = None
     widened: int = 0  # when the scope under observation was complete
+    catching_up: int = 0  # the moves that were forecast when it became the full scope
     id: str = ""  # ties the cluster to the state that holds its baseline
     balancer_on: bool = False  # as we left it, so that somebody else's "off" shows
     pilot: str = ""  # guest id ranges

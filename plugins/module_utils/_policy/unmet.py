@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._model.cluster import Cluster
-from .desired import declared_values
+from .desired import declared_values, desired_state
 from .document import Policy, RuleEntry
 
 
@@ -14,18 +16,11 @@ def disabled_rules(want: Cluster, policy: Policy) -> list[str]:
     return sorted(name for name in declared & want.rules.keys() if not want.rules[name].enabled)
 
 
-def rules_not_in_force(cluster: Cluster, policy: Policy) -> list[str]:
-    """On a cluster that should hold the policy already: those that are gone or disabled."""
-    wanted: dict[str, bool] = {}
-    for entry in policy.rules:
-        # Such an entry may leave too few members for a rule.
-        shrinks = entry.members == "remove" or bool(entry.selection and entry.selection.optional)
-        if entry.absent or entry.enabled is False or (shrinks and entry.name not in cluster.rules):
-            wanted[entry.name] = False
-        elif entry.enabled or _declares(entry):
-            wanted[entry.name] = bool(entry.enabled) or wanted.get(entry.name, True)
+def missing_rules(cluster: Cluster, policy: Policy) -> list[str]:
+    """The rules that applying the policy again would create or enable."""
+    wanted = desired_state(cluster, replace(policy, crs={}, resets_crs=False)).rules
     in_force = {name for name, rule in cluster.rules.items() if rule.enabled}
-    return sorted(name for name in wanted if wanted[name] and name not in in_force)
+    return sorted(name for name, rule in wanted.items() if rule.enabled and name not in in_force)
 
 
 def left_to_a_person(want: Cluster, policy: Policy) -> list[str]:

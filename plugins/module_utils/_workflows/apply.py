@@ -11,7 +11,7 @@ from .._analysis.approval.impacts import of_policy, with_stand_ins
 from .._analysis.approval.plan import APPLY, ChangePlan
 from .._analysis.approval.writes import writes_between
 from .._analysis.placement.mobility import mobility
-from .._analysis.safeguards.apply import ApplyPlan, plan_apply
+from .._analysis.safeguards.apply import ApplyPlan, Held, plan_apply
 from .._model.cluster import Cluster
 from .._model.errors import RefusedError
 from .._model.phrases import count, listing
@@ -25,6 +25,7 @@ from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.plan import DEFAULT_MAX_MOVES, side_effects
 from .._policy.section import Mistakes
+from .._policy.unmet import left_to_a_person
 from .approval import Approval, save_plan
 
 _FLAGS = ("prune", "allow_restarts", "balancer_on", "fail_on_drift")
@@ -83,7 +84,8 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
     left = {write.name for write in outcome.pending}
     confining = {r.name: r for plan in plans for r in plan.confining if r.name not in left}
     pinned = {sid: why for plan in plans for sid, why in plan.pinned.items() if sid not in left}
-    whole = ApplyPlan(outcome.after, plans[-1].held, list(confining.values()), pinned)
+    unmet = [Held(text, drift=True) for text in left_to_a_person(outcome.after, request.policy)]
+    whole = ApplyPlan(outcome.after, plans[-1].held + unmet, list(confining.values()), pinned)
     for line in _story(outcome, whole, session.check_mode):
         session.say(line)
     for warning in side_effects(outcome.before, outcome.after, request.policy):

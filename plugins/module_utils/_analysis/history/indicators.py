@@ -130,9 +130,7 @@ class Indicators:
         limit = None if most is None else RateLimit(most, self.rated_seconds)
         return [*self.known_breaches(limit), *unknown]
 
-    def known_breaches(self, limit: RateLimit | float | None) -> list[str]:
-        if isinstance(limit, int | float):
-            limit = RateLimit(limit, self.rated_seconds)
+    def known_breaches(self, limit: RateLimit | None) -> list[str]:
         found = []
         if failed := self.faults:
             moves = dict.fromkeys(f"{self.describe(move)} ({move.error})" for move in failed)

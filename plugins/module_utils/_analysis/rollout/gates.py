@@ -6,15 +6,22 @@ from collections.abc import Collection, Iterable
 
 from ..._model.cluster import BUSY, Cluster, Service
 from ..._model.errors import RefusedError
-from ..._model.notes import RECOVER, NodeWork, Pause, Rollout, Window
+from ..._model.notes import FULL_SCOPE, RECOVER, NodeWork, Pause, Rollout, Window
 from ..._model.phrases import listing
+from ..._model.scheduler.forecast import forecast
 from ..._policy.document import Policy
+from ..._policy.unmet import missing_rules
 from ..audit.accept import waived
 from ..audit.checks.health import health_findings
+from ..audit.checks.placement import placement_findings
+from ..audit.checks.rules import rule_findings
+from ..audit.context import AuditContext
 from ..audit.finding import Finding
 from ..history.indicators import Indicators
+from ..history.rate import HOUR, RateLimit
 from ..safeguards.pins import unpinned
 
+_MOST_CATCHING_UP = 300  # at most about one a minute, so this covers five hours
 TOO_OLD = "version-too-old"
 _NEVER_WAIVED = (TOO_OLD, "no-quorum")  # no step could work
 
@@ -40,17 +47,25 @@ def check_audit(findings: Iterable[Finding]) -> None:
     )
 
 
-def check_rules_hold(findings: Iterable[Finding]) -> None:
-    _refuse(
-        "Not every rule is in force and obeyed.",
-        [
-            finding
-            for finding in findings
-            if finding.id in ("rule-ignored", "rule-violated")
-            and finding.severity != "info"
-            and finding.accepted is None
-        ],
-    )
+def rule_faults(cluster: Cluster, policy: Policy) -> list[Finding]:
+    """Of a cluster that should hold the policy already."""
+    context = AuditContext(cluster, cluster, policy)
+    findings = [*rule_findings(context), *placement_findings(context)]
+    return [
+        finding
+        for finding in waived(findings, policy, cluster)
+        if finding.id in ("rule-ignored", "rule-violated", "rule-disabled")
+        and finding.effective_severity != "info"
+    ]
+
+
+def check_rules_hold(cluster: Cluster, policy: Policy) -> None:
+    _refuse("Not every rule is in force and obeyed.", rule_faults(cluster, policy))
+    if missing := missing_rules(cluster, policy):
+        raise RefusedError(
+            f"The policy declares {listing(missing)}, which the cluster lacks or has disabled."
+            " Run `ansible-playbook evenkeel.pve.apply`, and then the rollout again."
+        )
 
 
 def check_nobody_else_at_work(cluster: Cluster) -> None:
@@ -92,11 +107,24 @@ def check_only_in_scope(cluster: Cluster, scope: Collection[str]) -> None:
         )
 
 
+def rate_limit(policy: Policy, note: Rollout, observation: int) -> RateLimit:
+    """At full scope, for each hour. For the pilot, for each stretch as long as its observation."""
+    if note.step == FULL_SCOPE:
+        return RateLimit(policy.rollout.most_per_hour, HOUR, note.catching_up)
+    return RateLimit(policy.rollout.most_per_hour, max(HOUR, observation))
+
+
+def catching_up(released: Cluster) -> int:
+    """How many guests the balancer will move to even out what built up without it."""
+    picks = forecast(released, max_moves=_MOST_CATCHING_UP).migrations
+    return len({sid for pick in picks for sid in (pick.sid, *pick.partners)})
+
+
 def breaches(
-    cluster: Cluster, seen: Indicators, policy: Policy, pilot: Collection[str] | None
+    cluster: Cluster, seen: Indicators, limit: RateLimit, pilot: Collection[str] | None
 ) -> list[str]:
     """What is known to have gone wrong. An unread journal is judged apart."""
-    found = seen.known_breaches(policy.rollout.most_per_hour)
+    found = seen.known_breaches(limit)
     moved = {move.sid for move in seen.balancer_moves}
     if pilot is not None and (strays := moved.difference(pilot)):
         found.append(f"The balancer moved {cluster.labels(strays)}, outside the pilot.")

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..._api.client import Client
+from ..._api.cluster_clock import ClusterClock
 from ..._api.privileges import WRITING, Privileges
 from ..._api.settings import read_settings
 from ..._policy.published import encode
@@ -30,7 +31,7 @@ class Session:
         self.changed = False
         self.writes: list[Write] = []  # done; in check mode, planned
         self.kept: dict[str, Any] = {}
-        self.clock_node: str | None = None  # whose clock stands for the cluster's
+        self.clock = ClusterClock()
 
     @cached_property
     def client(self) -> Client:
@@ -61,7 +62,7 @@ class Session:
         """The same connection, in check mode and without a voice."""
         twin = Session(self.params, True, lambda _text: None, lambda _text: None)
         twin.client, twin.privileges = self.client, self.privileges
-        twin.clock_node = self.clock_node
+        twin.clock = self.clock
         return twin
 
     def record(self, write: Write) -> None:

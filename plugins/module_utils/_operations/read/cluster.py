@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ..._analysis.placement.needs import device_needs, migration_network
 from ..._api import details, guest_config, networks
 from ..._api.client import Client
-from ..._api.errors import ApiError, RequestError
+from ..._api.errors import ApiError
 from ..._api.metrics import read_guest_series, read_node_series
 from ..._api.nodes import read_ca_fingerprint
 from ..._api.state import read_guest_nodes, read_membership, read_state
@@ -35,9 +35,9 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
         raise ValueError(f"Cannot gather {sorted(unknown)}")
     session.require("read")
     membership = read_membership(session.client)
-    session.clock_node = membership.answering
+    session.clock.meet(membership)
     # First, so that the manager's timestamp never looks older than it is.
-    clock = _clock(session) if gather else None
+    clock = session.clock.read(session.client) if gather else None
     cluster = read_state(session.client, membership)
     if clock is None:
         return cluster
@@ -66,7 +66,7 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
 def with_identity(session: Session, cluster: Cluster) -> Cluster:
     """Part of the readings `health` and `details`."""
     with suppress(ApiError):
-        identity = read_ca_fingerprint(session.client, str(session.clock_node))
+        identity = read_ca_fingerprint(session.client, str(session.clock.answering))
         return replace(cluster, identity=identity)
     return cluster
 
@@ -103,16 +103,7 @@ def read_versions(session: Session, cluster: Cluster) -> Cluster:
 
 def cluster_time(session: Session) -> int:
     session.require("read")
-    return _clock(session).time
-
-
-def _clock(session: Session) -> details.Clock:
-    if session.clock_node is not None:
-        with suppress(RequestError), session.client.single_attempts():
-            return details.read_clock(session.client, session.clock_node)
-    # Not known yet, or that node has gone and another host answers.
-    session.clock_node = read_membership(session.client).answering
-    return details.read_clock(session.client, session.clock_node)
+    return session.clock.read(session.client).time
 
 
 def _with_versions(gathering: Gathering, cluster: Cluster) -> Cluster:
@@ -121,7 +112,7 @@ def _with_versions(gathering: Gathering, cluster: Cluster) -> Cluster:
 
 
 def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
-    reference = str(gathering.session.clock_node)
+    reference = str(gathering.session.clock.reference)
 
     def skew(client: Client, node: str) -> float:
         """By how much the node's time falls outside two readings of the reference."""

@@ -67,7 +67,7 @@ class Drill:
         if drill_plan.NODE_LOSS in self.order.live:
             loss = loss_of(cluster, [node], self.policy.failover)
             check_bearable(cluster, loss, self.order.accept_outage)
-            if session.clock_node == node:
+            if session.clock.answering == node:
                 session.warn(f"{node} answers the API. List another node in api_host as well.")
         if self.live and pause_balancer(session, OWNER, this_run()):
             session.say("The balancer is paused, so that each outcome is HA's alone.")

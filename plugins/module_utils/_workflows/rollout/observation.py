@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from ..._analysis.history.indicators import Indicators
-from ..._analysis.rollout.gates import breaches
+from ..._analysis.rollout.gates import breaches, rate_limit
 from ..._analysis.rollout.progress import check_allowed_to_go_on, note_of, with_progress
 from ..._analysis.rollout.wanted import with_balancer_off
 from ..._analysis.safeguards.pins import with_lasting_pins, with_pins
@@ -62,7 +62,7 @@ def conclude_observation(step: Step, number: int, pilot: Collection[str] | None)
 
 
 def _look(step: Step, since: int, until: int, pilot: Collection[str] | None) -> Indicators:
-    session, cluster = step.session, step.writer.cluster
+    session = step.session
     now = cluster_time(session)
     if now >= until or not step.settings.wait:
         # A run that comes late judges up to now: what went wrong since counts as well.
@@ -71,14 +71,20 @@ def _look(step: Step, since: int, until: int, pilot: Collection[str] | None) -> 
     def breached(seen: Indicators) -> bool:
         # An observation that went on after an emergency stop would pass on nothing.
         check_allowed_to_go_on(read_cluster(session))
-        return bool(breaches(cluster, seen, step.policy, pilot))
+        return bool(_breaches(step, seen, pilot))
 
     return watch(session, since, until, policy=step.policy, stop_when=breached)
 
 
+def _breaches(step: Step, seen: Indicators, pilot: Collection[str] | None) -> list[str]:
+    note = note_of(step.writer.cluster)
+    limit = rate_limit(step.policy, note, step.settings.observation(note.step))
+    return breaches(step.writer.cluster, seen, limit, pilot)
+
+
 def _judge(step: Step, seen: Indicators, pilot: Collection[str] | None) -> None:
     step.report.indicators = seen.as_dict()
-    if found := breaches(step.writer.cluster, seen, step.policy, pilot):
+    if found := _breaches(step, seen, pilot):
         _halt(step, seen, found)
 
 
@@ -103,7 +109,7 @@ def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
 
 
 def _halt(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
-    culprits = {move.sid for move in [*seen.failed, *seen.bounces]}
+    culprits = {move.sid for move in [*seen.faults, *seen.bounces]}
     step.writer.write(lambda c: with_lasting_pins(with_balancer_off(c), culprits))
     cluster = step.writer.write(lambda c: with_pins(c, culprits))
     cure = "Deal with the cause, then run the rollout again to start this observation anew."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,12 @@ from ..._analysis.report.rollout import headline, rollout_section, status_of
 from ..._analysis.rollout.drill_forecast import simulated
 from ..._analysis.rollout.drill_outcome import balancing_pending
 from ..._analysis.rollout.drill_plan import BALANCE, DrillState
-from ..._analysis.rollout.gates import at_work, check_nobody_else_at_work
+from ..._analysis.rollout.gates import (
+    at_work,
+    check_nobody_else_at_work,
+    check_rules_hold,
+    rule_faults,
+)
 from ..._analysis.rollout.progress import (
     check_allowed_to_go_on,
     check_reachable,
@@ -30,7 +36,7 @@ from ..._operations.files.report import save_section
 from ..._operations.module.run_id import is_alive
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
-from ..._operations.read.waiting import wait_for_cluster
+from ..._operations.read.waiting import WaitTimeout, wait_for_cluster
 from ..._operations.write.pause import without_pause
 from . import steps_1_to_4, steps_5_to_7
 from .approval import plan_keeper
@@ -38,6 +44,7 @@ from .drills import OWNER
 from .step import Step
 from .writer import RolloutWriter
 
+_PATIENCE_WITH_RULES = 300  # seconds
 BASELINE_LOST = (
     "This rollout's state is not here, so it goes on without its baseline. A full rollback needs"
     " the first state.json, or evenkeel_state; evenkeel_rollback=balancer works without."
@@ -119,6 +126,7 @@ def _drills(step: Step) -> None:
         # The load has moved on since that drill, and the last word should be on a cluster at rest.
         what = "the balancer to come to rest"
         wait_for_cluster(step.session, what, balancing_pending, step.settings.timeout)
+    _check_rules(step)
     step.writer.write(with_rollout_finished)
     if not done:
         step.report.status = "simulated"
@@ -127,6 +135,15 @@ def _drills(step: Step) -> None:
         if done
         else "The drills were simulated only. Name them in evenkeel_drills to run them live."
     )
+
+
+def _check_rules(step: Step) -> None:
+    """Days have passed since step 3, and HA may be putting a rule right at this moment."""
+    cluster = step.writer.cluster if step.writer.imagined else read_cluster(step.session)
+    if any(fault.id == "rule-violated" for fault in rule_faults(cluster, step.policy)):
+        with suppress(WaitTimeout):
+            cluster = step.writer.settle(min(step.settings.timeout, _PATIENCE_WITH_RULES))
+    check_rules_hold(cluster, step.policy)
 
 
 def _end_pause_of_drills(step: Step) -> None:

@@ -102,7 +102,7 @@ def rules(step: Step) -> None:
         lambda c: enrolment(c, step.policy).want, settings.allow_restarts, settings.max_moves
     )
     settled = writer.settle(settings.timeout)
-    check_rules_hold(audit(settled, step.policy, applied=True).findings)
+    check_rules_hold(settled, step.policy)
     writer.write(lambda c: with_progress(c, step=4))
     enrolled = len(settled.resources.keys() - cluster.resources.keys())
     in_force = sum(rule.enabled for rule in settled.rules.values())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ..._analysis.rollout.gates import check_only_in_scope
+from ..._analysis.rollout.gates import catching_up, check_only_in_scope
 from ..._analysis.rollout.progress import note_of, with_progress
 from ..._analysis.rollout.wanted import (
     describe_crs,
@@ -114,12 +114,13 @@ def _start_pilot(step: Step, scope: Scope) -> None:
 def _start_full_scope(step: Step, scope: Scope) -> None:
     writer = step.writer
     _exclude(step, scope)
+    expected = catching_up(step.in_the_end(writer.cluster))
     now = cluster_time(step.session)
 
     def switch_on(cluster: Cluster) -> Cluster:
         check_only_in_scope(cluster, scope.movable)
         crs = final_crs(cluster.crs, step.policy, writer.state.tuning, stays_off=False)
-        return with_balancer_on(cluster, crs)
+        return with_progress(with_balancer_on(cluster, crs), catching_up=expected)
 
     writer.write(switch_on)
     _release(step, scope, scope.movable)
