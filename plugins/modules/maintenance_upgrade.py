@@ -25,10 +25,11 @@ options:
       - V(identify) proves that each host is the node that it should be, and refuses 8.x.
       - V(choose) names the nodes that have packages to install or a reboot pending. It refuses an
         upgrade that would remove Proxmox VE, or end on anything but 9.2 or a later 9.x.
-      - V(confirm) fails unless each node runs 9.2 or later.
+      - V(installed) fails unless apt has ended without an error and every package is configured.
+      - V(confirm) fails unless each node runs 9.2 or later, and names Ceph's old daemons.
     type: str
     required: true
-    choices: [identify, choose, confirm]
+    choices: [identify, choose, installed, confirm]
   answers:
     description: The results of the commands that the role ran on the nodes.
     type: list
@@ -53,6 +54,16 @@ commands:
   returned: by V(identify)
   type: list
   elements: str
+install:
+  description: The commands C(start) and C(status), and the C(checks) for V(installed).
+  returned: by V(identify)
+  type: dict
+  version_added: 0.2.0
+old_ceph_daemons:
+  description: By node, the Ceph daemons that do not run the installed version.
+  returned: by V(confirm)
+  type: dict
+  version_added: 0.2.0
 nodes:
   description: The nodes that need work.
   returned: by V(choose)
@@ -67,6 +78,7 @@ versions:
 from typing import Any
 
 from ..module_utils._analysis.node_commands import Answers
+from ..module_utils._analysis.package_install import CHECKS, START, STATUS, check_installed
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._workflows.maintenance.identity import identify
@@ -77,7 +89,11 @@ from ..module_utils._workflows.maintenance.upgrade import (
 )
 
 SPEC: dict[str, dict[str, Any]] = {
-    "step": {"type": "str", "required": True, "choices": ["identify", "choose", "confirm"]},
+    "step": {
+        "type": "str",
+        "required": True,
+        "choices": ["identify", "choose", "installed", "confirm"],
+    },
     "answers": {"type": "list", "elements": "dict", "default": []},
     "nodes": {"type": "list", "elements": "str", "default": []},
 }
@@ -87,7 +103,12 @@ def run(session: Session, params: Params) -> dict[str, Any]:
     answers = Answers(params["answers"])
     if params["step"] == "identify":
         identify(session, answers)
-        return {"commands": upgrade_commands(session)}
+        install = {"start": START, "status": STATUS, "checks": list(CHECKS)}
+        return {"commands": upgrade_commands(session), "install": install}
+    if params["step"] == "installed":
+        for node in answers.nodes:
+            check_installed(answers, node)
+        return {}
     if params["step"] == "choose":
         return choose_nodes(session, answers)
     return confirm_versions(session, params["nodes"])

@@ -246,6 +246,11 @@ def test_upgrade_takes_only_the_nodes_that_need_it(site):
     here = site(crs={"ha": "static"})
     for node in ("pve1", "pve3"):
         here.lab.event(f"version {node} 9.1.4")
+    # The session breaks during the upgrade, and again while the run waits for its end.
+    here.lab.event("ssh-drops pve3", "upgrade-hangs pve3")
+    here.lab.event("when pve3: systemctl show then ssh-down pve3")
+    here.lab.event("when pve3: systemctl show then after 2 upgrade-works pve3")
+    here.lab.event("when pve3: systemctl show then after 200 ssh-up pve3")
     assert "pve2: up to date" in here.run("evenkeel.pve.upgrade")
     assert [row["node"] for row in here.lab.reboots()] == ["pve3", "pve1"]
     assert all(node.version >= (9, 2) for node in here.lab.cluster().nodes.values())

@@ -89,6 +89,16 @@ def test_a_rollback_waits_for_a_window_to_close(start_lab, tmp_path):
     assert len(lab.writes()) == written
 
 
+def test_a_rollback_leaves_to_ha_the_guests_of_a_node_that_has_just_died(start_lab, tmp_path):
+    lab = start_lab(snapshot(GUESTS), round_seconds=FAST)
+    roll(lab, tmp_path, POLICY, steps="1-4")
+    # After the plan was made, and while the list still calls its guest running.
+    lab.event("when DELETE /cluster/ha/resources then node-down pve3", "manager-stops")
+    skipped = roll_back(lab, tmp_path)["skipped_writes"]
+    assert [row["name"] for row in skipped] == ["vm:102"]
+    assert list(lab.cluster().resources) == ["vm:102"]
+
+
 def test_a_rollback_leaves_to_ha_a_guest_whose_node_is_down(start_lab, tmp_path):
     local = vm(103, "pve3", config={"scsi0": "local-lvm:vm-103-disk-0"})
     lab = start_lab(snapshot([*GUESTS, local]), round_seconds=FAST)

@@ -47,7 +47,9 @@ class Answers:
                     f"{item['host']} is unreachable, so `{command}` did not run:"
                     f" {result.get('msg')}"
                 )
-            text = str(result.get("stdout") or result.get("stderr") or "").replace("\r", "")
+            # A command that fails has often printed its progress first, and the cause to stderr.
+            streams = [result.get(key) for key in ("stdout", "stderr") if result.get(key)]
+            text = "".join(map(str, streams if result["rc"] else streams[:1])).replace("\r", "")
             self._answers[item["node"], command] = Answer(item["host"], result["rc"], text)
 
     @property

@@ -24,7 +24,9 @@ from .ha.stack import Stack
 _OF_NODES = {
     "api-up": ["api-down"],
     "stats-resume": ["stats-stop"],
-    "ssh-up": ["ssh-down"],
+    "ssh-up": ["ssh-down", "ssh-drops"],
+    "repository-up": ["repository-down"],
+    "upgrade-works": ["upgrade-fails", "upgrade-hangs"],
     "reboot-works": ["reboot-ignored", "reboot-hangs"],
 }
 _OF_GUESTS = {
@@ -32,7 +34,11 @@ _OF_GUESTS = {
     "migrate-works": ["migrate-fails", "migrate-hangs"],
     "shutdown-works": ["shutdown-ignored"],
 }
-_OF_CLUSTER = {"manager-starts": ["manager-stops"], "disarm-works": ["disarm-hangs"]}
+_OF_CLUSTER = {
+    "manager-starts": ["manager-stops"],
+    "disarm-works": ["disarm-hangs"],
+    "ceph-answers": ["ceph-times-out"],
+}
 
 
 class Events:

@@ -12,6 +12,7 @@ from ..._analysis.node_commands import (
     pending_packages,
     reboot_reason,
 )
+from ..._analysis.package_install import AUDIT, check_packages_whole
 from ..._model.cluster import BALANCER_RELEASE
 from ..._model.errors import EvenkeelError
 from ..._model.notes import NodeWork
@@ -19,11 +20,12 @@ from ..._model.phrases import count, dotted, listing
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster, read_versions
 from ..._policy.values import read_node
+from .node_return import warn_of_old_daemons
 
 
 def upgrade_commands(session: Session) -> list[str]:
     """The commands whose answers `choose_nodes` needs."""
-    return [*([] if session.check_mode else [REFRESH]), SIMULATE_UPGRADE, *REBOOT_CHECKS]
+    return [*([] if session.check_mode else [REFRESH]), AUDIT, SIMULATE_UPGRADE, *REBOOT_CHECKS]
 
 
 def choose_nodes(session: Session, answers: Answers) -> dict[str, Any]:
@@ -33,6 +35,7 @@ def choose_nodes(session: Session, answers: Answers) -> dict[str, Any]:
     for node in answers.nodes:
         if not session.check_mode:
             answers.text(node, REFRESH)
+        check_packages_whole(answers, node)
         packages = pending_packages(answers, node, cluster.nodes[node].version)
         reasons = [
             f"{count(len(packages), 'package')} to install" if packages else None,
@@ -41,6 +44,7 @@ def choose_nodes(session: Session, answers: Answers) -> dict[str, Any]:
         ]
         session.say(f"{node}: {'; '.join(filter(None, reasons)) or 'up to date'}")
         due += [node] if any(reasons) else []
+    warn_of_old_daemons(session, [node for node in answers.nodes if node not in due])
     return {"nodes": due}
 
 
@@ -56,4 +60,4 @@ def confirm_versions(session: Session, nodes: list[str]) -> dict[str, Any]:
             versions=versions,
         )
     session.say(f"{listing(runs, 32)}.")
-    return {"versions": versions}
+    return {"versions": versions, "old_ceph_daemons": warn_of_old_daemons(session, cluster.nodes)}

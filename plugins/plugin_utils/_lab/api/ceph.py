@@ -39,14 +39,19 @@ def _status(call: Call) -> Row:
 def _metadata(call: Call) -> Row:
     world = call.world
     ceph.check_answers(world)
+    packages, daemons = {}, {}
+    for name, host in world.hosts.items():
+        installed, running = ceph.versions(host)
+        parts = installed.split(".")
+        packages[name] = {"version": {"str": installed, "parts": parts}, "buildcommit": "0" * 40}
+        daemons[name] = {"hostname": name, "ceph_version_short": running}
     return {
+        "node": packages,
         "osd": [
-            {"id": host.number - 1, "hostname": name, **osd_addresses(world, name)}
+            {"id": host.number - 1, **daemons[name], **osd_addresses(world, name)}
             for name, host in world.hosts.items()
         ],
-        "mon": {
-            f"{name}@{name}": {"name": name, "hostname": name} for name in ceph.monitors(world)
-        },
+        "mon": {f"{name}@{name}": {"name": name, **daemons[name]} for name in ceph.monitors(world)},
         "mgr": {},
         "mds": {},
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .world import Refusal, World
+from .world import EVERY, Host, Refusal, World
 
 FLAGS = (
     *("nobackfill", "nodeep-scrub", "nodown", "noin", "noout", "norebalance", "norecover"),
@@ -14,8 +14,16 @@ _RECOVERY_SECONDS = 30
 def check_answers(world: World) -> None:
     if world.ceph == "absent":
         raise Refusal("binary not installed: /usr/bin/ceph-mon")
-    if world.ceph == "unknown" or not world.quorate:
+    once = world.suffers("ceph-times-out")
+    world.troubles.discard(("ceph-times-out", EVERY))
+    if once or world.ceph == "unknown" or not world.quorate:
         raise Refusal("got timeout")
+
+
+def versions(host: Host) -> tuple[str, str]:
+    """Of its packages and of its daemons, which an upgrade does not restart."""
+    installed, running = host.version, host.system.upgraded_from or host.version
+    return f"19.2.{installed[1]}", f"19.2.{running[1]}"
 
 
 def monitors(world: World) -> list[str]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ....module_utils._model.phrases import dotted
 from .releases import RULES, in_full, kernel_of
-from .world import Host, World
+from .system import System
+from .world import EVERY, Host, Refusal, World
 
 
 class Package(NamedTuple):
@@ -30,10 +31,33 @@ def upgradable(world: World, host: Host) -> list[Package]:
 
 
 def upgrade(world: World, host: Host) -> list[Package]:
-    if pending := upgradable(world, host):
+    """It dies with the SSH session that it runs in."""
+    pending, system = upgradable(world, host), host.system
+    if pending and not system.half_configured:
+        system.upgraded_from = system.upgraded_from or host.version
         host.version = in_full(world.settings.upgrade_to)
+        dropped = dropped_session(world, host)
+        system.half_configured = bool(dropped) or world.suffers("upgrade-fails", host.name)
+        if dropped:
+            raise dropped
     return pending
 
 
+def dropped_session(world: World, host: Host) -> Refusal | None:
+    """`ssh-drops` strikes once, in the middle of a long command."""
+    if not world.suffers("ssh-drops", host.name):
+        return None
+    world.troubles -= {("ssh-drops", host.name), ("ssh-drops", EVERY)}
+    return Refusal(f"Connection to {host.name} closed by remote host", 595)
+
+
+def start_system(host: Host) -> None:
+    """A pin for the next boot beats the lasting one, and is used up."""
+    old = host.system
+    host.kernel = old.next_boot_kernel or old.pinned_kernel or kernel_of(host.version)
+    host.system = System(half_configured=old.half_configured, pinned_kernel=old.pinned_kernel)
+
+
 def installed_kernels(host: Host) -> list[str]:
-    return list(dict.fromkeys([host.kernel, kernel_of(host.version)]))
+    kept = [host.kernel, host.system.pinned_kernel, host.system.next_boot_kernel]
+    return list(dict.fromkeys([*filter(None, kept), kernel_of(host.version)]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....module_utils._model.config import is_true
 from .guests import end_jobs, switch
-from .releases import kernel_of
+from .packages import start_system
 from .world import Host, World
 
 _INTERRUPTED = "unexpected status"
@@ -49,7 +49,7 @@ def boot(world: World, host: Host) -> None:
     if host.up:
         return
     host.up, host.back_at, host.booted = True, None, world.now
-    host.kernel = kernel_of(host.version)
+    start_system(host)
     world.measure(host)
     world.count_votes()
     while host.orphans:

@@ -15,6 +15,7 @@ from .files import HaFiles
 from .load import Demand, Timeline, amount_at, combined, constant
 from .records import API_DAEMON, ROOT, Line, Records, Task
 from .settings import Settings
+from .system import System
 
 EVERY = "all"
 
@@ -108,6 +109,7 @@ class Host:
     up: bool
     skew: int
     own_load: Amount = (0.0, 0.0)
+    system: System = field(default_factory=System)
     isolated: bool = False
     leaving: str | None = None  # reboot or shutdown, once asked for
     back_at: float | None = None

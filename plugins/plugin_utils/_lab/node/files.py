@@ -12,7 +12,9 @@ from ..cluster.world import Host, World
 def files_of(world: World, host: Host) -> dict[str, str]:
     kernels = installed_kernels(host)
     boot_id = uuid.uuid5(uuid.NAMESPACE_DNS, f"{host.name}.{host.booted}")
-    restart = ("/run/reboot-required", "/var/run/reboot-required") if kernels[1:] else ()
+    restart = (
+        ("/run/reboot-required", "/var/run/reboot-required") if host.system.upgraded_from else ()
+    )
     return {
         "/etc/hostname": f"{host.name}\n",
         "/etc/pve/.members": json.dumps(_members(world, host)) + "\n",

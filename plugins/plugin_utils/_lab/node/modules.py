@@ -50,7 +50,7 @@ def _apt(stack: Stack, host: Host, arguments: Row) -> Row:
     if not (is_true(upgrade) or upgrade in ("dist", "full", "safe")):
         return {"changed": bool(arguments.get("name") or arguments.get("package"))}
     act = packages.upgradable if arguments.get("_ansible_check_mode") else packages.upgrade
-    return {"changed": bool(act(stack.world, host))}
+    return {"changed": bool(act(stack.world, host)), "failed": host.system.half_configured}
 
 
 def _setup(_stack: Stack, host: Host, _arguments: Row) -> Row:

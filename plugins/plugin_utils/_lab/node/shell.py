@@ -10,7 +10,9 @@ from pathlib import PurePosixPath
 
 from ..cluster.world import Host, World
 from ..ha.stack import Stack
-from .programs import PROGRAMS, Outcome
+from . import units
+from .outcome import Outcome
+from .programs import PROGRAMS
 
 _PREFIX = re.compile(r"\w+=.*|-.*|sudo|env|nohup|exec", re.S)
 _SEPARATORS = ("&&", "||", ";", "|", "&")
@@ -43,6 +45,14 @@ def run_command(stack: Stack, host: Host, command: str) -> Outcome:
 def _run(stack: Stack, host: Host, name: str, words: list[str]) -> Outcome:
     if name in ("sh", "bash") and "-c" in words[:-1]:
         return run_command(stack, host, words[words.index("-c") + 1])
+
+    def run(command: list[str]) -> Outcome:
+        return run_command(stack, host, shlex.join(command))
+
+    if name == "timeout":
+        return run(words[1:])
+    if name == "systemd-run":
+        return units.start(stack.world, host, words, run)
     return PROGRAMS[name](stack, host, words) if name in PROGRAMS else Outcome()
 
 
