@@ -10,10 +10,16 @@
     awx_extra_vars:
       evenkeel_policy_file: policy.yml
     awx_enable_schedules: false
+    __awx_workflows: "{{ [awx_workflow] + awx_plan_workflows }}"
+    # Whatever the inventory says about other hosts.
+    ansible_become: false
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
   vars_files:
     - objects/credential_type.yml
     - objects/job_templates.yml
     - objects/workflow.yml
+    - objects/plan_workflows.yml
     - objects/schedules.yml
   tasks:
     - name: Create the credential type
@@ -58,32 +64,46 @@
       loop_control:
         label: "{{ item.name }}"
 
-    - name: Create the workflow
+    - name: Create the workflows
       awx.awx.workflow_job_template:
-        name: "{{ awx_workflow.name }}"
-        description: "{{ awx_workflow.description }}"
+        name: "{{ item.name }}"
+        description: "{{ item.description }}"
         organization: "{{ awx_organization }}"
         survey_enabled: true
         survey_spec:
           name: ""
           description: ""
-          spec: "{{ awx_workflow.survey }}"
+          spec: "{{ item.survey }}"
+      loop: "{{ __awx_workflows }}"
+      loop_control:
+        label: "{{ item.name }}"
 
-    # Last node first, since a node can only be linked to those that exist.
-    - name: Create its nodes
+    - name: Create their nodes
       awx.awx.workflow_job_template_node:
-        workflow_job_template: "{{ awx_workflow.name }}"
+        workflow_job_template: "{{ item.0.name }}"
         organization: "{{ awx_organization }}"
         lookup_organization: "{{ awx_organization }}"
-        identifier: "{{ item.identifier }}"
-        unified_job_template: "{{ item.job | default(omit) }}"
-        approval_node: "{{ item.approval | default(omit) }}"
-        extra_data: "{{ item.extra_data | default(omit) }}"
-        success_nodes: "{{ item.success | default(omit) }}"
-        failure_nodes: "{{ item.failure | default(omit) }}"
-      loop: "{{ awx_workflow.nodes | reverse | list }}"
+        identifier: "{{ item.1.identifier }}"
+        unified_job_template: "{{ item.1.job | default(omit) }}"
+        job_type: "{{ item.1.job_type | default(omit) }}"
+        approval_node: "{{ item.1.approval | default(omit) }}"
+        extra_data: "{{ item.1.extra_data | default(omit) }}"
+      loop: "{{ __awx_workflows | subelements('nodes') }}"
       loop_control:
-        label: "{{ item.identifier }}"
+        label: "{{ item.0.name }}: {{ item.1.identifier }}"
+
+    # A task of its own, since the module fails when it gets an approval and links together.
+    - name: Link the nodes
+      awx.awx.workflow_job_template_node:
+        workflow_job_template: "{{ item.0.name }}"
+        organization: "{{ awx_organization }}"
+        identifier: "{{ item.1.identifier }}"
+        success_nodes: "{{ item.1.success | default([]) }}"
+        failure_nodes: "{{ item.1.failure | default([]) }}"
+      loop: "{{ __awx_workflows | subelements('nodes') }}"
+      loop_control:
+        label: "{{ item.0.name }}: {{ item.1.identifier }}"
+      when: item.1.success is defined or item.1.failure is defined
 
     - name: Create the schedules
       awx.awx.schedule:

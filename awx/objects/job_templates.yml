@@ -1,5 +1,7 @@
 ---
 # needs_shell: the template also gets awx_machine_credential.
+# AWX refuses a launch without a required answer, even one with a default. So only the templates
+# that take nodes out of service have required questions.
 awx_job_templates:
   - name: evenkeel audit
     description: Judge the cluster and the policy. Only reads.
@@ -10,14 +12,14 @@ awx_job_templates:
         type: multiplechoice
         choices: [never, blocker, warning, unknown]
         default: "never"
-        required: true
+        required: false
       - variable: evenkeel_tune
         question_name: Tune from each guest's history
         question_description: auto does so for up to 500 guests.
         type: multiplechoice
         choices: [auto, "true", "false"]
         default: "auto"
-        required: true
+        required: false
 
   - name: evenkeel rollout
     description: Take the rollout's steps that are due.
@@ -36,7 +38,7 @@ awx_job_templates:
         type: multiplechoice
         choices: ["false", "true"]
         default: "false"
-        required: true
+        required: false
       - variable: evenkeel_max_moves
         question_name: Most guests that new rules may move
         type: text
@@ -47,13 +49,21 @@ awx_job_templates:
         type: multiplechoice
         choices: ["false", "true"]
         default: "false"
-        required: true
+        required: false
       - variable: evenkeel_saved_state
         question_name: Saved state
         question_description: The artifacts of an earlier rollout job. Not needed where jobs share a volume.
         type: textarea
         max: 10000000
         default: ""
+        required: false
+      - &require_plan
+        variable: evenkeel_require_plan
+        question_name: Do only what an approved plan holds
+        question_description: For workflows, in which an earlier job publishes the plan.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
         required: false
 
   - name: evenkeel rollback
@@ -66,7 +76,7 @@ awx_job_templates:
         type: multiplechoice
         choices: [balancer, baseline]
         default: "balancer"
-        required: true
+        required: false
       - variable: evenkeel_state
         question_name: Saved state
         question_description: The artifacts of an earlier rollout job. Not needed where jobs share a volume.
@@ -122,6 +132,7 @@ awx_job_templates:
         choices: [if_needed, always, never]
         default: "if_needed"
         required: true
+      - *require_plan
 
   - name: evenkeel rebalance
     description: Recommend or make live migrations that even out the load.
@@ -133,7 +144,7 @@ awx_job_templates:
         type: multiplechoice
         choices: [recommend, automatic]
         default: "recommend"
-        required: true
+        required: false
       - variable: rebalance_target
         question_name: Imbalance to reach, in percent
         type: text
@@ -168,6 +179,7 @@ awx_job_templates:
         type: text
         default: "10"
         required: false
+      - *require_plan
 
   - name: evenkeel drift
     description: Fail if the cluster differs from the policy. Only reads.

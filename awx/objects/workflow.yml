@@ -18,7 +18,8 @@ awx_workflow:
       default: ""
       required: false
   nodes:
-    # It writes nothing, so the baseline is in this job's artifacts before anything changes.
+    # It writes nothing. Its artifacts hold the baseline, and the plan that binds the later jobs.
+    # A node's answer to a survey's choice must be text.
     - identifier: inventory
       job: evenkeel rollout
       extra_data: {evenkeel_steps: "1-2"}
@@ -28,13 +29,13 @@ awx_workflow:
     - identifier: approve-rules
       approval:
         name: Enrol the guests and write the rules?
-        description: New rules can move guests. Read the inventory job's findings first.
+        description: New rules can move guests. Read the inventory job's findings and its plan, which binds all later jobs.
       success: [rules]
       failure: [recover-after-failure]
 
     - identifier: rules
       job: evenkeel rollout
-      extra_data: {evenkeel_steps: "3-4"}
+      extra_data: {evenkeel_steps: "3-4", evenkeel_require_plan: "true"}
       success: [approve-pilot]
       failure: [recover-after-failure]
 
@@ -47,7 +48,7 @@ awx_workflow:
 
     - identifier: start-pilot
       job: evenkeel rollout
-      extra_data: {evenkeel_steps: "5"}
+      extra_data: {evenkeel_steps: "5", evenkeel_require_plan: "true"}
       success: [approve-judging-pilot]
       failure: [recover-after-failure]
 
@@ -60,7 +61,7 @@ awx_workflow:
 
     - identifier: judge-pilot
       job: evenkeel rollout
-      extra_data: {evenkeel_steps: "5", evenkeel_wait: true, evenkeel_require_done: true}
+      extra_data: {evenkeel_steps: "5", evenkeel_wait: "true", evenkeel_require_done: true, evenkeel_require_plan: "true"}
       success: [approve-full-scope]
       failure: [recover-after-failure]
 
@@ -73,7 +74,7 @@ awx_workflow:
 
     - identifier: start-full-scope
       job: evenkeel rollout
-      extra_data: {evenkeel_steps: "6-7"}
+      extra_data: {evenkeel_steps: "6-7", evenkeel_require_plan: "true"}
       success: [approve-judging-full-scope]
       failure: [recover-after-failure]
 
@@ -86,7 +87,7 @@ awx_workflow:
 
     - identifier: judge-full-scope
       job: evenkeel rollout
-      extra_data: {evenkeel_steps: "7-8", evenkeel_wait: true, evenkeel_require_done: true}
+      extra_data: {evenkeel_steps: "7-8", evenkeel_wait: "true", evenkeel_require_done: true, evenkeel_require_plan: "true"}
       success: [recover]
       failure: [recover-after-failure]
 
