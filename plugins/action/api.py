@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import connection_loader
 
 from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
 from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
 from ..module_utils._operations.module.run_settings import RUN_VARIABLES
+from ..plugin_utils._play import CONTROLLER
 from ..plugin_utils._progress import live_progress, show
 
 INTERPRETER = "ansible_python_interpreter"
@@ -25,7 +28,7 @@ class ActionModule(ActionBase):
         in_fleet = "evenkeel_clusters" in variables.get("group_names", ())
         prefix = f"{variables.get('inventory_hostname')}: " if in_fleet else ""
         arguments = self.arguments(variables)
-        on_controller = self._connection.transport == "local"
+        on_controller = self._stay_on_controller()
         if on_controller:
             variables = self._with_own_interpreter(variables)
         environment = {RUN_VARIABLE: _run_name(variables), **self._run_settings(variables)}
@@ -65,14 +68,33 @@ class ActionModule(ActionBase):
             if not in_background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]
 
+    def _stay_on_controller(self) -> bool:
+        """Inventory variables outrank a task's keywords, and those on `all` reach localhost too."""
+        task = self._task
+        meant_local = task.delegate_to in CONTROLLER and task.connection == "local"
+        if meant_local and self._connection.transport != "local":
+            self._connection = connection_loader.get("local", self._play_context)
+        if self._connection.transport != "local":
+            return False
+        # The API needs no root, and sudo would drop the PROXMOX_ variables.
+        if not (task.get_ds() or {}).get("become"):
+            self._connection.become = None
+        return True
+
     def _with_own_interpreter(self, variables: dict[str, Any]) -> dict[str, Any]:
-        """An inventory that lists localhost would pick the system's Python, without proxmoxer."""
-        own = {INTERPRETER: sys.executable}
+        """An inventory that lists localhost would pick the nodes' Python, without proxmoxer."""
+        is_forced = INTERPRETER in self._task.get_variable_manager().extra_vars
+        own_is_best = not is_forced and find_spec("proxmoxer") is not None
+
+        def chosen(given: dict[str, Any]) -> dict[str, Any]:
+            keep = INTERPRETER in given and not own_is_best
+            return given if keep else {**given, INTERPRETER: sys.executable}
+
         delegate = self._task.delegate_to
         if not delegate:
-            return {**own, **variables}
-        delegated = variables["ansible_delegated_vars"][delegate]
-        return {**variables, "ansible_delegated_vars": {delegate: {**own, **delegated}}}
+            return chosen(variables)
+        delegated = chosen(variables["ansible_delegated_vars"][delegate])
+        return {**variables, "ansible_delegated_vars": {delegate: delegated}}
 
 
 def _run_name(variables: dict[str, Any]) -> str:
