@@ -1,10 +1,10 @@
 ---
 - name: Apply the policy
-  hosts: "{{ 'evenkeel_clusters' if 'evenkeel_clusters' in groups else 'localhost' }}"
-  serial: "{{ evenkeel_serial | default(0) }}"
+  hosts: "{{ lookup('evenkeel.pve.hosts') }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) }}"
   gather_facts: false
   module_defaults:
-    group/evenkeel.pve.api: "{{ evenkeel_api | default({}) }}"
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   pre_tasks:
     - name: Enter the cluster in the fleet overview
       evenkeel.pve.fleet_member:

@@ -10,6 +10,12 @@ awx_workflow:
       type: text
       default: "10"
       required: false
+    - variable: evenkeel_plan_max_age
+      question_name: How long the first job's plan is valid
+      question_description: It must cover both observations and the waits for approval.
+      type: text
+      default: "14d"
+      required: false
     - variable: evenkeel_saved_state
       question_name: Saved state
       question_description: The artifacts of an earlier rollout job. Not needed where jobs share a volume.

@@ -52,7 +52,8 @@ def test_a_cancelled_window_is_closed_by_its_workflows_recover(start_awx):
     job = launch(
         awx,
         "window",
-        answers | workflow,
+        answers,
+        workflow,
         nodes=True,
         cancel_callback=lambda: awx.lab.cluster().manager.disarmed,
         settings={"pexpect_timeout": 0.5},
@@ -65,9 +66,9 @@ def test_a_cancelled_window_is_closed_by_its_workflows_recover(start_awx):
     awx.lab.put("/cluster/options", description=notes.replace(machine, "0" * 12))
     awx.lab.event("disarm-works")
 
-    launch(awx, "recover", {"awx_workflow_job_id": 78})
+    launch(awx, "recover", meta={"awx_workflow_job_id": 78})
     assert awx.lab.cluster().manager.disarmed
-    launch(awx, "recover", workflow)
+    launch(awx, "recover", meta=workflow)
     cluster = awx.lab.cluster()
     assert (cluster.manager.armed_state, cluster.crs.auto_rebalance) == ("armed", True)
     assert not cluster.notes.entries
@@ -82,7 +83,9 @@ def test_the_workflow_hands_the_baseline_on_and_never_passes_an_observation(star
         seen[identifier] = len(awx.lab.writes())
         return True
 
-    assert awx.run_workflow(approve_at_once), [job.output for job in awx.jobs.values()][-2]
+    assert awx.run_workflow("rollout", approve_at_once), [job.output for job in awx.jobs.values()][
+        -2
+    ]
     assert seen["approve-rules"] == 0
     assert list(awx.jobs)[-1] == "recover"
     status = {name: job.artifacts.get("evenkeel_rollout") for name, job in awx.jobs.items()}
@@ -101,7 +104,7 @@ def test_the_workflow_hands_the_baseline_on_and_never_passes_an_observation(star
 @pytest.mark.slow
 def test_a_denied_approval_fails_the_workflow_and_a_new_one_takes_the_saved_state(start_awx):
     awx = start_awx()
-    assert not awx.run_workflow(lambda _identifier: False)
+    assert not awx.run_workflow("rollout", lambda _identifier: False)
     assert list(awx.jobs) == ["inventory", "recover-after-failure"]
     assert not awx.lab.writes()
     state = awx.jobs["inventory"].artifacts["evenkeel_state"]
@@ -110,11 +113,31 @@ def test_a_denied_approval_fails_the_workflow_and_a_new_one_takes_the_saved_stat
 
 
 @pytest.mark.slow
-def test_the_writing_jobs_take_their_answers_as_text(start_awx):
+def test_the_approved_workflows_run_and_the_emergency_stop_needs_no_answer(start_awx):
     awx = start_awx(resources=enrolled(GUESTS), crs=BALANCING, lab={"version": "9.2.3"})
-    launch(awx, "upgrade", {"upgrade_nodes": "pve3", "upgrade_reboot": "always"}, nodes=True)
+    answers = {"upgrade_nodes": "pve3", "upgrade_reboot": "always"}
+    answers["upgrade_remaining_guests"] = "stop"
+    assert awx.run_workflow("upgrade", answers=answers, nodes=True), awx.jobs["run"].output
     assert [reboot["node"] for reboot in awx.lab.reboots()] == ["pve3"]
-    launch(awx, "apply")
+    assert awx.run_workflow("apply"), awx.jobs["run"].output
     assert awx.lab.cluster().crs.threshold == 40
     launch(awx, "rollback")
     assert not awx.lab.cluster().crs.auto_rebalance
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workflow", ["apply", "rollout"])
+def test_a_guest_that_appears_while_the_approval_waits_is_not_enrolled(start_awx, workflow):
+    awx = start_awx()
+
+    def approve_late(_identifier):
+        awx.lab.event("guest-created 200 pve1 name=newcomer")
+        awx.lab.rounds(2)
+        return True
+
+    assert not awx.run_workflow(workflow, approve_late)
+    first, bound = list(awx.jobs.values())[:2]
+    assert "vm:105" in first.output
+    assert "vm:105" in json.dumps(first.artifacts["evenkeel_plan"])
+    assert (bound.status, "vm:200" in bound.output) == ("failed", True)
+    assert not awx.lab.writes()

@@ -9,11 +9,13 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-from support.awx import AWX, NODES, OBJECTS, TEMPLATES, WORKFLOW, survey_defaults
+from support.awx import AWX, OBJECTS, TEMPLATES, WORKFLOWS, refusals, survey_defaults
 from support.collection import ROOT
 from support.playbooks import run_playbook
 from tools.other_collections import collection_path
 
+NODES = [node for workflow in WORKFLOWS.values() for node in workflow["nodes"]]
+LINKS = {"success_nodes", "failure_nodes"}
 RELEASE_WITH_AWX = "12.3.0"  # holds awx.awx 24.6.1
 RECORDER = """
 import json, os
@@ -34,35 +36,54 @@ def test_each_template_runs_a_playbook_of_ours_and_asks_for_variables_that_it_re
         text = (AWX / "project" / template["playbook"]).read_text()
         name = yaml.safe_load(text)[0]["ansible.builtin.import_playbook"].split(".")[-1]
         assert (ROOT / "playbooks" / f"{name}.yml").exists()
-        nodes = [node for node in NODES.values() if node.get("job") == template["name"]]
-        given = [survey_defaults(template), template.get("extra_vars", {})]
+        nodes = [node for node in NODES if node.get("job") == template["name"]]
+        given = [{question["variable"] for question in template.get("survey", [])}]
+        given += [template.get("extra_vars", {})]
         given += [node.get("extra_data", {}) for node in nodes]
         assert set().union(*given) <= words | set(re.findall(r"\w+", text))
-        assert template.get("ask_variables_on_launch") or not nodes
 
 
-def test_survey_defaults_are_among_their_choices():
-    for template in (*TEMPLATES.values(), WORKFLOW):
-        for question in template.get("survey", []):
-            assert question["default"] in ["", *question.get("choices", [question["default"]])]
+def test_only_what_takes_nodes_out_of_service_refuses_a_launch_without_answers():
+    everything = [*TEMPLATES.values(), *WORKFLOWS.values()]
+    refused = {one["name"] for one in everything if refusals(one, {})}
+    assert refused == {"evenkeel window", "evenkeel upgrade", "evenkeel upgrade with approval"}
+    assert survey_defaults(TEMPLATES["evenkeel rollback"])["evenkeel_rollback"] == "balancer"
+    assert survey_defaults(TEMPLATES["evenkeel rebalance"])["rebalance_level"] == "recommend"
 
 
-def test_the_workflows_answers_hide_no_artifact_and_no_nodes_variable():
-    of_nodes = {name for node in NODES.values() for name in node.get("extra_data", {})}
-    assert not survey_defaults(WORKFLOW).keys() & {"evenkeel_state", *of_nodes}
+def test_each_default_is_a_valid_answer():
+    for template in (*TEMPLATES.values(), *WORKFLOWS.values()):
+        defaults = {one["variable"] for one in template.get("survey", []) if one["default"] != ""}
+        assert defaults <= survey_defaults(template).keys()
 
 
-def test_every_path_of_the_workflow_ends_in_recover():
-    for node in NODES.values():
+def test_awx_accepts_the_answers_of_each_node_and_schedule():
+    for node in (node for node in NODES if "job" in node):
+        template = TEMPLATES[node["job"]]
+        assert refusals(template, node.get("extra_data", {}), launch=False) == []
+        assert "job_type" not in node or "job_type" not in template  # else it does not prompt
+    for schedule in OBJECTS["awx_schedules"]:
+        assert refusals(TEMPLATES[schedule["job"]], schedule.get("extra_data", {})) == []
+
+
+@pytest.mark.parametrize("name", WORKFLOWS)
+def test_a_workflows_answers_hide_no_artifact_and_no_nodes_variable(name):
+    of_nodes = {key for node in WORKFLOWS[name]["nodes"] for key in node.get("extra_data", {})}
+    hidden = survey_defaults(WORKFLOWS[name]).keys()
+    assert not hidden & {"evenkeel_state", "evenkeel_plan", *of_nodes}
+
+
+@pytest.mark.parametrize("name", WORKFLOWS)
+def test_every_job_after_the_first_is_bound_to_its_plan(name):
+    nodes = [node for node in WORKFLOWS[name]["nodes"] if node.get("job") == f"evenkeel {name}"]
+    first, *later = (node.get("extra_data", {}).get("evenkeel_require_plan") for node in nodes)
+    assert (first, set(later)) == (None, {"true"})
+
+
+def test_every_path_of_the_rollout_ends_in_recover():
+    for node in WORKFLOWS["rollout"]["nodes"]:
         is_end = node.get("job") == "evenkeel recover"
         assert bool(node.get("success")) == bool(node.get("failure")) == (not is_end)
-
-
-def test_a_schedule_sets_only_what_its_survey_allows():
-    for schedule in OBJECTS["awx_schedules"]:
-        assert set(schedule.get("extra_data", {})) <= set(
-            survey_defaults(TEMPLATES[schedule["job"]])
-        )
 
 
 @pytest.mark.slow
@@ -108,8 +129,10 @@ def test_the_loading_playbook_meets_the_argument_specs_of_awx_awx(tmp_path):
     made = {}
     for module, arguments in calls:
         assert validator(module).validate(arguments).error_messages == []
-        needed = [*arguments.get("success_nodes", []), *arguments.get("failure_nodes", [])]
+        needed = [name for link in LINKS for name in arguments.get(link, [])]
         assert {*needed, arguments.get("unified_job_template")} <= {None, *made}
+        # The module would set these links on the approval's template too, which has none.
+        assert not ("approval_node" in arguments and arguments.keys() & LINKS)
         made[arguments.get("identifier") or arguments["name"]] = arguments
     assert made["Proxmox VE API token"]["injectors"] == OBJECTS["awx_credential_type"]["injectors"]
     assert made["evenkeel upgrade"]["credentials"] == ["Proxmox VE", "root"]

@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import STEP_NAMES
 from support.clusters import enrolled, snapshot, vm
 from support.collection import ROOT
 from support.playbooks import run_playbook
@@ -126,3 +127,21 @@ def test_the_audit_role_reads_each_cluster_once_for_all_its_hosts(lab, start_lab
     reports = dict(re.findall(r'"(\w\d)=\S*/(\S+)/report.html', output))
     assert reports.keys() == hosts.keys()
     assert {host for host, folder in reports.items() if folder == "other"} == {"b0", "b1"}
+
+
+def test_tags_choose_the_steps_of_a_rollout(start_lab, tmp_path):
+    lab = start_lab(snapshot(GUESTS), round_seconds=0.02)
+    variables = {"evenkeel_policy": POLICY, "evenkeel_tune": "auto"}
+
+    def rollout(*arguments):
+        return run_playbook("evenkeel.pve.rollout", tmp_path, lab.env, variables, arguments)
+
+    names = [f"rollout_{name.replace(' ', '_')}" for name in STEP_NAMES.values()]
+    listed = re.findall(r"Step (\d).*TAGS: \[(.*)\]", rollout("--list-tasks"))
+    assert listed == [(str(number), name) for number, name in enumerate(names, 1)]
+    assert "Step 8, drills" in rollout("--check", "--skip-tags", "rollout_pilot")
+    assert "Waits for step" in rollout("--tags", "rollout_drills")
+    assert not lab.writes()
+    rollout("--tags", ",".join(names[:3]))
+    cluster = lab.cluster()
+    assert (len(cluster.resources), cluster.crs.stored) == (2, {})

@@ -6,9 +6,9 @@ __drill_options:
   exercise: "{{ drill_result.exercise | default({}) }}"
   approval: "{{ __drill_approval | default({}) }}"
   drills:
-    live: "{{ drill_live }}"
+    live: "{{ lookup('evenkeel.pve.option', 'drill_live', 'evenkeel_drills') }}"
     node: "{{ drill_node }}"
     accept_outage: "{{ drill_accept_outage }}"
     power_off: "{{ drill_power_off_tasks }}"
     power_on: "{{ drill_power_on_tasks }}"
-    hosts: "{{ groups[evenkeel_nodes | default('evenkeel_nodes')] | default([]) }}"
+    hosts: "{{ groups[lookup('evenkeel.pve.option', 'evenkeel_nodes', default='evenkeel_nodes')] | default([]) }}"

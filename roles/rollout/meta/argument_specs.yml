@@ -7,6 +7,7 @@ argument_specs:
         C(evenkeel_policy). A second run resumes, and on a finished cluster writes nothing.
       - Registers the last result of M(evenkeel.pve.rollout_step) as C(rollout_result), and
         publishes the statistics C(evenkeel_state) and C(evenkeel_rollout).
+      - Each step has a tag, from C(rollout_health) to C(rollout_drills); C(--list-tags) shows them.
       - It also reads C(evenkeel_state), C(evenkeel_balancer_on), C(evenkeel_allow_restarts),
         C(evenkeel_max_moves), C(evenkeel_timeout), C(evenkeel_drills) and the variables of the
         role C(evenkeel.pve.drill).
@@ -26,7 +27,7 @@ argument_specs:
         type: raw
       rollout_tune:
         description:
-          - Whether to choose settings from the guests' history; by default up to 500 guests.
+          - Whether to choose settings from the guests' history; V(auto), the default, up to 500 guests.
             From C(evenkeel_tune).
         type: raw
     examples: |

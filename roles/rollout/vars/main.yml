@@ -1,10 +1,11 @@
 ---
+__rollout_upgrade: "{{ lookup('evenkeel.pve.option', 'rollout_upgrade', 'evenkeel_upgrade') }}"
 __rollout_options:
   policy: "{{ lookup('evenkeel.pve.policy', required=true) }}"
-  steps: "{{ rollout_steps }}"
-  wait: "{{ rollout_wait }}"
-  require_done: "{{ rollout_require_done }}"
-  tune: "{{ rollout_tune }}"
+  steps: "{{ lookup('evenkeel.pve.option', 'rollout_steps', 'evenkeel_steps') }}"
+  wait: "{{ lookup('evenkeel.pve.option', 'rollout_wait', 'evenkeel_wait') }}"
+  require_done: "{{ lookup('evenkeel.pve.option', 'rollout_require_done', 'evenkeel_require_done') }}"
+  tune: "{{ lookup('evenkeel.pve.option', 'rollout_tune', 'evenkeel_tune') }}"
   rollout_state: "{{ evenkeel_state | default('') }}"
   balancer_on: "{{ evenkeel_balancer_on | default(false) }}"
   allow_restarts: "{{ evenkeel_allow_restarts | default(false) }}"
@@ -17,9 +18,9 @@ __rollout_options:
     plan: "{{ evenkeel_plan | default(none) }}"
     plan_max_age: "{{ evenkeel_plan_max_age | default(none) }}"
   drills:
-    live: "{{ evenkeel_drills | default('') }}"
+    live: "{{ lookup('evenkeel.pve.option', 'drill_live', 'evenkeel_drills') }}"
     node: "{{ drill_node | default('') }}"
     accept_outage: "{{ drill_accept_outage | default(false) }}"
     power_off: "{{ drill_power_off_tasks | default('') }}"
     power_on: "{{ drill_power_on_tasks | default('') }}"
-    hosts: "{{ groups[evenkeel_nodes | default('evenkeel_nodes')] | default([]) }}"
+    hosts: "{{ groups[lookup('evenkeel.pve.option', 'evenkeel_nodes', default='evenkeel_nodes')] | default([]) }}"
