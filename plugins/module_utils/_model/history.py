@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .errors import InputError
 
@@ -33,6 +33,11 @@ class Series:
             raise InputError(
                 f"The snapshot's history of {key} is damaged: {error}. Take the snapshot again."
             ) from None
+
+    def latest(self, key: str) -> Sample:
+        """The last sample that was recorded, without reading the others."""
+        last = self.columns.get(key, "").rstrip(",").rpartition(",")[2]
+        return next(iter(replace(self, columns={key: last}).column(key)), None)
 
 
 History = Mapping[str, Series]  # by timeframe: day, week

@@ -30,10 +30,22 @@ def capacity_of(node: Node) -> Amount | None:
 
 
 def size_of(guest: Guest) -> Amount | None:
-    """What the guest is configured with. No CPU limit is 0 cores."""
+    """As the guest list has it. No CPU limit is 0 cores."""
     if guest.maxcpu is None or guest.maxmem is None:
         return None
     return guest.maxcpu, guest.maxmem
+
+
+def static_size(cluster: Cluster, guest: Guest) -> Amount | None:
+    """As static mode counts it: a container by `cpulimit`, else `cores`, else as without a limit."""
+    size, config = size_of(guest), guest.config
+    if size is None or config is None or not guest.is_container:
+        return size
+    cores = float(config.get("cpulimit") or 0) or float(config.get("cores") or 0)
+    # The list gives one without a limit its node's threads. Older snapshots kept neither key.
+    if cores or any(node.maxcpu == guest.maxcpu for node in cluster.nodes.values()):
+        return cores, size[1]
+    return size
 
 
 def usage_of(measured: Node | Guest) -> Amount | None:
@@ -81,7 +93,7 @@ def _claims(cluster: Cluster, capacities: dict[str, Amount]) -> dict[str, Amount
     used = dict.fromkeys(capacities, (0.0, 0.0))
     for guest in cluster.guests.values():
         if guest.node in used and occupies_node(cluster, guest):
-            size = size_of(guest)
+            size = static_size(cluster, guest)
             if size is None:
                 del used[guest.node]
                 continue

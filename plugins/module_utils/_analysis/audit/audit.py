@@ -19,6 +19,7 @@ from .accept import waived
 from .checks.balancer import balancer_findings
 from .checks.balancer_scope import reach_findings
 from .checks.corosync import corosync_findings
+from .checks.facilities import facility_findings
 from .checks.fencing import fencing_findings
 from .checks.guests import guest_findings
 from .checks.health import health_findings
@@ -36,6 +37,7 @@ _CHECKS = (
     shutdown_findings,
     fencing_findings,
     guest_findings,
+    facility_findings,
     loss_findings,
     imbalance_findings,
     rule_findings,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,9 @@ from ..._model.rules import EffectiveRules, effective_rules
 from ..._model.scheduler.forecast import MOST_MOVES, Forecast, forecast
 from ..._policy.document import Policy
 from ..capacity.failover import Loss, failover, with_ha_settled
+from ..placement.limit import Limit
 from ..placement.mobility import Mobilities, mobility
+from ..placement.reason import Code
 
 # The balancer is followed for as many moves as this many looks at a resource pay for.
 _LOOKS = {"bruteforce": 100_000, "topsis": 15_000}
@@ -38,6 +40,11 @@ class AuditContext:
     @cached_property
     def mobility(self) -> Mobilities:
         return mobility(self.cluster)
+
+    def limits(self, code: Code) -> Iterator[tuple[str, Limit]]:
+        """Each with its guest's sid."""
+        for sid, ability in self.mobility.items():
+            yield from ((sid, limit) for limit in ability.limits if limit.code == code)
 
     @cached_property
     def online(self) -> Sequence[str]:

@@ -32,8 +32,16 @@ QUESTIONS: Mapping[str, tuple[str, ...]] = {
         "guest-local-disk",
         "guest-needs-node-rule",
         "cpu-mismatch",
+        "migration-network",
+        "storage-inactive",
+        "replica-unusable",
+        "cloud-init-local",
     ),
-    "Do we survive the loss of each node?": ("failover-memory", "failover-stranded"),
+    "Do we survive the loss of each node?": (
+        "failover-memory",
+        "failover-stranded",
+        "failover-device",
+    ),
     "Do we survive the loss of a zone?": ("zone-skew", "zone-loss"),
     "Is the imbalance real?": ("imbalance-not-sustained", "single-hog"),
     "Do the rules mean what you think?": (

@@ -11,8 +11,10 @@ from ..._model.cluster import Cluster, Guest
 from ..._model.load import capacity_of, occupies_node, usage_of
 from ..._model.scheduler.forecast import Forecast, forecast, lose_each
 from ..._policy.document import FailoverSettings
-from ..placement.memory import MemoryBudget, MemoryUse
-from ..placement.mobility import Mobilities, mobility
+from ..placement.fit import Fit
+from ..placement.memory import MemoryUse
+from ..placement.mobility import Mobilities
+from ..placement.reason import Reason
 from .drain_time import Evacuation, evacuation
 from .quorum import keeps_quorum
 
@@ -23,7 +25,8 @@ class Loss:
     quorum: bool | None = True  # without it HA recovers nothing
     recovered: Mapping[str, str] = field(default_factory=dict)  # sid: its new node
     stranded: Sequence[str] = ()  # the rules leave them no node
-    unstartable: Sequence[str] = ()  # recovered onto a node that lacks their disk or device
+    refused: Mapping[str, Sequence[Reason]] = field(default_factory=dict)  # why they cannot start
+    in_doubt: Mapping[str, Sequence[Reason]] = field(default_factory=dict)  # why they might not
     overfull: Mapping[str, MemoryUse] = field(default_factory=dict)  # by node
     memory: Mapping[str, MemoryUse] = field(default_factory=dict)  # of each node that gains guests
     outside_ha: Sequence[str] = ()  # they die with the node and stay down
@@ -31,11 +34,16 @@ class Loss:
     evacuation: Evacuation | None = None
 
     @property
+    def unstartable(self) -> list[str]:
+        """Recovered onto a node that lacks something they need."""
+        return list(self.refused)
+
+    @property
     def survived(self) -> bool | None:
         """Whether every started HA guest runs again. None when that cannot be told."""
-        if self.quorum is False or self.stranded or self.unstartable or self.overfull:
+        if self.quorum is False or self.stranded or self.refused or self.overfull:
             return False
-        return None if self.quorum is None or self.unmeasured else True
+        return None if self.quorum is None or self.unmeasured or self.in_doubt else True
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -45,6 +53,7 @@ class Loss:
             "recovered": dict(self.recovered),
             "stranded": list(self.stranded),
             "unstartable": list(self.unstartable),
+            "in_doubt": list(self.in_doubt),
             "overfull": list(self.overfull),
             "memory": {node: use.as_dict() for node, use in self.memory.items()},
             "outside_ha": list(self.outside_ha),
@@ -90,8 +99,7 @@ class _Judge:
         self, cluster: Cluster, settings: FailoverSettings | None, mobilities: Mobilities | None
     ) -> None:
         self._cluster = cluster
-        self._mobilities = mobility(cluster) if mobilities is None else mobilities
-        self._budget = MemoryBudget(cluster, settings or FailoverSettings())
+        self._fit = Fit(cluster, settings, mobilities=mobilities)
         self._residents: dict[str, list[Guest]] = defaultdict(list)
         for guest in cluster.guests.values():
             if not guest.template and occupies_node(cluster, guest):
@@ -110,7 +118,8 @@ class _Judge:
             if sid in cluster.guests and occupies_node(cluster, cluster.guests[sid])
         }
         recovered = {sid: node for sid, node in arrivals.items() if sid in protected}
-        memory, unmeasured = self._budget.after(arrivals, restarted=protected)
+        judged = self._fit.arrivals(arrivals, recovered=protected)
+        memory, unmeasured = judged.memory, judged.unmeasured
         if protected:
             guessed = outcome.unknown if outcome else self.unmeasured_nodes
             unmeasured = sorted({*unmeasured, *guessed})
@@ -119,14 +128,13 @@ class _Judge:
             quorum=keeps_quorum(cluster, nodes),
             recovered=recovered,
             stranded=sorted(protected.intersection(outcome.recovery if outcome else ())),
-            unstartable=[
-                sid for sid, to in recovered.items() if not self._mobilities[sid].can_start_on(to)
-            ],
+            refused={sid: why for sid, why in judged.refused.items() if sid in protected},
+            in_doubt={sid: why for sid, why in judged.in_doubt.items() if sid in protected},
             overfull={node: use for node, use in memory.items() if use.short > 0},
             memory=memory,
             outside_ha=sorted(guest.sid for guest in residents if guest.sid not in protected),
             unmeasured=unmeasured,
-            evacuation=evacuation(cluster, residents, self._mobilities),
+            evacuation=evacuation(cluster, residents, self._fit.mobilities),
         )
 
 

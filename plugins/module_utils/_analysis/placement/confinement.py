@@ -15,6 +15,7 @@ from ..._policy.comments import CONFINES, awaits_rule, confined_guests, done_wai
 from ..._policy.document import Policy
 from ..._policy.plan import check_feasible
 from .mobility import mobility
+from .reason import LASTING
 
 _FINDINGS = ("guest-immobile", "guest-local-disk", "guest-needs-node-rule")
 
@@ -56,7 +57,8 @@ def confinements(have: Cluster, want: Cluster) -> Iterator[Confinement]:
         nodes = frozenset.intersection(*(limited[sid] for sid in sids))
         if not nodes.issuperset(rules.allowed(sids[0], want.nodes)):
             limits = (limit for sid in sids for limit in mobilities[sid].limits)
-            reasons = tuple(dict.fromkeys(limit.text for limit in limits if limit.starts_on))
+            lasting = (limit for limit in limits if limit.code in LASTING)
+            reasons = tuple(dict.fromkeys(limit.text for limit in lasting if limit.starts_on))
             own_rule = next((rule_of[sid] for sid in group if sid in rule_of), None)
             yield Confinement(sids, nodes, reasons, own_rule)
 

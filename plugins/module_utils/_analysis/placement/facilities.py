@@ -1,14 +1,14 @@
-"""What each node offers a guest: storage, bridges, mapped devices and its processor."""
+"""What each node offers a guest: storage, snippets, replicas and bridges."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from ..._model.cluster import Cluster, Node, Row
+from ..._model.cluster import Cluster, Guest, Node, Row
 from ..._model.config import is_true
-from ..._model.snapshot import split_list
+from ..._model.snapshot_fields import as_whole, split_list
 
 BRIDGE_TYPES = ("bridge", "OVSBridge", "vnet")
 NETWORK_STORAGE = ("cephfs", "cifs", "esxi", "iscsi", "iscsidirect", "nfs", "pbs", "rbd", "zfs")
@@ -16,16 +16,18 @@ NETWORK_STORAGE = ("cephfs", "cifs", "esxi", "iscsi", "iscsidirect", "nfs", "pbs
 
 @dataclass(frozen=True, slots=True)
 class Storage:
+    type: str
     shared: bool
     nodes: frozenset[str]
+    inactive_on: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
-class Device:
-    """A resource mapping."""
-
-    nodes: frozenset[str]
-    migrates_live: bool
+class Replica:
+    last_sync: int | None = None  # 0: never
+    failures: int = 0
+    next_sync: int | None = None
+    schedule: str = "*/15"
 
 
 def properties(value: object, first_key: str = "") -> dict[str, str]:
@@ -47,62 +49,70 @@ class Facilities:
         self.nodes = cluster.nodes
         self.everywhere = frozenset(cluster.nodes)
         self.storage = {row.get("storage"): self._storage(row) for row in cluster.storage or ()}
-        self.devices = {
-            (kind, row.get("id")): self._device(row)
-            for kind, rows in (cluster.mappings or {}).items()
-            for row in rows
+        self.snapshots_refused = "guest snapshots" in cluster.unread
+        self.cpu_models = {
+            f"custom-{str(row.get('cputype')).removeprefix('custom-')}": row
+            for row in cluster.cpu_models or ()
         }
-        self.replicas: dict[str, set[str]] = defaultdict(set)  # by vmid, as text
+        self._jobs: dict[str, list[Row]] = defaultdict(list)  # by vmid, as text
         for job in cluster.replication or ():
             if not is_true(job.get("disable")) and not job.get("remove_job"):
-                vmid = str(job.get("guest") or job.get("id")).partition("-")[0]
-                self.replicas[vmid] |= self.everywhere & {job.get("target"), job.get("source")}
+                self._jobs[str(job.get("guest") or job.get("id")).partition("-")[0]].append(job)
         self._bridges = {name: _bridges(node) for name, node in cluster.nodes.items()}
-        self._cpus = {name: _cpu(node) for name, node in cluster.nodes.items()}
         self._with_bridge: dict[str, frozenset[str] | None] = {}
-        self.like_cpus = {name: self._matching(self._cpus, name) for name in cluster.nodes}
+
+    def replicas_of(self, guest: Guest) -> dict[str, Replica]:
+        """By node. A job whose target has the guest now turns round, and sends to its source."""
+        replicas: dict[str, Replica] = {}
+        for job in self._jobs.get(str(guest.vmid), ()):
+            if job.get("source") in self.everywhere:
+                replicas.setdefault(str(job["source"]), Replica())
+            target = job.get("source") if job.get("target") == guest.node else job.get("target")
+            if target in self.everywhere:
+                replicas[str(target)] = Replica(
+                    as_whole(job.get("last_sync")),
+                    as_whole(job.get("fail_count")) or 0,
+                    as_whole(job.get("next_sync")),
+                    str(job.get("schedule") or "*/15"),
+                )
+        return {node: replicas[node] for node in sorted(replicas) if node != guest.node}
 
     def with_bridge(self, bridge: str) -> frozenset[str] | None:
+        """None when it cannot be told, which includes a bridge that no node shows."""
         if bridge not in self._with_bridge:
-            self._with_bridge[bridge] = self._offering(self._bridges, bridge)
+            having = self._offering(self._bridges, bridge)
+            shown = any(bridge in (offer or ()) for offer in self._bridges.values())
+            self._with_bridge[bridge] = having if shown else None
         return self._with_bridge[bridge]
 
-    def with_cpu_flag(self, flag: str) -> frozenset[str] | None:
-        return self._offering({name: cpu and cpu[1] for name, cpu in self._cpus.items()}, flag)
+    def with_snippet(self, file: str) -> frozenset[str] | None:
+        """None when it cannot be told. A token without Datastore.Allocate is shown no snippet."""
+        name = file.partition(":")[0]
+        storage = self.storage[name]
+        listed = {node: (self.nodes[node].snippets or {}).get(name) for node in storage.nodes}
+        if not any(listed.values()):
+            return None
+        having = self._offering({n: listed[n] for n in listed.keys() - storage.inactive_on}, file)
+        return None if having is None else having | storage.inactive_on
 
     def _offering(
-        self, offers: Mapping[str, frozenset[str] | None], item: str
+        self, offers: Mapping[str, Collection[str] | None], item: str
     ) -> frozenset[str] | None:
-        """None when it cannot be told, which includes an item that no node shows."""
-        having = frozenset(name for name, offer in offers.items() if offer and item in offer)
-        return self._with_unasked(having, offers) if having else None
-
-    def _matching(self, values: Mapping[str, object], own: str) -> frozenset[str] | None:
-        if values[own] is None:
-            return None
-        same = frozenset(name for name, value in values.items() if value == values[own])
-        return self._with_unasked(same, values)
-
-    def _with_unasked(
-        self, having: frozenset[str], answers: Mapping[str, object]
-    ) -> frozenset[str] | None:
-        silent = [name for name, answer in answers.items() if answer is None]
+        silent = [name for name, offer in offers.items() if offer is None]
         if any(not self.nodes[name].offline for name in silent):
             return None
-        return having.union(silent)
+        return frozenset(name for name, offer in offers.items() if offer is None or item in offer)
 
     def _storage(self, row: Row) -> Storage:
         nodes = self.everywhere.intersection(split_list(row.get("nodes")) or self.everywhere)
+        nodes = frozenset() if is_true(row.get("disable")) else nodes
+        name = row.get("storage")
         return Storage(
+            str(row.get("type")),
             is_true(row.get("shared")) or row.get("type") in NETWORK_STORAGE,
-            frozenset() if is_true(row.get("disable")) else nodes,
+            nodes,
+            frozenset(node for node in nodes if name in (self.nodes[node].inactive_storage or ())),
         )
-
-    def _device(self, row: Row) -> Device:
-        entries = row.get("map") or []
-        entries = [entries] if isinstance(entries, str) else entries
-        nodes = self.everywhere.intersection(properties(entry).get("node") for entry in entries)
-        return Device(nodes, is_true(row.get("live-migration-capable")))
 
 
 def _bridges(node: Node) -> frozenset[str] | None:
@@ -113,10 +123,3 @@ def _bridges(node: Node) -> frozenset[str] | None:
     return frozenset(
         str(row.get("iface")) for row in node.network if row.get("type") in BRIDGE_TYPES
     )
-
-
-def _cpu(node: Node) -> tuple[str, frozenset[str]] | None:
-    info = node.cpuinfo or {}
-    if not info.get("model") and not info.get("flags"):
-        return None
-    return str(info.get("model")), frozenset(split_list(info.get("flags")))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ..._model.cluster import Cluster, Guest
 from ..._model.rules import effective_rules
-from .facilities import Facilities
-from .guest_config import Limit, limits_of
+from .guest_config import limits_of
+from .limit import Limit, Offers
+from .reason import LASTING
 
 Kind = Literal["movable", "restricted", "immobile", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
 class Mobility:
+    """A guest's limits, with a summary of those that last. `Fit` judges a move by them."""
+
     kind: Kind
     limits: tuple[Limit, ...] = ()
     startable_on: frozenset[str] | None = None  # where HA can recover it; None: anywhere
@@ -34,13 +37,7 @@ class Mobility:
     @property
     def only_locked(self) -> bool:
         """Immobile for now, as during a backup: no reason for a lasting pin."""
-        return {limit.cause for limit in self.limits if limit.blocks} == {"lock"}
-
-    def can_start_on(self, node: str) -> bool:
-        return self.startable_on is None or node in self.startable_on
-
-    def can_move_to(self, node: str) -> bool:
-        return self.movable_to is None or node in self.movable_to
+        return {limit.code for limit in self.limits if limit.blocks} == {"lock"}
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -52,14 +49,18 @@ class Mobility:
         }
 
 
-def mobility(cluster: Cluster) -> dict[str, Mobility]:
+class Mobilities(dict[str, Mobility]):
     """By sid, without templates. A stopped guest is judged as it would be once running."""
-    facilities = Facilities(cluster)
-    return {
-        sid: _judge(guest, facilities)
-        for sid, guest in cluster.guests.items()
-        if not guest.template
-    }
+
+    offers: Offers
+
+
+def mobility(cluster: Cluster) -> Mobilities:
+    offers = Offers(cluster)
+    guests = (guest for guest in cluster.guests.values() if not guest.template)
+    judged = Mobilities((guest.sid, mobility_of(guest, offers)) for guest in guests)
+    judged.offers = offers
+    return judged
 
 
 def restarted_by_balancer(cluster: Cluster) -> set[str]:
@@ -73,13 +74,16 @@ def restarted_by_balancer(cluster: Cluster) -> set[str]:
     return containers.union(*(rules.partners(sid) & started for sid in containers))
 
 
-def _judge(guest: Guest, facilities: Facilities) -> Mobility:
-    limits = tuple(dict.fromkeys(limits_of(guest, facilities)))
+def mobility_of(guest: Guest, offers: Offers, created_on: str | None = None) -> Mobility:
+    if created_on is not None:
+        guest = replace(guest, node=created_on, config=guest.config or {})
+    limits = tuple(dict.fromkeys(limits_of(guest, offers, exists=created_on is None)))
     if not limits:
         return _FREE
     here = frozenset([guest.node])
-    startable = _common((limit.starts_on for limit in limits), facilities)
-    reachable = _common((limit.moves_to for limit in limits), facilities)
+    lasting = [limit for limit in limits if limit.code in LASTING]
+    startable = _common((limit.starts_on for limit in lasting), offers.facilities.everywhere)
+    reachable = _common((limit.moves_to for limit in lasting), offers.facilities.everywhere)
     kind: Kind = "restricted"
     if any(limit.blocks for limit in limits):
         kind, reachable = "immobile", here
@@ -96,14 +100,13 @@ def _judge(guest: Guest, facilities: Facilities) -> Mobility:
 
 
 def _common(
-    choices: Iterable[frozenset[str] | None], facilities: Facilities
+    choices: Iterable[frozenset[str] | None], everywhere: frozenset[str]
 ) -> frozenset[str] | None:
-    nodes = facilities.everywhere
+    nodes = everywhere
     for choice in choices:
         if choice is not None:
             nodes &= choice
-    return None if nodes == facilities.everywhere else nodes
+    return None if nodes == everywhere else nodes
 
 
 _FREE = Mobility("movable")
-Mobilities = Mapping[str, Mobility]

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..._model.cluster import Cluster, Guest
 from .facilities import properties
+
+_DRIVES = ("ide", "sata", "scsi")
+_CLOUD_INIT = re.compile(r"vm-\d+-cloudinit|:cloudinit(,|$)")  # the latter, until it is created
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +44,7 @@ def snippets_of(guest: Guest, key: str) -> list[str]:
 
 
 def is_cloud_init(drive: str) -> bool:
-    return "cloudinit" in drive.partition(",")[0].partition(":")[2]
+    return _CLOUD_INIT.search(drive) is not None
 
 
 def cpu_type(guest: Guest) -> str:
@@ -49,6 +53,3 @@ def cpu_type(guest: Guest) -> str:
 
 def migration_network(cluster: Cluster) -> str | None:
     return properties((cluster.options or {}).get("migration"), "type").get("network")
-
-
-_DRIVES = ("ide", "sata", "scsi")

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 
-from ..._model.load import occupies_node
 from ..._model.phrases import listing
 from ..._policy.document import FailoverSettings
 from ..capacity.failover import Loss, failover
-from ..placement.memory import LARGEST_RESERVE
+from ..placement.fit import Fit
+from ..placement.needs import device_needs
 from .position import Position
 
 # One replay of every loss costs about (guests + _OVERHEAD) * (nodes + _OVERHEAD) of these.
@@ -62,7 +62,7 @@ class FailoverCheck:
         return {node for node, loss in self._losses(self._start).items() if loss.survived is False}
 
     def _losses(self, position: Position) -> Mapping[str, Loss]:
-        return failover(position.cluster, self._settings, position.mobility)
+        return failover(position.cluster, self._settings, position.fit.mobilities)
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class _Margin:
         turnover: Counter[str] = Counter()
         exposed = set(self._receivers)
         for guest in moved:
-            size = max(guest.maxmem or 0, guest.mem or 0)
+            size = max(guest.maxmem or 0, guest.memory_taken or 0)
             turnover.update({guest.node: size, was[guest.sid].node: size})
             exposed.add(guest.node)
             if later.rules.node_table(guest.sid) is not None:
@@ -99,15 +99,10 @@ class _Margin:
     @cached_property
     def _spare(self) -> dict[str, float]:
         """By node, the memory that is left in its worst loss."""
-        reserve = max(self.settings.host_reserve or 0, LARGEST_RESERVE)
-        spare: dict[str, float] = dict.fromkeys(self.position.cluster.nodes, inf)
-        for name in self.position.loads:
-            node = self.position.cluster.nodes[name]
-            spare[name] = (node.maxmem or 0) - (node.mem or 0) - reserve
-        if self.settings.memory_basis == "configured":
-            for guest in self.position.cluster.guests.values():
-                if occupies_node(self.position.cluster, guest):
-                    spare[guest.node] -= (guest.maxmem or 0) - (guest.mem or 0)
+        cluster = self.position.cluster
+        budget = Fit(cluster, self.settings, mobilities=self.position.fit.mobilities).memory
+        spare: dict[str, float] = dict.fromkeys(cluster.nodes, inf)
+        spare.update({name: budget.room(name) or 0 for name in self.position.loads})
         for loss in self.survived.values():
             for name, use in loss.memory.items():
                 spare[name] = min(spare[name], use.total - use.reserve - use.needed)
@@ -134,7 +129,8 @@ class _Margin:
             here = position.cluster.guests[sid].node
             if here in self.survived:
                 options = position.rules.preferred(sid, position.loads.keys() - {here})
-                startable = all(map(position.mobility[sid].can_start_on, options))
-                if not startable or len(options) <= len(position.rules.rivals(sid)):
+                startable = position.fit.meeting_needs(sid, options, "cold") == options
+                contends = any(device_needs(position.cluster.guests[sid]))
+                if contends or not startable or len(options) <= len(position.rules.rivals(sid)):
                     return True
         return False

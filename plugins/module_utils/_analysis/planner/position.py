@@ -1,20 +1,31 @@
-"""Who may move, and where to: the one judge of a move, when planned and again before it is made."""
+"""The cluster at one step of a plan: who may move, and what a move does to the load."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
-from ..._model.load import Amount, capacity_of, imbalance, load_of, node_loads, size_of, usage_of
+from ..._model.load import (
+    Amount,
+    capacity_of,
+    imbalance,
+    load_of,
+    node_loads,
+    size_of,
+    static_size,
+    usage_of,
+)
 from ..._model.phrases import listing
-from ..._model.rules import EffectiveRules, effective_rules
+from ..._model.rules import EffectiveRules
 from ..._policy.document import Selection
-from ..placement.mobility import Mobility, mobility
+from ..placement.fit import Fit
+from ..placement.reason import ALL, NEEDS, Codes
 
 _ROUNDING = 1e-7
+_NODE_RULE: Codes = frozenset({"node-rule", "failback", "not-preferred"})
 
 
 @dataclass(frozen=True)
@@ -44,12 +55,11 @@ class GuestGroup:
 class Position:
     cluster: Cluster
     limits: PlanOptions
-    rules: EffectiveRules
-    mobility: Mapping[str, Mobility]
+    fit: Fit
 
     @classmethod
     def of(cls, cluster: Cluster, limits: PlanOptions) -> Position:
-        position = cls(cluster, limits, effective_rules(cluster), mobility(cluster))
+        position = cls(cluster, limits, Fit(cluster, max_memory=limits.max_memory))
         measured = position.loads.keys() & node_loads(cluster, "dynamic").keys()
         online = (name for name, node in cluster.nodes.items() if node.online)
         if unknown := [name for name in online if name not in measured]:
@@ -58,6 +68,10 @@ class Position:
                 " reports it shortly after it starts; a snapshot needs cpu, mem, maxcpu and maxmem."
             )
         return position
+
+    @property
+    def rules(self) -> EffectiveRules:
+        return self.fit.rules
 
     @property
     def mode(self) -> str:
@@ -81,8 +95,7 @@ class Position:
         return capacity_of(self.cluster.nodes[node]) or (0, 0)
 
     def room(self, node: str) -> float:
-        limit = self.capacity(node)[1] * self.limits.max_memory / 100
-        return limit - (self.cluster.nodes[node].mem or 0)
+        return self.fit.memory.room(node) or 0
 
     def imbalance_after(self, mover: GuestGroup, target: str) -> float:
         loads = dict(self.loads)
@@ -97,10 +110,14 @@ class Position:
         """For a guest that `why_held` lets go."""
         sids = self.group(sid)
         guests = [self.cluster.guests[member] for member in sids]
-        measure = size_of if self.mode == "static" else usage_of
-        cores, memory = zip(*(measure(guest) or (0, 0) for guest in guests), strict=True)
-        used = sum(guest.mem or 0 for guest in guests)
-        return GuestGroup(sids, guests[0].node, (sum(cores), sum(memory)), used)
+        taken = [guest.memory_taken or 0 for guest in guests]
+        if self.mode == "static":
+            amounts = [static_size(self.cluster, guest) or (0, 0) for guest in guests]
+        else:  # a node's measured load changes by what the guest takes there
+            busy = [(usage_of(guest) or (0, 0))[0] for guest in guests]
+            amounts = list(zip(busy, taken, strict=True))
+        cores, memory = zip(*amounts, strict=True)
+        return GuestGroup(sids, guests[0].node, (sum(cores), sum(memory)), sum(taken))
 
     def movers(self) -> list[GuestGroup]:
         free = (sid for sid in sorted(self.cluster.guests) if not self.why_held(sid))
@@ -122,24 +139,15 @@ class Position:
 
     def why_not(self, mover: GuestGroup, node: str, *, any_zone: bool = False) -> str | None:
         """Why it cannot go there now. `any_zone`: its node rule is about to be rewritten."""
-        if node not in self.loads:
-            return f"{node} is not online"
-        if not any_zone and (why := self.why_not_preferred(mover, node)):
-            return why
-        if not self.can_start(mover, node):
-            return f"it could not run on {node}"
-        for rival in self.rivals(mover):
-            if self.cluster.guests[rival].node == node:
-                names = self._rules_over(mover.sids, node_rules=False, also=self.group(rival))
-                return f"rule {names} keeps it apart from {self.cluster.label(rival)} on {node}"
-        if mover.memory > self.room(node):
-            return f"it would fill {node} beyond {self.limits.max_memory:g} % of its memory"
-        return None
+        codes = ALL - _NODE_RULE if any_zone else ALL
+        reasons = self.fit.judge(mover.sids, node, "live", codes=codes).reasons
+        # It must also be able to start there, after its next shutdown or a crash.
+        reasons = reasons or self.fit.judge(mover.sids, node, "cold", codes=NEEDS).reasons
+        return reasons[0].text if reasons else None
 
     def why_not_preferred(self, mover: GuestGroup, node: str) -> str | None:
-        if node in self.preferred(mover):
-            return None
-        return f"rule {self._rules_over(mover.sids, node_rules=True)} does not prefer {node}"
+        reasons = self.fit.judge(mover.sids, node, "live", codes=_NODE_RULE).reasons
+        return reasons[0].text if reasons else None
 
     def preferred(self, mover: GuestGroup) -> list[str]:
         """From any other node, failback or the balancer would take it away again."""
@@ -147,14 +155,14 @@ class Position:
 
     def destinations(self, mover: GuestGroup) -> list[str]:
         """Where it may go, room and rivals aside."""
-        known = (self.mobility[sid] for sid in mover.sids)
-        if all(one.movable_to is None and one.startable_on is None for one in known):
-            return self.preferred(mover)
-        return [node for node in self.preferred(mover) if self.can_start(mover, node)]
+        nodes = [n for n in self.preferred(mover) if n == mover.source or n in self._reachable]
+        for sid in mover.sids:
+            nodes = self.fit.meeting_needs(sid, self.fit.meeting_needs(sid, nodes, "live"), "cold")
+        return nodes
 
-    def can_start(self, mover: GuestGroup, node: str) -> bool:
-        known = (self.mobility[sid] for sid in mover.sids)
-        return all(one.can_move_to(node) and one.can_start_on(node) for one in known)
+    @cached_property
+    def _reachable(self) -> set[str]:
+        return set(self.fit.taking_migrations())
 
     def rivals(self, mover: GuestGroup) -> list[str]:
         """Stopped ones too: HA refuses a move to their node."""
@@ -176,14 +184,16 @@ class Position:
             moved = {sid: replace(manager.services[sid], node=target) for sid in managed}
             manager = replace(manager, services={**manager.services, **moved})
         cluster = replace(self.cluster, nodes=nodes, guests=guests, manager=manager)
-        return replace(self, cluster=cluster)
+        return replace(
+            self, cluster=cluster, fit=self.fit.on(cluster, dict.fromkeys(mover.sids, target))
+        )
 
     def holding(self, held: Mapping[str, str]) -> Position:
         return replace(self, limits=replace(self.limits, held={**held, **self.limits.held}))
 
     def under_rules_of(self, cluster: Cluster) -> Position:
         changed = replace(self.cluster, rules=cluster.rules)
-        return replace(self, cluster=changed, rules=effective_rules(changed))
+        return replace(self, cluster=changed, fit=self.fit.on(changed, {}))
 
     def _why_held_itself(self, sid: str) -> str | None:
         guest = self.cluster.guests.get(sid)
@@ -201,7 +211,7 @@ class Position:
             return f"is locked ({guest.lock})"
         if usage_of(guest) is None or size_of(guest) is None:
             return "has no load figures"
-        known = self.mobility[sid]
+        known = self.fit.mobilities[sid]
         if known.kind == "immobile" or (known.kind == "unknown" and self.limits.need_configs):
             return f"cannot be moved safely ({'; '.join(known.reasons)})"
         return None
@@ -218,16 +228,3 @@ class Position:
         if resource.requested != "started" or state != "started":
             return f"is in HA state {resource.requested if state == 'started' else state}"
         return None
-
-    def _rules_over(
-        self, sids: Sequence[str], *, node_rules: bool, also: Sequence[str] = ()
-    ) -> str:
-        return listing(
-            name
-            for name, rule in sorted(self.cluster.rules.items())
-            if (rule.is_node_rule if node_rules else rule.keeps_apart)
-            and rule.enabled
-            and name not in self.rules.rejected
-            and not rule.resources.isdisjoint(sids)
-            and not rule.resources.isdisjoint(also or sids)
-        )

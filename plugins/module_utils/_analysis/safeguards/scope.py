@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from ..._model.cluster import Cluster, Guest
+from ..._model.cluster import Cluster
 from ..._model.notes import Rollout, unpack_ids
 from ..._model.rules import EffectiveRules, effective_rules
 from ..._policy.desired import declared_auto_rebalance
 from ..._policy.document import Policy
 from ..._policy.selectors import select
-from ..placement.mobility import Mobility, mobility
+from ..placement.fit import Fit
+from ..placement.reason import LASTING, Way
 from .pins import lasting_pins, rollout_pins, sids_of
 
 DEFAULT_PILOT_SHARE = 10  # one guest in so many
@@ -29,15 +30,15 @@ def scope_of(cluster: Cluster, policy: Policy, allow_restarts: bool) -> Scope:
     rules = effective_rules(cluster)
     declared = declared_auto_rebalance(cluster, policy)
     managed = cluster.ha_guests()
-    guests = {sid: _unlocked(guest) for sid, guest in cluster.guests.items()}
-    mobilities = mobility(replace(cluster, guests=guests))
+    fit = Fit(cluster, rules=rules)
+    mobilities = fit.mobilities
     temporary, lasting = rollout_pins(cluster), lasting_pins(cluster)
     excluded = {}
     for sid in sorted(managed & mobilities.keys()):
         restart_allowed = allow_restarts and declared.get(sid) is True
         if declared.get(sid) is False:
             excluded[sid] = "the policy excludes it"
-        elif why := _obstacle(mobilities[sid], rules.allowed(sid, cluster.nodes), restart_allowed):
+        elif why := _obstacle(fit, sid, restart_allowed):
             excluded[sid] = why
         elif sid in lasting and cluster.resources[sid].pinned:
             excluded[sid] = "an earlier observation or step pinned it"
@@ -51,19 +52,21 @@ def scope_of(cluster: Cluster, policy: Policy, allow_restarts: bool) -> Scope:
     return Scope(movable, _pilot(cluster, policy, movable, rules), excluded, declared)
 
 
-def _unlocked(guest: Guest) -> Guest:
-    """A lock passes, as when a backup ends; it is no reason for a lasting pin."""
-    if not guest.lock and "lock" not in (guest.config or {}):
-        return guest
-    config = guest.config and {key: value for key, value in guest.config.items() if key != "lock"}
-    return replace(guest, lock=None, config=config)
-
-
-def _obstacle(guest: Mobility, allowed: Collection[str], restart_allowed: bool) -> str | None:
-    restarted = guest.restarts and not restart_allowed
-    could_stray = not all(map(guest.can_move_to, allowed))
-    if guest.kind in ("immobile", "unknown") or guest.copies_disks or restarted or could_stray:
-        return "; ".join(guest.reasons)
+def _obstacle(fit: Fit, sid: str, restart_allowed: bool) -> str | None:
+    """What passes, such as a backup's lock, is no reason for a lasting pin."""
+    guest = fit.mobilities[sid]
+    limits = [one for one in guest.limits if one.code in LASTING or one.code == "device-busy"]
+    if not limits:
+        return None
+    allowed = fit.rules.allowed(sid, fit.cluster.nodes)
+    way: Way = "restart" if guest.restarts else "live"
+    if (
+        any(one.blocks or one.unknown or one.code == "device-busy" for one in limits)
+        or guest.copies_disks
+        or (guest.restarts and not restart_allowed)
+        or fit.meeting_needs(sid, allowed, way, LASTING) != allowed
+    ):
+        return "; ".join(one.text for one in limits)
     return None
 
 

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Mapping, Sequence
 
 from ..cluster import Cluster
-from ..load import Amount, capacity_of, claim_of, size_of, usage_of
+from ..load import Amount, capacity_of, claim_of, static_size, usage_of
 
 NOTHING: Amount = (0.0, 0.0)
 
@@ -17,7 +17,7 @@ class Usage:
     def __init__(self, cluster: Cluster) -> None:
         nodes, guests = cluster.nodes.items(), cluster.guests.items()
         self.capacity = {name: size for name, node in nodes if (size := capacity_of(node))}
-        self.sizes = {sid: size for sid, guest in guests if (size := size_of(guest))}
+        self.sizes = {sid: size for sid, guest in guests if (size := static_size(cluster, guest))}
         self.demands: Mapping[str, Amount] = {
             sid: used for sid, guest in guests if (used := usage_of(guest))
         }

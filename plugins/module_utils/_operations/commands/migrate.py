@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..._analysis.placement.blocking_rules import blocking_rules
-from ..._analysis.placement.mobility import mobility
+from ..._analysis.placement.fit import Fit
+from ..._analysis.placement.reason import NODE, ON_REQUEST, RULES
 from ..._api import guests, nodes
 from ..._api.tasks import read_migration_tasks
 from ..._model.cluster import MOVING, ROUND_SECONDS, Cluster, Guest, Service
@@ -27,8 +27,13 @@ class MigrationError(EvenkeelError):
     """The move is over, and the guest is not on its target."""
 
 
-def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool:
-    """Return whether it had to move. Done when it and its partners are there, unlocked."""
+def migrate_guest(
+    session: Session, sid: str, node: str, timeout: float, *, returning: bool = False
+) -> bool:
+    """Return whether it had to move. Done when it and its partners are there, unlocked.
+
+    A VM that is `returning` to the node that it left still has that node's processor flags.
+    """
     cluster = read_cluster(session)
     node = read_node(node, "node", cluster)
     if _service(cluster, sid).state in MOVING and not session.check_mode:
@@ -36,7 +41,7 @@ def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool
     if _guest(cluster, sid).node == node:
         return False
     party = travelling_with(cluster, sid)
-    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node)
+    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node, returning)
     by_ha = _moved_by_ha(cluster, sid)
     session.require("write_ha" if by_ha else "migrate")
     session.changed = True
@@ -132,25 +137,26 @@ class _Move:
         return MigrationError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
 
 
-def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) -> None:
-    guest = cluster.guests[sid]
-    reasons = []
-    for name in (guest.node, node):
-        if cluster.nodes[name].offline:
-            reasons.append(f"{name} is offline")
-    if cluster.nodes[node].status == "maintenance":
-        reasons.append(f"{node} is in maintenance")
+def _refuse_if_blocked(
+    cluster: Cluster, sid: str, party: list[str], node: str, returning: bool
+) -> None:
+    guest, reasons = cluster.guests[sid], []
+    # How full a node may get is for the caller to say.
+    codes = ON_REQUEST - {"memory", *(["cpu-host"] if returning else [])}
     if _moved_by_ha(cluster, sid):
         if cluster.manager and cluster.manager.disarmed:
             reasons.append(f"HA is disarmed and would lose the request (arm it with `{ARM}`)")
         elif (state := _service(cluster, sid).state) in ("error", "fence", "recovery", "freeze"):
             reasons.append(f"HA has it in state {state}")
-        reasons += blocking_rules(cluster, effective_rules(cluster), sid, node)
-    judged = mobility(cluster)
+    else:
+        codes -= RULES
+    fit = Fit(cluster)
     for one in party:
-        if cluster.guests[one].running and not judged[one].can_move_to(node):
-            who = "" if one == sid else f"it is kept together with {cluster.label(one)}: "
-            reasons.append(who + listing(judged[one].reasons))
+        # A stopped guest only has to get there. Nodes and rules are the same for its partners.
+        own = codes if cluster.guests[one].running else codes & (NODE | RULES)
+        verdict = fit.judge([one], node, codes=own if one == sid else own - NODE - RULES)
+        who = "" if one == sid else f"it is kept together with {cluster.label(one)}: "
+        reasons += dict.fromkeys(who + reason.text for reason in verdict.reasons)
     if reasons:
         raise RefusedError(
             f"{guest.label} cannot move to {node}: {'; '.join(reasons)}.", blocked_by=reasons

@@ -9,6 +9,7 @@ from ...._model.cluster import Guest
 from ...._model.load import capacity_of, cluster_imbalance, imbalance, load_of, node_loads, usage_of
 from ...._model.phrases import duration, gibibytes
 from ...history.node_load import imbalance_over_time
+from ...placement.fit import Fit
 from ..context import AuditContext
 from ..finding import Finding, unknown
 
@@ -16,7 +17,7 @@ SUSTAINED_SHARE = 0.5  # of the recorded time
 # A hog has about half of the guests' load on its node, or a good part and twice the usual guest's.
 DOMINANT_SHARE = 0.45
 OUTSIZED_SHARE = 0.2
-_FULLEST = 0.9  # of the memory of the node that would take the hog
+_FULLEST = 90  # percent of the memory of the node that would take the hog
 
 
 def imbalance_findings(context: AuditContext) -> Iterator[Finding]:
@@ -72,11 +73,12 @@ def _hog(context: AuditContext, now: float) -> Iterator[Finding]:
     if not total:
         return
     outsized = max(OUTSIZED_SHARE * total, 2 * median_low(everywhere.values()))
+    fit = Fit(cluster, max_memory=_FULLEST, mobilities=context.mobility, rules=context.rules)
     cures = [
         (after, sid, target)
         for sid, weight in weights.items()
         if weight >= min(DOMINANT_SHARE * total, outsized)
-        for after, target in _moves(context, cluster.guests[sid], weight, loads)
+        for after, target in _moves(fit, cluster.guests[sid], weight, loads)
         if after <= cluster.crs.threshold
     ]
     if not cures:
@@ -98,21 +100,15 @@ def _hog(context: AuditContext, now: float) -> Iterator[Finding]:
 
 
 def _moves(
-    context: AuditContext, guest: Guest, weight: float, loads: Mapping[str, float]
+    fit: Fit, guest: Guest, weight: float, loads: Mapping[str, float]
 ) -> Iterator[tuple[float, str]]:
     """The imbalance after each move that HA would allow and the guest would survive."""
-    cluster, sid, usage = context.cluster, guest.sid, usage_of(guest) or (0, 0)
-    ability = context.mobility[sid]
-    if context.rules.partners(sid):
+    usage = usage_of(guest) or (0, 0)
+    if fit.rules.partners(guest.sid):
         return
-    rivals = {
-        cluster.guests[one].node for one in context.rules.rivals(sid) if one in cluster.guests
-    }
-    for target in context.preferred(sid):
-        node = cluster.nodes[target]
-        capacity = capacity_of(node) or (1, 1)
-        fits = (node.mem or 0) + usage[1] <= _FULLEST * capacity[1]
-        if target != guest.node and target not in rivals and fits and ability.can_move_to(target):
+    for target in loads:
+        if target != guest.node and fit.judge([guest], target).fits:
+            capacity = capacity_of(fit.cluster.nodes[target]) or (1, 1)
             after = {**loads, guest.node: max(0.0, loads[guest.node] - weight)}
             after[target] += load_of(usage, capacity)
             yield 100 * imbalance(list(after.values())), target

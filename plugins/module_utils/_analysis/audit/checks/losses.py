@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...._model.phrases import count, gibibytes, listing
 from ...capacity.failover import Loss
 from ...placement.memory import memory_basis
+from ...placement.reason import Reason, clauses
 from ..context import AuditContext
 from ..finding import Finding, unknown
 
@@ -17,6 +18,9 @@ def loss_findings(context: AuditContext) -> Iterator[Finding]:
     losses = context.losses.values()
     if overfull := [loss for loss in losses if loss.overfull]:
         yield _memory(context, overfull)
+    if squeezing := [loss for loss in losses if not loss.overfull and _cache_given_up(loss)]:
+        yield _cache(squeezing)
+    yield from _devices(context)
     if stranding := [loss for loss in losses if loss.stranded]:
         yield _stranded(context, stranding)
     if unsure := [loss for loss in losses if loss.unmeasured]:
@@ -44,6 +48,7 @@ def overfilling(loss: Loss) -> str:
     return (
         f"losing {loss.node} puts {gibibytes(use.needed)} on {node}, which has"
         f" {gibibytes(use.total)} less {gibibytes(use.reserve)} of reserve"
+        f"{f' (not counting {gibibytes(use.cache)} of ZFS cache)' if use.cache else ''}"
         f"{others if len(loss.overfull) > 1 else ''}"
     )
 
@@ -83,6 +88,62 @@ def _memory(context: AuditContext, losses: Sequence[Loss]) -> Finding:
         },
         about=nodes,
     )
+
+
+def _cache_given_up(loss: Loss) -> dict[str, int]:
+    return {node: use.cache_given_up for node, use in loss.memory.items() if use.cache_given_up}
+
+
+def _cache(losses: Sequence[Loss]) -> Finding:
+    sizes = {loss.node: _cache_given_up(loss) for loss in losses}
+    told = (
+        f"by {gibibytes(size)} on {node} if {lost} is lost"
+        for lost, by_node in sizes.items()
+        for node, size in by_node.items()
+    )
+    return Finding(
+        "failover-memory",
+        "warning",
+        tuple(sizes),
+        f"The recovered guests fit only if the ZFS cache (ARC) shrinks {listing(told, _TOLD_IN_FULL)}."
+        " ZFS gives memory back, but may be too slow for a VM that takes all of its own at once.",
+        "Lower zfs_arc_max on those nodes by that much. No memory needs to be added.",
+        {"cache_given_up": sizes},
+    )
+
+
+def _devices(context: AuditContext) -> Iterator[Finding]:
+    """What else a recovered guest may lack has a finding about that guest."""
+    for known in (True, False):
+        busy = {
+            node: reasons
+            for node, loss in context.losses.items()
+            if (reasons := _busy(loss.refused if known else loss.in_doubt))
+        }
+        sids = sorted({reason.sid for reasons in busy.values() for reason in reasons})
+        told = listing(
+            (
+                f"{context.cluster.labels({one.sid for one in reasons})} if {node} is lost"
+                f" ({clauses(reasons)})"
+                for node, reasons in busy.items()
+            ),
+            _TOLD_IN_FULL,
+        )
+        if busy and known:
+            yield Finding(
+                "failover-device",
+                "warning",
+                (*busy, *sids),
+                f"HA does not count mapped devices, and would fail to start {told}.",
+                "Add devices to the mapping on that node, or accept that these guests stay down.",
+                about=tuple(sids),
+            )
+        elif busy:
+            yield unknown("failover-device", f"It is unknown whether HA can start {told}.", sids)
+
+
+def _busy(reasons: Mapping[str, Sequence[Reason]]) -> list[Reason]:
+    return [one for each in reasons.values() for one in each if one.code == "device-busy"]
 
 
 def _stranded(context: AuditContext, losses: Sequence[Loss]) -> Finding:

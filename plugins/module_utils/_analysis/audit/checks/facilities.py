@@ -1,0 +1,145 @@
+"""Faults of the cluster that stop many moves at once, and replicas that cannot be relied on."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ...._model.phrases import count, duration, listing
+from ...placement.facilities import Replica
+from ...placement.migration_network import MigrationNetwork
+from ..context import AuditContext
+from ..finding import Finding, Severity, unknown
+from .backup_schedule import parse_schedule
+
+_TOLD_IN_FULL = 4
+_DAY, _WEEK = 86400, 7 * 86400
+_REPLICA_GRACE = 3600  # seconds past its schedule, for a long run
+
+
+def facility_findings(context: AuditContext) -> Iterator[Finding]:
+    yield from _migration_network(context, context.mobility.offers.migration_network)
+    yield from _inactive_storage(context)
+    yield from _replicas(context)
+    yield from _cloud_init(context)
+
+
+def _migration_network(context: AuditContext, network: MigrationNetwork) -> Iterator[Finding]:
+    remedy = (
+        f"Give each node exactly one address in {network.cidr}, or change the network under"
+        " Datacenter > Options > Migration Settings."
+    )
+    outage = "HA shuts a container down before it tries."
+    data = {"network": network.cidr, "addresses": network.addresses}
+    if faults := {node: why for node in network.addresses if (why := network.fault(node))}:
+        message = f"{listing(faults.values())}, so every migration there fails. {outage}"
+        yield Finding("migration-network", "blocker", tuple(faults), message, remedy, data)
+    elif network.addresses and not network.listed:
+        yield Finding(
+            "migration-network",
+            "warning",
+            tuple(network.addresses),
+            f"No node lists an address in the migration network {network.cidr}. Without one,"
+            f" every migration fails. {outage}",
+            f"{remedy} Accept this if an SDN fabric or a routing daemon sets the addresses.",
+            data,
+        )
+    elif unread := [node for node in context.online if not network.is_known(node)]:
+        message = f"The address of {listing(unread)} in the migration network was not read."
+        yield unknown("migration-network", message, unread)
+
+
+def _inactive_storage(context: AuditContext) -> Iterator[Finding]:
+    users: dict[str, list[str]] = defaultdict(list)
+    severities: dict[str, Severity] = {}
+    inactive: dict[str, frozenset[str]] = {}
+    for sid, limit in context.limits("storage-inactive"):
+        users[limit.text].append(sid)
+        nodes = context.cluster.nodes.keys() - (limit.starts_on or limit.moves_to or set())
+        inactive[limit.text] = frozenset(nodes)
+        allowed = context.rules.allowed(sid, nodes) if sid in context.started else []
+        # Where it lacks something else too, the finding on that says so.
+        startable = context.mobility[sid].startable_on or nodes
+        if limit.starts_on is not None and not set(allowed).isdisjoint(startable):
+            severities[limit.text] = "blocker"
+    for text, sids in sorted(users.items()):
+        sids = sorted(set(sids))
+        yield Finding(
+            "storage-inactive",
+            severities.get(text, "info"),
+            (*sorted(inactive[text]), *sids),
+            f"T{text[1:]}. {count(len(sids), 'guest')} can neither start nor be moved there:"
+            f" {context.cluster.labels(sids)}. HA does not check this.",
+            "Run `pvesm status` on that node, and restore the connection. If the node is not meant"
+            " to have this storage, take it out of the storage's nodes.",
+            about=tuple(sorted(inactive[text])),
+        )
+
+
+def _replicas(context: AuditContext) -> Iterator[Finding]:
+    cluster, facilities = context.cluster, context.mobility.offers.facilities
+    told: dict[Severity, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for sid in sorted({sid for sid, _limit in context.limits("local-disk")}):
+        for node, replica in facilities.replicas_of(cluster.guests[sid]).items():
+            if fault := _replica_fault(replica, cluster.time):
+                exposed = sid in context.started and context.rules.allowed(sid, [node])
+                severity: Severity = "blocker" if exposed and replica.last_sync == 0 else "warning"
+                told[severity][sid].append(f"to {node} {fault}")
+    for severity, faults in told.items():
+        lines = (f"of {cluster.label(sid)} {listing(each)}" for sid, each in faults.items())
+        yield Finding(
+            "replica-unusable",
+            severity,
+            tuple(faults),
+            f"The replication {listing(lines, _TOLD_IN_FULL)}. HA does not check this: a recovered"
+            " guest starts with the data of the last run that succeeded, or fails without a disk.",
+            "Read the job's log under the guest's Replication, remove the cause, and run the job.",
+            {"faults": dict(faults)},
+        )
+
+
+def _replica_fault(replica: Replica, now: int | None) -> str | None:
+    faults = []
+    if replica.last_sync == 0:
+        faults.append("has never succeeded")
+    elif now is not None and replica.last_sync and _is_overdue(replica, now):
+        faults.append(f"last succeeded {duration(now - replica.last_sync)} ago")
+    if replica.failures:
+        faults.append(f"has failed {count(replica.failures, 'time')} in a row")
+    return listing(faults) or None
+
+
+def _is_overdue(replica: Replica, now: int) -> bool:
+    schedule = parse_schedule(replica.schedule)
+    starts = (
+        sorted(_DAY * day + 60 * minute for day, minute in schedule.starts()) if schedule else []
+    )
+    if not starts:
+        return now - (replica.next_sync or now) > _REPLICA_GRACE
+    longest_pause = max(
+        later - earlier for earlier, later in pairwise([*starts, starts[0] + _WEEK])
+    )
+    return now - (replica.last_sync or 0) > longest_pause + _REPLICA_GRACE
+
+
+def _cloud_init(context: AuditContext) -> Iterator[Finding]:
+    """Only for guests that HA could recover elsewhere."""
+    groups: dict[Severity, list[str]] = defaultdict(list)
+    for sid, _limit in context.limits("cloud-init"):
+        allowed = context.rules.allowed(sid, context.mobility[sid].startable_on or context.online)
+        if sid in context.started and len(allowed) > 1:
+            prefers = len(context.rules.preferred(sid, allowed)) < len(allowed)
+            retried = prefers and context.cluster.resources[sid].fails_back
+            groups["warning" if retried else "info"].append(sid)
+    for severity, sids in groups.items():
+        yield Finding(
+            "cloud-init-local",
+            severity,
+            tuple(sorted(sids)),
+            f"{count(len(sids), 'guest')} with a cloud-init drive on local storage:"
+            f" {context.cluster.labels(sids)}. A recovery leaves the old drive behind, and every"
+            ' move back then fails with "already exists".'
+            + (" Failback tries that move again and again." if severity == "warning" else ""),
+            "Put the drive on shared storage, or delete the old one after each failover.",
+        )
