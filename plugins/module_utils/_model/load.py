@@ -37,7 +37,7 @@ def size_of(guest: Guest) -> Amount | None:
 
 
 def static_size(cluster: Cluster, guest: Guest) -> Amount | None:
-    """As static mode counts it: a container by `cpulimit`, else `cores`, else as without a limit."""
+    """As static mode counts it: a container by `cpulimit`, else `cores`, else without a limit."""
     size, config = size_of(guest), guest.config
     if size is None or config is None or not guest.is_container:
         return size

@@ -106,7 +106,9 @@ class Fit:
                 found += ((one, True) for one in self._rule_judge.reasons(guest.sid, node, how))
             if not codes.isdisjoint(NEEDS):
                 found += self._by_needs(guest, node, how)
-        ahead = [self.cluster.guests[sid] for sid, to in (booked or {}).items() if to == node]
+        sids = {guest.sid for guest in group}
+        others = (sid for sid, to in (booked or {}).items() if to == node and sid not in sids)
+        ahead = [self.cluster.guests[sid] for sid in others]
         if "device-busy" in codes:
             taken = Counter((node, need) for guest in ahead for need in device_needs(guest))
             found += (one for guest in group for one in self._by_devices(guest, node, way, taken))

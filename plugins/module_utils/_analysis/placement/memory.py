@@ -97,7 +97,7 @@ class MemoryBudget:
     def room(self, node: str) -> int | None:
         """The bytes that arrivals may take. Below zero on a node that is too full already."""
         use = self._fill(node, {})
-        return use and use.total - use.reserve - use.needed
+        return None if use is None else use.total - use.reserve - use.needed
 
     def with_guests(
         self, node: str, ahead: Sequence[Guest], guests: Sequence[Guest], *, boots: bool = False

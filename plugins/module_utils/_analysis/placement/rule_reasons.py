@@ -61,7 +61,8 @@ class RuleJudge:
         if sid not in self._cluster.guests or not self._cluster.under_ha(sid):
             return set()
         service = self._cluster.services.get(sid)
-        return set(filter(None, [self._cluster.guests[sid].node, service and service.target]))
+        heading_for = [service.target] if service and service.target else []
+        return {self._cluster.guests[sid].node, *heading_for}
 
     def _over(self, sid: str) -> list[Rule]:
         """The rules in force that bind it or its partners."""

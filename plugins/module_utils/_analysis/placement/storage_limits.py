@@ -137,8 +137,8 @@ def _copy_limits(line: Line, volume: str, storage: Storage) -> Iterator[Limit]:
             text = "has snapshots on a disk that is not replicated"
             yield Limit("local-disk", text, blocks=True, live_only=sendable)
         elif not sendable:
-            text = f"{line.key} has snapshots on {storage.type}, and each move fails after the shutdown"
-            yield Limit("local-disk", text, blocks=True)
+            what = f"has snapshots on {storage.type}, and each move fails after the shutdown"
+            yield Limit("local-disk", f"{line.key} {what}", blocks=True)
 
 
 def _has_snapshots(line: Line, volume: str) -> bool:

@@ -105,8 +105,9 @@ def _cache(losses: Sequence[Loss]) -> Finding:
         "failover-memory",
         "warning",
         tuple(sizes),
-        f"The recovered guests fit only if the ZFS cache (ARC) shrinks {listing(told, _TOLD_IN_FULL)}."
-        " ZFS gives memory back, but may be too slow for a VM that takes all of its own at once.",
+        f"The recovered guests fit only if the ZFS cache (ARC) shrinks"
+        f" {listing(told, _TOLD_IN_FULL)}. ZFS gives memory back, but may be too slow for a VM that"
+        " takes all of its own at once.",
         "Lower zfs_arc_max on those nodes by that much. No memory needs to be added.",
         {"cache_given_up": sizes},
     )
