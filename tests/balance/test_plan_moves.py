@@ -124,14 +124,14 @@ def test_field_report_23_the_emptiest_node_holds_the_rival(rival):
     guests = [vm(100, "pve1", cpu=1), ct(101, "pve1", cpu=1), ct(102, "pve3", cpu=1), rival]
     plan = plan_moves(under_ha(guests, rules=[apart("db", "vm:100", "vm:200")]), protected=[200])
     assert plan["moves"] == []
-    assert any("rule db keeps it apart from vm:200 on pve2" in line for line in plan["obstacles"])
+    assert any("rule 'db' keeps it apart from vm:200 on pve2" in line for line in plan["obstacles"])
 
 
 def test_field_report_23_failback_would_undo_the_move():
     rule = {"rule": "home", "type": "node-affinity", "resources": "vm:100,vm:101"}
     plan = plan_moves(under_ha(crowd(2), rules=[{**rule, "nodes": "pve1:2,pve2:1"}]))
     assert plan["moves"] == []
-    assert "rule home does not prefer pve2" in plan["obstacles"][0]
+    assert "rule 'home' prefers pve1" in plan["obstacles"][0]
     assert plan_moves(under_ha(crowd(2), rules=[{**rule, "nodes": "pve1,pve2"}]))["moves"]
 
 

@@ -9,15 +9,15 @@ from typing import Any, Literal
 from ..._model.cluster import Cluster, Node
 from ..._model.load import occupies_node, usage_of
 from ..._model.phrases import count, gibibytes, listing
-from ..._model.rules import effective_rules
 from ..._model.scheduler.forecast import forecast
 from ..._policy.document import FailoverSettings
-from ..placement.blocking_rules import blocking_rules
-from ..placement.memory import MemoryBudget
-from ..placement.mobility import mobility
+from ..placement.fit import Fit
+from ..placement.reason import ON_REQUEST, RULES, clauses
 
 CHOICES = ("stop", "migrate", "shutdown", "migrate_or_shutdown", "leave")
 Action = Literal["stop", "migrate", "shutdown", "leave"]
+
+_BINDING = ON_REQUEST - {"lock"}  # a lock passes, and the run waits for that
 
 
 @dataclass(frozen=True)
@@ -71,20 +71,18 @@ class DrainPlanner:
     """Each drain is forecast from the cluster as it is now, since guests return in between."""
 
     def __init__(self, cluster: Cluster, choice: str, settings: FailoverSettings) -> None:
-        # A lock passes, and the run waits for that; a node in maintenance will have left it.
+        # A node in maintenance will have left it.
         self._cluster = replace(
             cluster,
             manager=None,
-            guests={sid: replace(guest, lock=None) for sid, guest in cluster.guests.items()},
             nodes={
                 name: node if node.offline else replace(node, status="online")
                 for name, node in cluster.nodes.items()
             },
         )
         self._choice = choice
-        self._rules = effective_rules(cluster)
-        self._mobility = mobility(self._cluster)
-        self._budget = MemoryBudget(self._cluster, settings)
+        self._fit = Fit(self._cluster, settings)
+        self._rules = self._fit.rules
 
     def plan(self, node: str) -> Drain:
         """Our own moves and shutdowns come first and change HA's choices, so look again."""
@@ -101,10 +99,10 @@ class DrainPlanner:
             troubles = self._troubles(state, node, ours, moves)
             fresh = {sid: reason for sid, reason in troubles.items() if sid not in decided}
             if not fresh:
-                unmeasured = self._budget.after({**ours, **moves}, ())[1]
+                unmeasured = self._fit.arrivals({**ours, **moves}).unmeasured
                 return Drain(node, moves, [decided[sid] for sid in sorted(decided)], unmeasured)
             booked = {sid: to for sid, to in {**ours, **moves}.items() if sid not in fresh}
-            for sid in sorted(fresh, key=lambda sid: -(state.guests[sid].mem or 0)):
+            for sid in sorted(fresh, key=lambda sid: -(state.guests[sid].memory_taken or 0)):
                 if sid in decided:
                     continue
                 for holdout in self._decide(state, sid, fresh[sid], booked, sid not in moves):
@@ -117,17 +115,17 @@ class DrainPlanner:
     ) -> dict[str, str]:
         troubles = {}
         for sid in residents(state, node):
-            ability = self._mobility[sid]
-            if ability.kind == "immobile":
-                troubles[sid] = f"it cannot migrate: {listing(ability.reasons)}"
+            limits = self._fit.mobilities[sid].limits
+            if ties := [one.text for one in limits if one.blocks and one.code in _BINDING]:
+                troubles[sid] = f"it cannot migrate: {listing(ties)}"
             elif not state.under_ha(sid):
                 troubles[sid] = "it is outside HA"
             elif sid not in moves:
                 troubles[sid] = self._why_it_stays(state, sid)
-            elif not ability.can_move_to(moves[sid]):
-                troubles[sid] = f"HA would send it to {moves[sid]}, but {listing(ability.reasons)}"
         leaving = {sid: to for sid, to in {**ours, **moves}.items() if sid not in troubles}
-        for target, use in self._budget.after(leaving, ())[0].items():
+        for sid, reasons in self._fit.arrivals(leaving, codes=_BINDING).refused.items():
+            troubles[sid] = f"HA would send it to {leaving.pop(sid)}, but {clauses(reasons)}"
+        for target, use in self._fit.arrivals(leaving).memory.items():
             for sid in use.unfitting:
                 troubles[sid] = f"HA would send it to {target}, {gibibytes(use.short)} short"
         return troubles
@@ -137,15 +135,12 @@ class DrainPlanner:
         state = replace(
             state, nodes={**state.nodes, here: replace(state.nodes[here], status="maintenance")}
         )
-        clauses = dict.fromkeys(
-            clause
-            for other in state.nodes
-            if other != here
-            for clause in blocking_rules(state, self._rules, sid, other)
-        )
+        fit, others = self._fit.on(state), (name for name in state.nodes if name != here)
+        verdicts = (fit.judge([sid], other, codes=RULES & _BINDING) for other in others)
+        told = [clauses(reason for verdict in verdicts for reason in verdict.reasons)]
         if partners := self._rules.partners(sid):
-            clauses[f"it is kept together with {listing(sorted(partners))}"] = None
-        return "; ".join(clauses) or "HA finds no node for it"
+            told.append(f"it is kept together with {listing(sorted(partners))}")
+        return "; ".join(filter(None, told)) or "HA finds no node for it"
 
     def _decide(
         self, state: Cluster, sid: str, reason: str, booked: Mapping[str, str], stays: bool
@@ -166,19 +161,17 @@ class DrainPlanner:
         return [Holdout(sid, reason, "shutdown" if "shutdown" in self._choice else "stop")]
 
     def _roomiest(self, state: Cluster, party: list[str], booked: Mapping[str, str]) -> str | None:
-        fullness = {}
-        online = {name for name, node in state.nodes.items() if node.online}
-        for name in sorted(online - {state.guests[party[0]].node}):
-            if any(
-                not self._mobility[sid].can_move_to(name)
-                or blocking_rules(state, self._rules, sid, name)
-                for sid in party
+        """The rules see the guests where they are by then; room is counted from the start."""
+        by_then, fullness = self._fit.on(state), {}
+        guests = [self._cluster.guests[sid] for sid in party]
+        for name in sorted(state.nodes.keys() - {guests[0].node}):
+            if (
+                by_then.judge(party, name, codes=RULES & _BINDING).fits
+                and self._fit.judge(party, name, codes=_BINDING - RULES, booked=booked).fits
             ):
-                continue
-            arriving = {sid: to for sid, to in booked.items() if to == name}
-            use = self._budget.after(arriving | dict.fromkeys(party, name), ())[0].get(name)
-            if use and not use.short:
-                fullness[name] = use.needed / use.total
+                ahead = [self._cluster.guests[sid] for sid, to in booked.items() if to == name]
+                if use := self._fit.memory.with_guests(name, ahead, guests):
+                    fullness[name] = use.needed / use.total
         return min(fullness, key=fullness.__getitem__, default=None)
 
 
@@ -186,7 +179,7 @@ def _carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:
     guest, resources = cluster.guests[holdout.sid], dict(cluster.resources)
     if holdout.action in ("stop", "leave"):
         return cluster
-    cores, memory = usage_of(guest) or (0, 0)
+    cores, memory = (usage_of(guest) or (0, 0))[0], guest.memory_taken or 0
     nodes = {**cluster.nodes, guest.node: _loaded(cluster.nodes[guest.node], -cores, -memory)}
     if holdout.target:
         nodes[holdout.target] = _loaded(nodes[holdout.target], cores, memory)

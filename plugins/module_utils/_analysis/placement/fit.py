@@ -34,7 +34,7 @@ class Arrivals:
 
 def way_of(guest: Guest) -> Way:
     """How a move takes it to another node."""
-    return "live" if guest.running and not guest.is_container else "restart"
+    return "restart" if guest.stopped or guest.is_container else "live"
 
 
 class Fit:

@@ -151,7 +151,7 @@ def _migrate_back(
     hindrances: dict[str, EvenkeelError] = {}
     for sid in sids:
         try:
-            migrate_guest(session, sid, node, timeout)
+            migrate_guest(session, sid, node, timeout, returning=True)
         except (RefusedError, MigrationError) as error:
             hindrances[sid] = error
     return hindrances
