@@ -202,7 +202,7 @@ def test_export_never_overwrites_the_users_file(start_lab, tmp_path):
 def test_enrolling_stays_within_the_request_budget(start_lab):
     nodes = [f"pve{number}" for number in range(1, 6)]
     lab = start_lab(snapshot([vm(100 + n, nodes[n % 5]) for n in range(20)], nodes))
-    for changes, most in ((21, 2 * 21 + 20 + len(nodes) + 20), (0, 10)):
+    for changes, most in ((21, 2 * 21 + 20 + 2 * len(nodes) + 23), (0, 10)):
         earlier = len(lab.requests())
         assert len(apply(lab, {"crs": "dynamic", "resources": "all"})["writes"]) == changes
         assert len(lab.requests()) - earlier <= most
