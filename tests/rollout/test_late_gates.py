@@ -90,14 +90,12 @@ def test_a_backup_counts_against_no_guest(start_lab, tmp_path, cause):
     lab, asked = start_lab(pair_and(3), round_seconds=FAST), policy(max_migrations_per_hour=3)
     roll(lab, tmp_path, asked, steps="1-6")
     lab.event(*(f"{cause} {vmid}" for vmid in (102, 103, 104)))
-    roll(lab, tmp_path, asked, wait=False, fails=None)
-    lab.rounds(60)
-    assert (
-        sum("migration failed" in line for line in lab.journal()) > (cause == "backup-starts") * 5
-    )
-    result = roll(lab, tmp_path, asked, wait=False, fails=None)
+    harmless = cause == "backup-starts"
+    brief = {**asked, "rollout": {**asked["rollout"], "observe": "10m"}}
+    result = roll(lab, tmp_path, brief, steps="7", fails=not harmless)
+    assert sum("migration failed" in line for line in lab.journal()) > (3 if harmless else 0)
     pinned = [sid for sid, resource in lab.cluster().resources.items() if resource.pinned]
-    assert bool(pinned) == (cause == "migrate-fails"), result
+    assert (bool(pinned), lab.cluster().crs.balancing) == (not harmless, harmless), result
 
 
 def test_a_rollout_finishes_only_with_its_rules_in_force(start_lab, tmp_path):

@@ -50,3 +50,12 @@ def refusal(have, policy, **options):
     with pytest.raises(EvenkeelError) as caught:
         wanted(have, policy, **options)
     return str(caught.value)
+
+
+def with_remedies(policy, findings):
+    """Each finding's lines under the same key, as a user adds them."""
+    merged = dict(policy)
+    for key, lines in (item for finding in findings for item in finding["cure"].items()):
+        own = merged.get(key, type(lines)())
+        merged[key] = own + lines if isinstance(lines, list) else own | lines
+    return merged
