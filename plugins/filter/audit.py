@@ -117,6 +117,14 @@ _value:
           lack room. C(unmeasured) names whoever lacks figures.
         - C(evacuation) estimates the C(seconds) that it takes to empty the node.
       type: dict
+    confining_rules:
+      description:
+        - The strict rules that C(apply) and C(rollout) would add for the guests that the policy
+          enrols, each with C(name), C(resources) and C(nodes). The findings count on them.
+        - M(evenkeel.pve.ha_policy) does not add them.
+      type: list
+      elements: dict
+      version_added: 0.2.0
     basis:
       description: The memory basis, host reserve and link speed that the failover figures assume.
       type: str

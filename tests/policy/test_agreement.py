@@ -46,6 +46,8 @@ def test_a_declared_rule_that_is_disabled_is_drift_until_the_policy_decides(appl
 def test_started_on_a_resource_in_error_says_so(apply, vmid, told):
     with DirectLab(cluster()) as lab:
         lab.event("start-fails 100", "guest-stopped 100")
+        lab.rounds(5)
+        lab.put("/cluster/ha/resources/vm:100", state="started")
         lab.rounds(30)
         assert lab.cluster().services["vm:100"].state == "error"
         warned = run_module("ha_resource", lab, guests=vmid, ha_state="started")["warnings"]

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ..._model.cluster import Cluster
+from ..._model.config import Rule
+from ..._model.errors import RefusedError
 from ..._model.scheduler.forecast import Forecast
 from ..._policy.desired import desired_state
 from ..._policy.document import QDEVICE, Policy
 from ..capacity.drain_time import evacuation_basis
 from ..capacity.failover import Loss
+from ..placement.confinement import confinements, with_confining_rules
 from ..placement.memory import memory_basis
 from ..placement.mobility import Mobilities
 from .accept import waived
@@ -57,6 +61,7 @@ class Audit:
     forecast: Forecast | None  # what the balancer does next; None when a load is unknown
     mobility: Mobilities
     basis: str  # what the failover figures assume
+    confining: Sequence[Rule] = ()  # what `apply` and `rollout` add to the policy's rules
 
     @property
     def blockers(self) -> list[Finding]:
@@ -84,6 +89,10 @@ class Audit:
             "counts": {severity: counts[severity] for severity in SEVERITIES},
             "findings": [finding.as_dict() for finding in self.findings],
             "failover": {node: loss.as_dict() for node, loss in self.failover.items()},
+            "confining_rules": [
+                {"name": rule.name, "resources": sorted(rule.resources), "nodes": list(rule.nodes)}
+                for rule in self.confining
+            ],
             "basis": self.basis,
             "unread": dict(self.cluster.unread),
         }
@@ -98,6 +107,11 @@ def audit(
 ) -> Audit:
     """With `applied`, the cluster holds the policy already, and `before` is the one without."""
     wanted = cluster if applied or policy is None else desired_state(cluster, policy)
+    confining: list[Rule] = []
+    if policy and not applied:
+        # Where they do not fit, the findings say what is in the way.
+        with suppress(RefusedError):
+            wanted, confining = with_confining_rules(cluster, wanted, confinements(cluster, wanted))
     policy = policy or Policy()
     context = AuditContext(before or (_as_managed(cluster) if applied else cluster), wanted, policy)
     qdevice_declared = any(QDEVICE in nodes for nodes in policy.zones.values())
@@ -114,6 +128,7 @@ def audit(
         context.balancing,
         context.mobility,
         f"{memory_basis(policy.failover)} {evacuation_basis(wanted)}",
+        confining,
     )
 
 

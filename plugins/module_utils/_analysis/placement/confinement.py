@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -29,6 +29,10 @@ class Confinement:
     reasons: tuple[str, ...]
     own_rule: str | None  # the node rule that they are under already
 
+    @property
+    def gets_a_rule(self) -> bool:
+        return bool(self.nodes) and self.own_rule is None
+
 
 def newly_managed(have: Cluster, want: Cluster) -> set[str]:
     return want.ha_guests() - have.ha_guests()
@@ -50,7 +54,7 @@ def confinements(have: Cluster, want: Cluster) -> Iterator[Confinement]:
     limited = {sid: one.startable_on for sid, one in mobilities.items() if one.startable_on}
     node_rules = (rule for rule in want.rules.values() if rule.is_node_rule and rule.enabled)
     rule_of = {sid: rule.name for rule in node_rules for sid in rule.resources}
-    for group in sorted({tuple(sorted(rules.group(sid))) for sid in subjects}):
+    for group in sorted(map(sorted, set(map(rules.group, subjects)))):
         sids = tuple(sid for sid in group if sid in limited)
         if subjects.isdisjoint(sids):
             continue
@@ -65,16 +69,24 @@ def confinements(have: Cluster, want: Cluster) -> Iterator[Confinement]:
 
 def confined(have: Cluster, want: Cluster, policy: Policy) -> tuple[Cluster, list[Rule]]:
     """`want` with a strict rule for each newcomer that cannot start everywhere, and those rules."""
-    rules, added, problems = dict(want.rules), {}, []
-    for need in confinements(have, want):
-        if need.nodes and need.own_rule is None:
-            rule = _rule_for(need.nodes, rules)
-            rule = replace(rule, resources=rule.resources.union(need.sids))
-            rules[rule.name] = added[rule.name] = rule
-        elif not all(_accepted(sid, want, policy) for sid in need.sids):
-            problems.append(_refusal(need, want))
-    if problems:
+    needs = list(confinements(have, want))
+    if problems := [
+        _refusal(need, want)
+        for need in needs
+        if not (need.gets_a_rule or all(_accepted(sid, want, policy) for sid in need.sids))
+    ]:
         raise RefusedError("\n".join(problems), problems=problems)
+    return with_confining_rules(have, want, needs)
+
+
+def with_confining_rules(
+    have: Cluster, want: Cluster, needs: Iterable[Confinement]
+) -> tuple[Cluster, list[Rule]]:
+    rules, added = dict(want.rules), {}
+    for need in (need for need in needs if need.gets_a_rule):
+        rule = _rule_for(need.nodes, rules)
+        rule = replace(rule, resources=rule.resources.union(need.sids))
+        rules[rule.name] = added[rule.name] = rule
     resources = {sid: done_waiting(resource) for sid, resource in want.resources.items()}
     want = replace(want, resources=resources, rules=rules)
     try:

@@ -43,7 +43,7 @@ def with_confinement(context: AuditContext) -> tuple[RuleIndex, list[Rule]]:
 
     Findings share guests, so all remedies start from these, and can be used together.
     """
-    index, added = RuleIndex(context.in_force, context.cluster.nodes), []
+    index, added = RuleIndex(context.cluster.rules.values(), context.cluster.nodes), []
     for table, group in _groups(context).items():
         left = [r for r in context.in_force if r.is_node_rule and not group.isdisjoint(r.resources)]
         before = [index.rules[rule.name] for rule in left]
