@@ -71,33 +71,31 @@ def declared_values(cluster: Cluster, policy: Policy, name: str) -> dict[str, An
     return {sid: fields[name] for sid, fields in present.items() if name in fields}
 
 
-def guests_in_doubt(policy: Policy, cluster: Cluster) -> set[str]:
+def guests_in_doubt(policy: Policy, prune: bool, cluster: Cluster) -> set[str]:
     """Those that the policy may mean, and of which the guest list says too little."""
     doubtful = worth_asking(cluster)
     if not doubtful:
         return doubtful
     declared = _declare(cluster, policy, Finder(cluster), Mistakes())
-    to_enrol = (doubtful & declared.present.keys()) - cluster.resources.keys()
+    changing = declared.present.keys() - cluster.resources.keys()
+    if prune and "resources" in policy.sections:
+        changing |= cluster.resources.keys() - declared.present.keys()
     sections = (policy.resources, policy.rules, policy.spread, policy.probes)
     selections = [entry.selection for one in sections for entry in one if entry.selection]
     kinds = {selector.kind for one in selections for selector in (*one.selectors, *one.exclude)}
     if kinds.isdisjoint(("name", "query")):
-        return to_enrol
-    return to_enrol | {sid for sid in doubtful if cluster.guests[sid].name is None}
+        return doubtful & changing
+    return {sid for sid in doubtful if sid in changing or cluster.guests[sid].name is None}
 
 
-def not_pruned(have: Cluster, want: Cluster, policy: Policy) -> list[str]:
+def not_pruned(want: Cluster, policy: Policy) -> list[str]:
     """A warning for each resource that prune has spared for now."""
-    needed = {
-        sid: why
-        for sid in have.resources
-        if sid in want.resources and (why := why_ha_is_needed(have, sid))
-    }
+    needed = {sid: why for sid in want.resources if (why := why_ha_is_needed(want, sid))}
     if not needed or "resources" not in policy.sections:
         return []
-    declared = _declare(have, policy, Finder(have), Mistakes())
+    declared = _declare(want, policy, Finder(want), Mistakes())
     return [
-        f"{have.label(sid)} is not pruned yet: {why}. Run again later."
+        f"{want.label(sid)} is not pruned yet: {why}. Run again later."
         for sid, why in needed.items()
         if sid not in declared.present and sid not in declared.undecided
     ]

@@ -187,7 +187,7 @@ def _loses_its_home(cluster: Cluster, sid: str, rule: Rule, zone: Collection[str
 
 def _meant_to_run(cluster: Cluster, sid: str) -> bool:
     guest = cluster.guests[sid]
-    return guest.running or (guest.status != "stopped" and occupies_node(cluster, guest))
+    return guest.running or (not guest.stopped and occupies_node(cluster, guest))
 
 
 def _rules(cluster: Cluster, state: SpreadState) -> Iterator[Rule]:

@@ -75,7 +75,7 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         max_moves=request.max_moves,
         before_writes=approval.check_whole if approval else None,
         in_part=True,
-        in_doubt=partial(guests_in_doubt, request.policy),
+        in_doubt=partial(guests_in_doubt, request.policy, request.prune),
         removes_as_told=not request.prune,
     )
     if approval and (session.check_mode or not outcome.writes):
@@ -90,9 +90,7 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         session.say(line)
     for warning in side_effects(outcome.before, outcome.after, request.policy):
         session.warn(warning)
-    for warning in (
-        not_pruned(outcome.before, outcome.after, request.policy) if request.prune else ()
-    ):
+    for warning in not_pruned(outcome.after, request.policy) if request.prune else ():
         session.warn(warning)
     if unsure := {sid: why for plan in plans for sid, why in plan.unsure.items()}:
         guests = (f"{outcome.after.label(sid)}: {why}" for sid, why in unsure.items())

@@ -40,12 +40,12 @@ def declare(session: Session, policy: Policy, prune: bool = False) -> WriteResul
         allow_restarts=options.flag("allow_restarts"),
         max_moves=options.count("max_moves", None),
         in_part=True,
-        in_doubt=partial(guests_in_doubt, policy),
+        in_doubt=partial(guests_in_doubt, policy, prune),
         removes_as_told=not prune,
     )
     for warning in side_effects(outcome.before, outcome.after, policy):
         session.warn(warning)
-    for warning in not_pruned(outcome.before, outcome.after, policy) if prune else ():
+    for warning in not_pruned(outcome.after, policy) if prune else ():
         session.warn(warning)
     for warning in left_to_a_person(outcome.after, policy):
         session.warn(warning)

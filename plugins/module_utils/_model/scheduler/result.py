@@ -90,7 +90,7 @@ def _guest_after(guest: Guest, end: Scheduler) -> Guest:
     if service is not None:
         node = service.node
         status = {"started": "running", "stopped": "stopped"}.get(service.state, status)
-    if end.status[node] == "offline" and status == "running":
+    if end.status[node] == "offline" and status != "stopped":
         status = "unknown"
     same = node == guest.node and status == guest.status
     return guest if same else replace(guest, node=node, status=status)
