@@ -78,7 +78,8 @@ from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._workflows.guard import guard
 
-LOOK_BACK, FAILURES = 7200, 2
+LOOK_BACK = 7200
+FAILURES = 2
 SPEC = {**OUTPUT_SPEC, **{name: {"type": "raw"} for name in ("policy", "look_back", "failures")}}
 
 

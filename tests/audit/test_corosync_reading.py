@@ -222,6 +222,10 @@ OSD = {
         ({"pve1/raw": ApiError("GET", 500, "binary not installed"), "raw": FILE}, FROM_FILE),
         ({"raw": ApiError("GET", 500, "pveceph configuration not initialized")}, {}),
         (
+            {"raw": TIMEOUT, "value": {"global": {"public-network": "198.18.3.0/24"}}},
+            {"public": ["198.18.3.0/24"], "cluster": []},
+        ),
+        (
             {"raw": FILE, "value": {"global": {"cluster-network": "198.18.1.0/24"}}},
             FROM_FILE | {"cluster": ["198.18.1.0/24"]},
         ),
@@ -237,3 +241,9 @@ OSD = {
 )
 def test_any_one_reply_shows_cephs_networks(monkeypatch, replies, expected):
     assert networks.read_ceph_networks(replying(monkeypatch, replies), ["pve1", "pve2"]) == expected
+
+
+def test_ceph_that_does_not_answer_is_not_taken_for_absent(monkeypatch):
+    client = replying(monkeypatch, dict.fromkeys(["raw", "value", "metadata"], TIMEOUT))
+    with pytest.raises(ApiError, match="got timeout"):
+        networks.read_ceph_networks(client, ["pve1"])

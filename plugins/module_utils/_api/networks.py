@@ -64,16 +64,21 @@ def read_ceph_networks(client: Client, nodes: Sequence[str]) -> Row:
     """Empty without Ceph. The file needs no monitor; the daemons know what is really in use."""
     for node in nodes:
         try:
-            settings = _global_section(client.get("nodes", node, "ceph", "cfg", "raw"))
-            break
+            text = client.get("nodes", node, "ceph", "cfg", "raw")
         except ApiError as error:
+            if "not installed" in error.message:
+                continue  # this speaks only for that node
             if "not initialized" in error.message:
-                return {}
-            # "Not installed" speaks only for that node.
-            if "not installed" not in error.message:
+                break
+            networks = _ceph_networks(client, node, {})
+            if not any(networks.values()):
                 raise
-    else:
-        return {}
+            return networks
+        return _ceph_networks(client, node, _global_section(text))
+    return {}
+
+
+def _ceph_networks(client: Client, node: str, settings: Mapping[str, str]) -> Row:
     if not {"public-network", "cluster-network"} <= settings.keys():
         keys = {"config-keys": "global:public-network;global:cluster-network"}
         stored = partial(client.get, "nodes", node, "ceph", "cfg", "value", **keys)

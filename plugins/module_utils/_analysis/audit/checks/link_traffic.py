@@ -164,7 +164,7 @@ def _storage(cluster: Cluster, node: Node, wiring: Wiring) -> Iterator[_Traffic]
                     [name for one in _resolve(server, [node]) for name in wiring.toward(one)],
                 )
     osds = (cluster.ceph_networks or {}).get("osds")
-    if public or node.name in (osds or ()):
+    if _ceph_addresses(cluster, node, "public"):
         yield "Ceph's public network", public
     backend = _ceph_addresses(cluster, node, "cluster")
     held = [name for address in backend for name in wiring.holding(address)]
