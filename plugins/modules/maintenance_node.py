@@ -14,6 +14,8 @@ description:
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
+  - evenkeel.pve.output
+  - evenkeel.pve.approval
 attributes:
   check_mode:
     support: full
@@ -53,6 +55,20 @@ options:
     description: Whether the role has tasks to run on the node.
     type: bool
     default: false
+  tasks:
+    description: The file of those tasks, which a plan holds by its hash.
+    type: path
+    version_added: 0.2.0
+  playbook:
+    description: The playbook that this work is part of, and so the kind of its plan.
+    type: str
+    choices: [rolling_maintenance, upgrade, rollout, drill]
+    default: rolling_maintenance
+    version_added: 0.2.0
+  packages:
+    description: For an upgrade's plan, what M(evenkeel.pve.maintenance_upgrade) has returned.
+    type: dict
+    version_added: 0.2.0
   policy:
     description: The policy, for its sections C(failover) and C(probes).
     type: raw
@@ -110,6 +126,16 @@ node:
   description: The node that was brought back, or from V(finish) one that is to be.
   returned: by V(return) and V(finish)
   type: str
+plan_file:
+  description: The path of the plan that was saved for approval.
+  returned: by V(begin) in check mode, unless a plan binds the run
+  type: str
+  version_added: 0.2.0
+published:
+  description: That plan as C(evenkeel_plan), for M(ansible.builtin.set_stats).
+  returned: with a new plan
+  type: dict
+  version_added: 0.2.0
 """
 
 from collections.abc import Callable
@@ -123,6 +149,7 @@ from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._workflows.maintenance import node_drain, node_return, rolling
+from ..module_utils._workflows.maintenance.approval import NODE_PLAN_SPEC
 
 TIMEOUT = 1800
 STEPS = ["begin", "prepare", "drain", "verify", "return", "finish"]
@@ -136,6 +163,9 @@ SPEC: dict[str, dict[str, Any]] = {
     "has_tasks": {"type": "bool", "default": False},
     "policy": {"type": "raw"},
     "timeout": {"type": "raw", "default": TIMEOUT},
+    "tasks": {"type": "path"},
+    "packages": {"type": "dict"},
+    **NODE_PLAN_SPEC,
 }
 REBOOTS = {
     **{choice: choice for choice in ("never", "always", "if_needed", "by_tasks")},

@@ -24,7 +24,9 @@ def test_check_roll_out_and_roll_back_with_only_the_environment(start_lab, tmp_p
         "evenkeel.pve.rollout", tmp_path, lab.env, given
     )
     (folder,) = (tmp_path / "evenkeel-output").iterdir()
-    assert {path.name for path in folder.iterdir()} == {"report.html", "report.json", "state.json"}
+    (saved,) = folder.glob("change-*.json")
+    files = {path.name for path in folder.iterdir()}
+    assert files == {saved.name, "report.html", "report.json", "state.json"}
 
     shutil.move(folder / "state.json", tmp_path / "kept.json")
     given = {"evenkeel_balancer_on": "true", "evenkeel_state": "kept.json"}

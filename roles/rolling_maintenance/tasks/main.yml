@@ -3,6 +3,8 @@
   ansible.builtin.import_tasks: identify.yml
 
 - name: Plan the run
+  module_defaults:
+    evenkeel.pve.maintenance_node: "{{ __rolling_maintenance_binding }}"
   ignore_errors: false  # whatever the play says
   run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
   block:
@@ -13,12 +15,19 @@
         remaining_guests: "{{ __rolling_maintenance_remaining_guests }}"
         reboot: "{{ __rolling_maintenance_reboot }}"
         has_tasks: "{{ __rolling_maintenance_hosts.tasks is truthy }}"
+        packages: "{{ __rolling_maintenance_packages }}"
         policy: "{{ lookup('evenkeel.pve.policy') }}"
         timeout: "{{ __rolling_maintenance_timeout }}"
       delegate_to: localhost
       connection: local
       become: false
       register: __rolling_maintenance_plan
+
+    - name: Publish the plan, for the next job
+      ansible.builtin.set_stats:
+        data: "{{ __rolling_maintenance_plan.published }}"
+        aggregate: "{{ 'evenkeel_clusters' in group_names }}"
+      when: __rolling_maintenance_plan.published is defined
 
     - name: Record the plan
       ansible.builtin.set_fact:
@@ -28,6 +37,8 @@
           nodes: {}
 
 - name: Work on the nodes
+  module_defaults:
+    evenkeel.pve.maintenance_node: "{{ __rolling_maintenance_binding }}"
   ignore_errors: false  # whatever the play says
   when: not __rolling_maintenance_hosts.check_mode
   block:

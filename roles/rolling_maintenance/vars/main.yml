@@ -9,3 +9,14 @@ __rolling_maintenance_nodes: "{{ rolling_maintenance_nodes }}"
 __rolling_maintenance_remaining_guests: "{{ rolling_maintenance_remaining_guests }}"
 __rolling_maintenance_reboot: "{{ rolling_maintenance_reboot }}"
 __rolling_maintenance_timeout: "{{ rolling_maintenance_timeout }}"
+__rolling_maintenance_playbook: rolling_maintenance
+__rolling_maintenance_packages: {}
+# What every step needs to know of an approved plan.
+__rolling_maintenance_binding:
+  playbook: "{{ __rolling_maintenance_playbook }}"
+  tasks: "{{ __rolling_maintenance_hosts.tasks }}"
+  approval:
+    plan_file: "{{ evenkeel_plan_file | default(none) }}"
+    require_plan: "{{ evenkeel_require_plan | default(none) }}"
+    plan: "{{ evenkeel_plan | default(none) }}"
+    plan_max_age: "{{ evenkeel_plan_max_age | default(none) }}"

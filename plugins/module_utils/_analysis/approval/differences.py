@@ -57,12 +57,12 @@ def in_impacts(plan: ChangePlan, cluster: Cluster, coming: Sequence[Impact]) -> 
     yield from _in_guests(plan, cluster, {impact.sid for impact in coming})
 
 
-def in_node_work(
-    plan: ChangePlan, nodes: Iterable[str], reboot: str, tasks: Mapping[str, str]
-) -> Iterator[str]:
-    yield from in_nodes(plan, nodes)
+def in_reboots(plan: ChangePlan, reboot: str) -> Iterator[str]:
     if plan.reboot not in (None, reboot):
         yield f"The plan has reboot: {plan.reboot}, and this run has {reboot}."
+
+
+def in_tasks(plan: ChangePlan, tasks: Mapping[str, str]) -> Iterator[str]:
     if plan.tasks is not None and plan.tasks.get("sha256") != tasks.get("sha256"):
         then, now = (
             f"{one['name']} (sha256 {one['sha256'][:12]})" if one else "none"

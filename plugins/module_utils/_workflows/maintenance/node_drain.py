@@ -20,6 +20,7 @@ from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
 from ..._operations.read.waiting import wait_for, wait_for_api, wait_until_steady
 from ..._operations.write.notes import held_work, note, packed, unpacked
+from .approval import NodePlan
 from .node_guests import (
     check_sees_all,
     not_drained,
@@ -43,6 +44,8 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
     cluster = read_cluster(session, "health")
     refuse_unless_sound(session, cluster, work)
     [drain] = forecast_drains(session, cluster, [node], terms)
+    plan = NodePlan(session)
+    plan.check_drain(cluster, drain)
     check_drains(session, cluster, [drain])
     refuse_unplanned_shutdowns(cluster, drain, work)
     has_ceph = terms.stops_node and ceph.has_ceph(session.client, cluster.nodes)
@@ -73,6 +76,7 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
     osds = [str(int(name)) for kind, name in daemons if kind == "osd"]
     # The API judges one OSD at a time; only Ceph's own command judges them together.
     commands = [f"ceph osd ok-to-stop {' '.join(osds)}"] if osds else []
+    commands += plan.package_commands()
     if terms.stops_node:
         commands.append(GUEST_LIST)
     if work.maintenance:
@@ -86,6 +90,7 @@ def drain(session: Session, answers: Answers, since: int, terms: RollingOptions)
     answers.check()
     cluster = wait_for_api(session, timeout)
     work = held_work(cluster)
+    NodePlan(session).check_packages(answers, work.node)
     if terms.stops_node:
         check_sees_all(session, cluster, answers, work.node, terms.reboot != "never")
 
@@ -132,6 +137,7 @@ def verify(
     warn_of_old_daemons(session, [node])
     rebooted = nodes.read_boot_time(session.client, node) > work.emptied
     session.say(f"{node} is sound{', on a new boot' if rebooted else ''}.")
+    NodePlan(session).note_done(node)
     return {"rebooted": rebooted, "commands": release(session)}
 
 

@@ -23,6 +23,7 @@ from ..._operations.read.waiting import WaitTimeout, wait_for, wait_for_api
 from ..._operations.write.notes import note, packed, unpacked, update_notes
 from ..._operations.write.pause import with_pause, without_pause
 from ..._policy.document import Policy
+from .approval import NodePlan
 from .identity import identify
 from .node_return import release
 
@@ -51,7 +52,10 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
     if terms.reboot in ("always", "if_needed"):
         session.require("reboot")
     cluster = identify(session, answers)
-    wanted = set(answers.nodes)
+    plan = NodePlan(session)
+    wanted = set(plan.nodes_left(cluster, answers.nodes))
+    if not wanted:
+        return {"order": [], "drains": []}
     work = _claim(cluster, wanted)
     refuse_unless_sound(session, cluster, work)
     master = cluster.manager and cluster.manager.master
@@ -66,6 +70,7 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
     for drain in drains:
         session.say("\n".join(drain.lines(cluster)))
     session.keep(drains=[drain.as_dict() for drain in drains])
+    plan.check_run(cluster, drains, terms.reboot)
     check_drains(session, cluster, drains)
     named = packed(cluster, (one.sid for drain in drains for one in drain.by("shutdown")))
 
@@ -76,6 +81,7 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
 
     if update_notes(session, claimed).before.crs.auto_rebalance:
         session.say("Would pause the balancer." if session.check_mode else "Paused the balancer.")
+    plan.save(cluster, drains, terms.reboot)
     return {}
 
 
