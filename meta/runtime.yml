@@ -55,11 +55,11 @@ plugin_routing:
     lab_compare:
       action_plugin: evenkeel.pve.lab_compare
     maintenance_node:
-      action_plugin: evenkeel.pve.api
+      action_plugin: evenkeel.pve.api_with_output
     maintenance_recover:
       action_plugin: evenkeel.pve.api
     maintenance_upgrade:
-      action_plugin: evenkeel.pve.api
+      action_plugin: evenkeel.pve.api_with_output
     maintenance_window:
       action_plugin: evenkeel.pve.api
     policy_apply:

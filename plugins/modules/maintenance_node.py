@@ -149,7 +149,7 @@ from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._workflows.maintenance import node_drain, node_return, rolling
-from ..module_utils._workflows.maintenance.approval import NODE_PLAN_SPEC
+from ..module_utils._workflows.maintenance.approval import node_plan_spec
 
 TIMEOUT = 1800
 STEPS = ["begin", "prepare", "drain", "verify", "return", "finish"]
@@ -165,7 +165,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "timeout": {"type": "raw", "default": TIMEOUT},
     "tasks": {"type": "path"},
     "packages": {"type": "dict"},
-    **NODE_PLAN_SPEC,
+    **node_plan_spec("rolling_maintenance"),
 }
 REBOOTS = {
     **{choice: choice for choice in ("never", "always", "if_needed", "by_tasks")},

@@ -12,6 +12,8 @@ description:
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
+  - evenkeel.pve.output
+  - evenkeel.pve.approval
 attributes:
   check_mode:
     support: full
@@ -40,6 +42,12 @@ options:
     type: list
     elements: str
     default: []
+  playbook:
+    description: The playbook that this upgrade is part of, and so the kind of its plan.
+    type: str
+    choices: [rolling_maintenance, upgrade, rollout, drill]
+    default: upgrade
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -73,6 +81,16 @@ versions:
   description: The version of each node.
   returned: by V(confirm)
   type: dict
+packages:
+  description: For each node that needs work, the packages to install and their versions.
+  returned: by V(choose)
+  type: dict
+  version_added: 0.2.0
+published:
+  description: The empty plan as C(evenkeel_plan), for M(ansible.builtin.set_stats).
+  returned: by V(choose) in check mode, when no node needs work
+  type: dict
+  version_added: 0.2.0
 """
 
 from typing import Any
@@ -81,6 +99,7 @@ from ..module_utils._analysis.node_commands import Answers
 from ..module_utils._analysis.package_install import CHECKS, START, STATUS, check_installed
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
+from ..module_utils._workflows.maintenance.approval import NodePlan, node_plan_spec
 from ..module_utils._workflows.maintenance.identity import identify
 from ..module_utils._workflows.maintenance.upgrade import (
     choose_nodes,
@@ -96,13 +115,14 @@ SPEC: dict[str, dict[str, Any]] = {
     },
     "answers": {"type": "list", "elements": "dict", "default": []},
     "nodes": {"type": "list", "elements": "str", "default": []},
+    **node_plan_spec("upgrade"),
 }
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
     answers = Answers(params["answers"])
     if params["step"] == "identify":
-        identify(session, answers)
+        NodePlan(session).check_cluster(identify(session, answers))
         install = {"start": START, "status": STATUS, "checks": list(CHECKS)}
         return {"commands": upgrade_commands(session), "install": install}
     if params["step"] == "installed":

@@ -89,7 +89,9 @@ def test_a_stale_plan_is_refused_before_the_balancer_is_paused(lab, new_run):
 
     assert "reboot: always, and this run has never" in told(reboot="never")
     assert "vm:300 (old) would be shut down on pve3" in told(remaining_guests="shutdown")
-    assert "is for the playbook rolling_maintenance, and this is upgrade" in told(playbook="upgrade")
+    assert "is for the playbook rolling_maintenance, and this is upgrade" in told(
+        playbook="upgrade"
+    )
     Path("work.yml").write_text("- ansible.builtin.raw: rm\n")
     happen(lab, "guest-removed 300", "guest-created 300 pve3 name=new", "guest-created 301 pve2")
     happen(lab, "time-jump 1300000")
@@ -116,10 +118,13 @@ def choose(lab, run, **options):
     members = run.shell(NODES, ["cat /etc/pve/.members"])
     asked = run_module("maintenance_upgrade", lab, step="identify", answers=members, **options)
     answers = run.shell(NODES, asked["commands"])
-    return run_module("maintenance_upgrade", lab, step="choose", answers=answers, fails=None, **options)
+    return run_module(
+        "maintenance_upgrade", lab, step="choose", answers=answers, fails=None, **options
+    )
 
 
 def test_an_upgrade_installs_only_the_packages_of_its_plan(lab, new_run):
+    lab.put("/cluster/options", crs="ha=static")
     nothing = choose(lab, new_run(), check=True)
     assert "There is nothing to change." in "\n".join(nothing["progress"])
     assert choose(lab, new_run(), **bound(nothing))["nodes"] == []

@@ -143,8 +143,8 @@ def reboot_reason(answers: Answers, node: str) -> str | None:
     return None if answers.of(node, REBOOT_FLAG).code else "a package asks for a reboot"
 
 
-def pending_packages(answers: Answers, node: str, installed: Version | None) -> list[str]:
-    """Refuses an upgrade that would remove Proxmox VE, leave 9.x or stop short of 9.2."""
+def pending_packages(answers: Answers, node: str, installed: Version | None) -> dict[str, str]:
+    """With their new versions. Refuses to remove Proxmox VE, leave 9.x or stop short of 9.2."""
     plan = answers.text(node, SIMULATE_UPGRADE)
     offered = re.search(r"^Inst pve-manager (?:\[\S+\] )?\((\S+)", plan, re.M)
     version = _numbers(offered[1])[:3] if offered else installed
@@ -155,7 +155,7 @@ def pending_packages(answers: Answers, node: str, installed: Version | None) -> 
     elif version < BALANCER_RELEASE or version[0] != BALANCER_RELEASE[0]:
         outcome = f"leave it at {dotted(version)}, not at 9.2 or a later 9.x"
     else:
-        return re.findall(r"^Inst (\S+)", plan, re.M)
+        return dict(re.findall(r"^Inst (\S+)(?: \[\S+\])?(?: \((\S+))?", plan, re.M))
     raise RefusedError(
         f"An upgrade of {node} would {outcome}. Check its repositories under Updates >"
         " Repositories. No package was changed."

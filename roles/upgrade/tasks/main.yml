@@ -15,6 +15,8 @@
 - name: Prove that each host is the node that it should be, and runs 9.x
   evenkeel.pve.maintenance_upgrade:
     step: identify
+    playbook: "{{ __upgrade_playbook }}"
+    approval: "{{ __upgrade_approval }}"
     answers: "{{ __rolling_maintenance_answers.results }}"
   delegate_to: localhost
   connection: local
@@ -36,12 +38,21 @@
 - name: Choose the nodes that need work
   evenkeel.pve.maintenance_upgrade:
     step: choose
+    playbook: "{{ __upgrade_playbook }}"
+    approval: "{{ __upgrade_approval }}"
     answers: "{{ __rolling_maintenance_answers.results }}"
   delegate_to: localhost
   connection: local
   become: false
   run_once: "{{ __upgrade_once }}"  # noqa: run-once[task]
   register: __upgrade_due
+
+- name: Publish that there is nothing to do, for the next job
+  ansible.builtin.set_stats:
+    data: "{{ __upgrade_due.published }}"
+    aggregate: "{{ 'evenkeel_clusters' in group_names }}"
+  run_once: "{{ __upgrade_once }}"  # noqa: run-once[task]
+  when: __upgrade_due.published is defined
 
 - name: Upgrade them
   when: __upgrade_due.nodes is truthy
@@ -55,6 +66,8 @@
         __rolling_maintenance_remaining_guests: "{{ upgrade_remaining_guests }}"
         __rolling_maintenance_reboot: "{{ lookup('evenkeel.pve.option', 'upgrade_reboot', default='if_needed') }}"
         __rolling_maintenance_timeout: "{{ upgrade_timeout }}"
+        __rolling_maintenance_playbook: "{{ __upgrade_playbook }}"
+        __rolling_maintenance_packages: "{{ __upgrade_due.packages }}"
 
     - name: Confirm the versions
       evenkeel.pve.maintenance_upgrade:

@@ -13,19 +13,19 @@ from ..._analysis.approval.progress import nodes_left, with_node_done
 from ..._analysis.capacity.drain import Drain
 from ..._analysis.node_commands import SIMULATE_UPGRADE, Answers, pending_packages
 from ..._model.cluster import Cluster
+from ..._operations.files.output import OUTPUT_SPEC
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster, read_versions
 from ..._operations.write.notes import update_notes
-from ..._operations.files.output import OUTPUT_SPEC
 from ..approval import APPROVAL_SPEC, Approval, save_plan
 
 Packages = Mapping[str, Mapping[str, str]]  # by node; package: version
 DRILL = "drill"  # its drain is held against the rollout's plan when the drills begin
-NODE_PLAN_SPEC: dict[str, dict[str, Any]] = {
-    "playbook": {"type": "str", "choices": [ROLLING, UPGRADE, ROLLOUT, DRILL], "default": ROLLING},
-    **APPROVAL_SPEC,
-    **OUTPUT_SPEC,
-}
+
+
+def node_plan_spec(playbook: str) -> dict[str, dict[str, Any]]:
+    kinds = {"type": "str", "choices": [ROLLING, UPGRADE, ROLLOUT, DRILL], "default": playbook}
+    return {"playbook": kinds, **APPROVAL_SPEC, **OUTPUT_SPEC}
 
 
 class NodePlan:

@@ -20,6 +20,7 @@ from ..._model.phrases import count, dotted, listing
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster, read_versions
 from ..._policy.values import read_node
+from .approval import NodePlan
 from .node_return import warn_of_old_daemons
 
 
@@ -31,8 +32,8 @@ def upgrade_commands(session: Session) -> list[str]:
 def choose_nodes(session: Session, answers: Answers) -> dict[str, Any]:
     cluster = read_versions(session, read_cluster(session))
     work = cluster.notes.get(NodeWork)
-    due = []
-    for node in answers.nodes:
+    plan, due = NodePlan(session), {}
+    for node in plan.nodes_left(cluster, answers.nodes):
         if not session.check_mode:
             answers.text(node, REFRESH)
         check_packages_whole(answers, node)
@@ -43,9 +44,11 @@ def choose_nodes(session: Session, answers: Answers) -> dict[str, Any]:
             "an earlier run has it out of service" if work and work.node == node else None,
         ]
         session.say(f"{node}: {'; '.join(filter(None, reasons)) or 'up to date'}")
-        due += [node] if any(reasons) else []
+        if any(reasons):
+            due[node] = packages
     warn_of_old_daemons(session, [node for node in answers.nodes if node not in due])
-    return {"nodes": due}
+    plan.check_upgrade(cluster, due)
+    return {"nodes": list(due), "packages": due}
 
 
 def confirm_versions(session: Session, nodes: list[str]) -> dict[str, Any]:
