@@ -31,6 +31,7 @@ def run() -> bool:
     jobs: Mapping[str, Callable[[int], Job]] = {
         "200 and 2,000 rules": _stored_rules,
         "as many in a policy": _declared_rules,
+        "166 and 1,666 pairs": _pairs,
         "groups of 20 and 200": _large_groups,
     }
     met = [_compare("15 and 150 unknown names", _refusal, _unknown_names)]
@@ -98,6 +99,14 @@ def _declared_rules(guests: int) -> Job:
         for number, (members, keys) in enumerate(rules)
     ]
     return snapshot, {"rules": entries}
+
+
+def _pairs(guests: int) -> Job:
+    """Two guests in three are kept with another, and HA has to bring every tenth pair together."""
+    snapshot, vms = _plain(guests)
+    pairs = [[vms.pop(), vms.pop(-1 if n % 10 else 0)] for n in range(guests // 3)]
+    keys = {"type": "resource-affinity", "affinity": "positive"}
+    return snapshot | {"rules": [_row(n, pair, keys) for n, pair in enumerate(pairs)]}, None
 
 
 def _large_groups(guests: int) -> Job:

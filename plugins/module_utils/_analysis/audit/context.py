@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -87,20 +88,33 @@ class AuditContext:
         return min(MOST_MOVES, max(_FEWEST_MOVES, affordable))
 
     def with_partners(self, sids: Iterable[str]) -> set[str]:
-        return {member for sid in sids for member in self.rules.together.get(sid, (sid,))}
+        return self.rules.with_partners(sids)
 
     def rules_of(self, sids: Iterable[str]) -> list[str]:
         """The rules in force that bind these guests or their keep-together partners."""
         bound = self.with_partners(sids)
-        return [rule.name for rule in self.in_force if not bound.isdisjoint(rule.resources)]
+        return sorted({name for sid in bound for name in self._naming.get(sid, ())})
+
+    @cached_property
+    def _naming(self) -> Mapping[str, Sequence[str]]:
+        names = defaultdict(list)
+        for rule in self.in_force:
+            for sid in rule.resources:
+                names[sid].append(rule.name)
+        return names
 
     def preferred(self, sid: str) -> Sequence[str]:
         return self.rules.preferred(sid, self.online) if sid in self.rules.tables else self.online
 
     def pinned_by(self, sid: str) -> list[str]:
         """The started members of its keep-together group, itself included, that hold it."""
-        bundle = self.rules.together.get(sid, frozenset([sid])) & self.started
-        return sorted(member for member in bundle if self.cluster.resources[member].pinned)
+        return self._holders.get(self.rules.group(sid), [])
+
+    @cached_property
+    def _holders(self) -> Mapping[frozenset[str], list[str]]:
+        pinned = {sid for sid in self.started if self.cluster.resources[sid].pinned}
+        groups = set(map(self.rules.group, self.rules.with_partners(pinned)))
+        return {group: sorted(group & pinned) for group in groups}
 
     def balancer_targets(self, sid: str) -> Sequence[str]:
         """Where the balancer could ever put it. Rivals move too, so they are no bar."""

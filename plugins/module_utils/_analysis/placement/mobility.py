@@ -71,7 +71,7 @@ def restarted_by_balancer(cluster: Cluster) -> set[str]:
     rules = effective_rules(cluster)
     started = {sid for sid, one in cluster.resources.items() if one.requested == "started"}
     containers = {sid for sid in started if sid.startswith("ct:")}
-    return containers.union(*(rules.partners(sid) & started for sid in containers))
+    return rules.with_partners(containers) & started
 
 
 def mobility_of(guest: Guest, offers: Offers, created_on: str | None = None) -> Mobility:

@@ -120,18 +120,32 @@ class Position:
         return GuestGroup(sids, guests[0].node, (sum(cores), sum(memory)), sum(taken))
 
     def movers(self) -> list[GuestGroup]:
-        free = (sid for sid in sorted(self.cluster.guests) if not self.why_held(sid))
-        return [self.mover(sid) for sid in free if sid == self.group(sid)[0]]
+        together = self.rules.together
+        first = {group: min(group) for group in set(together.values())}
+        leaders = (s for s in self.cluster.guests if s not in together or s == first[together[s]])
+        return [self.mover(sid) for sid in sorted(leaders) if not self.why_held(sid)]
 
     def why_held(self, sid: str) -> str | None:
         """Why the guest must stay where it is, as a phrase that follows its name."""
         if why := self._why_held_itself(sid) or self._why_ha_holds(sid):
             return why
-        for partner in sorted(self.rules.partners(sid)):
+        if sid not in self.rules.together:
+            return None
+        key = self.rules.together[sid], self.cluster.guests[sid].node
+        if key not in self._held_groups:
+            self._held_groups[key] = self._why_group_held(*key)
+        return self._held_groups[key]
+
+    @cached_property
+    def _held_groups(self) -> dict[tuple[frozenset[str], str], str | None]:
+        return {}
+
+    def _why_group_held(self, group: frozenset[str], node: str) -> str | None:
+        for partner in sorted(group):
             why = self._why_held_itself(partner) or self._why_ha_holds(partner)
-            if not why and self.cluster.guests[partner].node != self.cluster.guests[sid].node:
+            if not why and self.cluster.guests[partner].node != node:
                 why = "runs on another node"
-            if not why and self.group(partner) != self.group(sid):
+            if not why and (own := self.rules.group(partner)) is not group and own != group:
                 why = "is in another group too"
             if why:
                 return f"is kept together with {self.cluster.label(partner)}, which {why}"
@@ -221,7 +235,7 @@ class Position:
         if resource is not None and resource.pinned:
             return "is pinned"
         if resource is None or not resource.managed:
-            alone = self.limits.include_unmanaged and not self.rules.partners(sid)
+            alone = self.limits.include_unmanaged and sid not in self.rules.together
             return None if alone else "is not managed by HA"
         service = self.cluster.services.get(sid)
         state = service.state if service else resource.requested
