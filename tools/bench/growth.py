@@ -57,7 +57,8 @@ def _refusal(snapshot: Row, policy: Mapping[str, Any]) -> None:
 
 def _plain(guests: int) -> tuple[Row, list[Row]]:
     """A cluster without rules whose balancer is at rest, and its running HA VMs node by node."""
-    snapshot = big_snapshot(NODES, guests, crs={"ha-auto-rebalance-margin": 10}) | {"rules": []}
+    snapshot = big_snapshot(NODES, guests, crs={"ha-auto-rebalance-margin": 10})
+    snapshot["rules"] = []
     enrolled = {resource["sid"] for resource in snapshot["resources"]}
     vms = [g for g in snapshot["guests"] if g["mem"] and f"vm:{g['vmid']}" in enrolled]
     return snapshot, sorted(vms, key=lambda guest: guest["node"])

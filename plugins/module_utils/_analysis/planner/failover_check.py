@@ -112,11 +112,9 @@ class _Margin:
     def _largest_guest(self) -> int:
         guests = self.position.cluster.guests
         sids = (sid for loss in self.survived.values() for sid in loss.recovered)
-        sizes = (sum(guests[one].maxmem or 0 for one in self._party(sid)) for sid in sids)
+        groups = set(map(self.position.rules.group, sids))
+        sizes = (sum(guests[s].maxmem or 0 for s in group if s in guests) for group in groups)
         return max(sizes, default=0)
-
-    def _party(self, sid: str) -> Iterable[str]:
-        return (one for one in self.position.group(sid) if one in self.position.cluster.guests)
 
     @cached_property
     def _hangs_on_placement(self) -> bool:
