@@ -123,7 +123,7 @@ report:
   type: str
 plan_file:
   description: The path of the plan that was saved for approval.
-  returned: in check mode or when O(steps) ends with 2, without O(step) or from step 8
+  returned: in check mode without O(step), and by step 2 when O(steps) ends there
   type: str
   version_added: 0.2.0
 """

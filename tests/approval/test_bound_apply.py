@@ -88,6 +88,22 @@ def test_what_is_no_difference(lab):
     assert lab.writes() == done
 
 
+def test_writes_that_somebody_made_by_hand_count_as_made(lab):
+    resources = [{"guests": 100, "max_restart": 1, "failback": True}, {"guests": 101}]
+    policy = {"crs": {"mode": "static", "threshold": 30}, "resources": resources}
+    checked = apply(lab, policy, check=True)
+    lab.put("/cluster/options", crs="ha=static")
+    lab.post("/cluster/ha/resources", sid="vm:100")
+    assert [write["name"] for write in apply(lab, policy, **bound(checked))["writes"]] == ["vm:101"]
+
+
+def test_a_check_of_an_unchanged_policy_stays_cheap(lab):
+    apply(lab)
+    earlier = len(lab.requests())
+    assert "nothing to change" in "".join(apply(lab, check=True)["progress"])
+    assert len(lab.requests()) - earlier <= 10
+
+
 def test_a_guest_is_enrolled_in_the_power_state_that_it_has_then(lab):
     policy = {"resources": POLICY["resources"]}
     checked = apply(lab, policy, check=True)

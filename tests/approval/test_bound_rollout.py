@@ -115,6 +115,14 @@ def test_a_stale_plan_is_refused_before_the_balancer_goes_off(direct_lab, case):
     assert difference in refusal(lab, lambda: roll(lab, "1-4", fails=True, **options))
 
 
+def test_step_2_warns_of_a_plan_that_would_expire_on_the_way(direct_lab):
+    lab, policy = direct_lab(cluster()), {**POLICY, "rollout": {"observe": "7d"}}
+    assert "evenkeel_plan_max_age" in "".join(roll(lab, "1-2", policy, step=2)["warnings"])
+    longer = roll(lab, "1-2", policy, step=2, approval={"plan_max_age": "30d"})
+    assert "evenkeel_plan_max_age" not in "".join(longer["warnings"])
+    assert saved(longer)["last_step"] == 8
+
+
 def test_a_plan_of_some_steps_allows_no_others(direct_lab):
     lab = direct_lab(cluster())
     checked = roll(lab, "1-3", check=True)

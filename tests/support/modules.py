@@ -5,6 +5,7 @@ import importlib
 import io
 import json
 import os
+import tempfile
 from unittest import mock
 
 import pytest
@@ -12,6 +13,8 @@ from ansible.module_utils import basic
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.runner import API_SPEC
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.session import Session
+
+_SCRATCH = tempfile.TemporaryDirectory()
 
 
 def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, **params):
@@ -21,6 +24,8 @@ def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, 
     """
     module = importlib.import_module(f"ansible_collections.evenkeel.pve.plugins.modules.{name}")
     arguments = {**(lab.options if lab else {}), **params}
+    if "output_dir" in module.SPEC and os.path.exists("galaxy.yml"):
+        arguments.setdefault("output_dir", _SCRATCH.name)  # and not into the checkout
     arguments |= {"_ansible_check_mode": check, "_ansible_diff": diff}
     # Only what the test gives may name a cluster, whatever the developer's shell holds.
     blanked = {key: "" for key in os.environ if key.startswith("PROXMOX_")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -47,7 +48,8 @@ def save_plan(session: Session, cluster: Cluster, draft: ChangePlan) -> None:
         cluster=cluster.name,
         identity=with_identity(session, cluster).identity,
         label=session.params.get("cluster_label"),
-        made=cluster_time(session),
+        # An empty plan never expires, so the nightly check need not ask for the cluster's clock.
+        made=int(time.time()) if draft.is_empty else cluster_time(session),
         policy_hash=_policy_hash(session),
         guests={sid: known_guest(cluster.guests[sid]) for sid in sorted(sids & {*cluster.guests})},
     )
@@ -72,19 +74,17 @@ class Approval:
 
     session: Session
     plan: ChangePlan
-    options: Options
 
     @classmethod
     def given(cls, session: Session, kind: str) -> Approval | None:
-        options = Options(session.params.get("approval") or {}, "evenkeel_")
-        options.duration("plan_max_age", DEFAULT_MAX_AGE)
-        plan = _load(session, options)
+        max_age(session)  # a mistake in it shows at the check already
+        plan = _load(session)
         if plan and plan.kind != kind:
             raise RefusedError(
                 f"Plan {plan.id} is for the playbook {plan.kind}, and this is {kind}. Run"
                 f" evenkeel.pve.{plan.kind} with it, or make a plan for {kind} with --check."
             )
-        return cls(session, plan, options) if plan else None
+        return cls(session, plan) if plan else None
 
     def check_cluster(self, cluster: Cluster | None = None) -> None:
         session, plan = self.session, self.plan
@@ -105,8 +105,7 @@ class Approval:
             self.session.say("The policy has been edited since that plan was made.")
 
     def in_age(self) -> Iterator[str]:
-        max_age = self.options.duration("plan_max_age", DEFAULT_MAX_AGE)
-        return differences.in_age(self.plan, cluster_time(self.session), max_age)
+        return differences.in_age(self.plan, cluster_time(self.session), max_age(self.session))
 
     def in_change(self, have: Cluster, want: Cluster) -> Iterator[str]:
         sids = {change.sid for change in field_changes(writes_between(have, want)) if change.sid}
@@ -142,8 +141,16 @@ class Approval:
         )
 
 
-def _load(session: Session, options: Options) -> ChangePlan | None:
-    label = session.params.get("cluster_label")
+def max_age(session: Session) -> int:
+    return _options(session).duration("plan_max_age", DEFAULT_MAX_AGE)
+
+
+def _options(session: Session) -> Options:
+    return Options(session.params.get("approval") or {}, "evenkeel_")
+
+
+def _load(session: Session) -> ChangePlan | None:
+    options, label = _options(session), session.params.get("cluster_label")
     required, path = options.flag("require_plan"), options.text("plan_file")
     if not (path or required):
         return None

@@ -28,6 +28,14 @@
       connection: local
       register: rollout_result
 
+    - name: Publish the plan, for the next job
+      tags: rollout_inventory
+      ansible.builtin.set_stats:
+        data:
+          evenkeel_plan: "{{ rollout_result.published.evenkeel_plan }}"
+        aggregate: "{{ 'evenkeel_clusters' in group_names }}"
+      when: rollout_result.published.evenkeel_plan is defined
+
     - name: "Step 3: enrol the guests pinned, and write the rules"
       tags: rollout_rules
       evenkeel.pve.rollout_step:

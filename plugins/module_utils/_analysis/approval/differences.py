@@ -14,7 +14,7 @@ from .writes import EXISTS, MEMBER, STOP, ApprovedWrites, FieldChange, field_cha
 
 
 def in_age(plan: ChangePlan, now: int, max_age: int) -> Iterator[str]:
-    if now - plan.made > max_age:
+    if now - plan.made > max_age and not plan.is_empty:
         yield (
             f"It is {_days(now - plan.made)} old, and evenkeel_plan_max_age is {_days(max_age)}."
         )
@@ -112,6 +112,7 @@ def _in_guests(plan: ChangePlan, cluster: Cluster, sids: Collection[str]) -> Ite
         then, now = plan.guests[sid], impacts.known_guest(cluster.guests[sid])
         if not impacts.is_same_guest(then, now):
             sign = "another UUID" if then.name == now.name else f"the name {now.name}"
+            sign = sign if now.name else "no name at present"
             yield f"{sid} is not the guest that the plan names ({then.name}): it has {sign}."
 
 

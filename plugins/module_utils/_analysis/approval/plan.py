@@ -70,6 +70,10 @@ class ChangePlan:
     drills: Sequence[str] = ()
     drill_node: str | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.writes or self.nodes or self.drills)
+
     @cached_property
     def id(self) -> str:
         return _id_of({"format": FORMAT, **asdict(self)})

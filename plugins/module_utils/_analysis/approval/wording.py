@@ -115,7 +115,7 @@ def _facts(plan: ChangePlan) -> Iterator[str]:
     yield f"The cluster's CA: {plan.identity or 'unknown'}"
     if plan.policy_hash:
         yield f"The policy's hash: {plan.policy_hash}"
-    if not (plan.writes or plan.nodes or plan.drills):
+    if plan.is_empty:
         yield "There is nothing to change."
     elif not plan.impacts:
         yield "It moves, restarts, shuts down and starts no guest."

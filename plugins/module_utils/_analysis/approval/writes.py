@@ -12,9 +12,11 @@ from itertools import groupby
 from typing import Any
 
 from ..._model.cluster import Cluster
-from ..._model.config import AUTO_REBALANCE, Resource, Rule
+from ..._model.config import AUTO_REBALANCE, Crs, Resource, Rule, crs_text
 from ..._model.notes import Pause, Stop
 from ..._policy.comments import done_waiting, stood_up
+from ..._policy.desired import in_effect
+from ..._policy.parse_crs import API_KEYS
 from ..._policy.plan import plan_writes
 from ..._policy.writes import OptionsWrite, stored_fields
 from .plan import ROLLOUT, ChangePlan, Fields, PlannedWrite
@@ -24,6 +26,12 @@ CRS: Subject = ("options", "crs")
 STOP: Subject = ("stop", "emergency stop")
 EXISTS, MEMBER = "exists", "member "
 _PIN, _STATE = "auto_rebalance", "ha_state"
+_DEFAULTS: Mapping[str, object] = {
+    **{key: crs_text(getattr(Crs(), name)) for name, key in API_KEYS.items()},
+    **{n: in_effect(Resource(""), n) for n in (_PIN, "failback", "max_restart", "max_relocate")},
+    _STATE: Resource("").requested,
+    "strict": False,
+}
 
 
 @dataclass(frozen=True)
@@ -96,12 +104,15 @@ class ApprovedWrites:
         ends = {subject: _flat(_stored(end, subject)) for subject in self._histories}
         for change in field_changes(self._plan.writes):
             found = ends[change.subject].get(change.field)
+            # Somebody else may have made the write, and left out what is Proxmox's default.
+            default = _DEFAULTS.get(change.field) if ends[change.subject] else None
+            found, wanted = (default if one is None else one for one in (found, change.new))
             enrolment = change.field == _STATE and change.old is None and change.sid not in powered
             if not (
-                found == change.new
+                found == wanted
                 or (kinds is not None and change.subject[0] not in kinds)
                 or (change.field == _PIN and found is False)
-                or (enrolment and {found, change.new} == {"started", "stopped"})
+                or (enrolment and {found, wanted} == {"started", "stopped"})
             ):
                 yield change
 

@@ -28,7 +28,7 @@ from ..._model.config import crs_text
 from ..._model.errors import EvenkeelError
 from ..._model.notes import DRILLS, FIRST_WRITING_STEP, FULL_SCOPE, PILOT, unpack_ids
 from ..._model.report import StepReport
-from ..approval import Approval, save_plan
+from ..approval import Approval, max_age, save_plan
 from .step import Step
 from .writer import RolloutWriter
 
@@ -54,7 +54,8 @@ class Planning:
     def after_steps(self, numbers: list[int], upgrade_due: bool) -> None:
         session, span = self._writer.session, self.settings.span
         ends_early = span.last == LAST_READING_STEP
-        if DRILLS not in numbers or not (session.check_mode or (ends_early and not upgrade_due)):
+        checked_all = session.check_mode and len(numbers) > 1
+        if not (checked_all or (ends_early and LAST_READING_STEP in numbers and not upgrade_due)):
             return
         if session.check_mode and not (ends_early or upgrade_due):
             self._save(self._writer, span.last, upgrade_due)
@@ -100,7 +101,14 @@ class Planning:
             drills=live,
             drill_node=node,
         )
-        save_plan(self._writer.session, real, draft)
+        session = self._writer.session
+        save_plan(session, real, draft)
+        ahead = (step for step in (PILOT, FULL_SCOPE) if next_step(real) <= step <= last)
+        if sum(map(self.settings.observation, ahead)) >= max_age(session):
+            session.warn(
+                "The observations last longer than this plan is valid. Raise evenkeel_plan_max_age"
+                " for the runs that are bound to it."
+            )
 
 
 class Bound:
