@@ -85,6 +85,21 @@ def varied(load: RecordedLoad, cluster: Cluster, variation: Variation) -> Record
     return replace(load, cores=all_cores, memory=all_memory)
 
 
+def each_day(load: RecordedLoad, seconds: int) -> list[RecordedLoad]:
+    """`load` is in detail. From each day, the `seconds` that follow the present time of day."""
+    steps = [min(STEP, seconds - start) for start in range(0, seconds, STEP)][: len(load.steps)]
+    starts = range(len(load.steps) - DAY // STEP, -1, -DAY // STEP) or [len(load.steps) - len(steps)]
+    return [
+        replace(
+            load,
+            steps=steps,
+            cores=[column[start : start + len(steps)] for column in load.cores],
+            memory=[column[start : start + len(steps)] for column in load.memory],
+        )
+        for start in starts
+    ]
+
+
 def _about_block_means(values: Sequence[float], length: int) -> list[float]:
     swings: list[float] = []
     for first in range(0, len(values), length):

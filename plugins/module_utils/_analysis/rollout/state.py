@@ -12,6 +12,7 @@ from ..._model.errors import InputError, RefusedError
 from ..._model.notes import Pause
 from ..._model.snapshot import dump_resource, dump_rule
 from ..._policy.published import read_published
+from ..safeguards.pilot import Pilot
 from .ledger import Ledger, LedgerEntry
 from .progress import rollout_note
 from .retyped_state import Restoration
@@ -30,6 +31,7 @@ class State:
     # Step 3's writes as step 2 foresaw them, for when the job that makes them is cancelled.
     planned: Ledger = field(default_factory=Ledger)
     tuning: Mapping[str, Any] | None = None
+    pilot: Pilot | None = None
     steps: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
 
     def with_baseline(self, cluster: Cluster, new_id: str) -> State:
@@ -86,6 +88,7 @@ def dump_state(state: State) -> dict[str, Any]:
     return {
         "format": FORMAT,
         **vars(state),
+        "pilot": state.pilot and state.pilot.as_dict(),
         "steps": [row for _step, row in sorted(state.steps.items())],
         "ledger": _dumped_ledger(state.ledger),
         "planned": _dumped_ledger(state.planned),
@@ -136,6 +139,7 @@ def _parsed(document: Mapping[str, Any]) -> State:
         ledger=_parsed_ledger(document["ledger"]),
         planned=_parsed_ledger(document["planned"]),
         tuning=document["tuning"],
+        pilot=Pilot.from_dict(document["pilot"]) if document.get("pilot") else None,
         steps={int(row["number"]): row for row in document["steps"]},
     )
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,8 +86,20 @@ def policy_sets_thresholds(policy: Policy) -> bool:
     return all(policy.crs.get(key) is not None for key in CONSERVATIVE)
 
 
-def pilot_crs(present: Crs, policy: Policy, tuned: Tuned) -> Crs:
-    """Each setting from the policy, else from tuning, else as stored, else a conservative one."""
+def left_to_policy(policy: Policy) -> Collection[str]:
+    """The keys that tuning must work around. With all of them set, it only advises."""
+    return () if policy_sets_thresholds(policy) else policy.crs.keys()
+
+
+def tunes_margin(policy: Policy, tuned: Tuned) -> bool:
+    return bool(tuned and tuned["verdict"] == "balance" and MARGIN not in policy.crs)
+
+
+def pilot_crs(present: Crs, policy: Policy, tuned: Tuned, margin: float | None = None) -> Crs:
+    """Each setting from the policy, else from tuning, else as stored, else a conservative one.
+
+    `margin` takes the place of a tuned one.
+    """
     settings: dict[str, CrsValue] = {
         key: value
         for key, value in CONSERVATIVE.items()
@@ -96,6 +108,7 @@ def pilot_crs(present: Crs, policy: Policy, tuned: Tuned) -> Crs:
     }
     if tuned and tuned["verdict"] == "balance":
         settings |= {key: value for key, value in tuned["crs"].items() if key in TUNING_KEYS}
+        settings |= {} if margin is None else {MARGIN: margin}
     settings |= {key: value for key, value in policy.crs.items() if key in TUNING_KEYS}
     mode = "static" if policy.crs.get(MODE) == "static" else "dynamic"
     return present.updated({**settings, MODE: mode, AUTO_REBALANCE: True})

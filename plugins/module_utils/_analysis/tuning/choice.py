@@ -48,7 +48,7 @@ class Chooser:
 
     def choose(self, candidates: Sequence[Candidate], off: Candidate) -> Candidate | None:
         """`candidates` and `off` are the figures of `load` itself."""
-        usable = [one for one in candidates if helps(one, off) and self.passes_gates(one)]
+        usable = [one for one in candidates if helps(one, off) and self._passes(one)]
         usable.sort(key=self._rank)
         usual = [one for one in usable if _is_usual(one.setting)]
         others = [one for one in usable if not _is_usual(one.setting)]
@@ -57,14 +57,14 @@ class Chooser:
             return None
         weeks = self._replays([one.setting for one in finalists], _CHOOSING_WEEKS, exact=False)
         judged = [_over([first, *more]) for first, more in zip(finalists, weeks, strict=True)]
-        for finalist in sorted(filter(self.passes_gates, judged), key=self._rank):
+        for finalist in sorted(filter(self._passes, judged), key=self._rank):
             [fresh] = self._replays([finalist.setting], _FORECAST_WEEKS, exact=True)
-            if self.passes_gates(expected := _over(fresh)):
+            if self._passes(expected := _over(fresh)):
                 return expected
         return None
 
-    def passes_gates(self, one: Candidate) -> bool:
-        return not (one.bounces or one.restless) and one.busiest_hour <= self.most_per_hour
+    def _passes(self, one: Candidate) -> bool:
+        return one.passes_gates(self.most_per_hour)
 
     def _replays(
         self, settings: Sequence[Setting], variations: Sequence[Variation], *, exact: bool

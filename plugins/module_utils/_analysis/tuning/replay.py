@@ -54,6 +54,10 @@ class Candidate:
     migrations_range: tuple[int, int] | None = None  # of a forecast
     picks: Sequence[BalancerPick] = ()
 
+    def passes_gates(self, most_per_hour: float) -> bool:
+        """Those of the rollout's observations."""
+        return not (self.bounces or self.restless) and self.busiest_hour <= most_per_hour
+
     def as_dict(self) -> dict[str, Any]:
         figures = asdict(replace(self, picks=()))
         del figures["picks"]

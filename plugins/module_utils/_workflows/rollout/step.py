@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..._analysis.rollout.gates import check_health
 from ..._analysis.rollout.settings import RolloutOptions
-from ..._analysis.rollout.wanted import final_crs, with_full_scope
+from ..._analysis.rollout.wanted import final_crs, left_to_policy, with_full_scope
 from ..._analysis.safeguards.scope import Scope, scope_of
 from ..._analysis.tuning.tune import MOST_GUESTS_TUNED_UNASKED, Tuning, tune
 from ..._model.cluster import Cluster
@@ -45,7 +45,9 @@ class Step:
         return cluster
 
     def scope(self, cluster: Cluster) -> Scope:
-        scope = scope_of(cluster, self.policy, self.settings.allow_restarts)
+        kept = self.writer.state.pilot
+        guess = kept.guests if kept and kept.guessed else ()
+        scope = scope_of(cluster, self.policy, self.settings.allow_restarts, guess)
         approved = self.settings.approved_pilot
         return scope if approved is None else replace(scope, pilot=approved & scope.movable)
 
@@ -60,7 +62,11 @@ class Step:
         return len(self.writer.cluster.guests) <= MOST_GUESTS_TUNED_UNASKED
 
     def tune(self, enrolled: Cluster) -> Tuning:
-        return tune(self.in_the_end(enrolled))
+        return tune(
+            self.in_the_end(enrolled),
+            most_per_hour=self.policy.rollout.most_per_hour,
+            fixed=left_to_policy(self.policy),
+        )
 
     def keep_tuning(self, tuning: Tuning) -> None:
         kept = {"verdict": tuning.verdict, "reason": tuning.reason, "crs": dict(tuning.crs)}

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
+from ...._model.cluster import Cluster, Guest
 from ...._model.config import Rule
 from ...._model.phrases import count
 from ...._model.rules import check_rules
@@ -27,10 +28,11 @@ Families = Mapping[str, Sequence[str]]  # the common part of their names: sids
 def pair_findings(context: AuditContext) -> Iterator[Finding]:
     cluster = context.cluster
     spread = {sid for one in context.policy.spread for sid in select(cluster, one.selection)}
+    in_use = (one for sid, one in cluster.guests.items() if one.running or sid in context.started)
     families = {
         stem: sids
-        for stem, sids in _families(context).items()
-        if 2 <= len(sids) <= _LARGEST_SET and not spread.issuperset(sids)
+        for stem, sids in _families(in_use).items()
+        if not spread.issuperset(sids)
         if not any(_declared(context, *pair) for pair in combinations(sids, 2))
     }
     if not families:
@@ -56,14 +58,23 @@ def pair_findings(context: AuditContext) -> Iterator[Finding]:
     )
 
 
-def _families(context: AuditContext) -> Families:
+def redundant_by_name(cluster: Cluster) -> set[str]:
+    """A stopped guest counts too: it may be the standby."""
+    sets = _families(guest for guest in cluster.guests.values() if not guest.template)
+    return {sid for sids in sets.values() for sid in sids}
+
+
+def _families(guests: Iterable[Guest]) -> Families:
     families = defaultdict(list)
-    for sid, guest in context.cluster.guests.items():
-        if guest.name and (guest.running or sid in context.started):
-            host, dot, domain = guest.name.lower().partition(".")
-            if match := _MEMBER.fullmatch(host):
-                families[match[1] + dot + domain].append(sid)
-    return {stem: sorted(sids) for stem, sids in sorted(families.items())}
+    for guest in guests:
+        host, dot, domain = (guest.name or "").lower().partition(".")
+        if match := _MEMBER.fullmatch(host):
+            families[match[1] + dot + domain].append(guest.sid)
+    return {
+        stem: sorted(sids)
+        for stem, sids in sorted(families.items())
+        if 2 <= len(sids) <= _LARGEST_SET
+    }
 
 
 def _declared(context: AuditContext, one: str, other: str) -> bool:

@@ -1,0 +1,178 @@
+"""The rollout's pilot: who is in it by default, and what the balancer is expected to do with it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ..._model.cluster import ROUND_SECONDS, Cluster
+from ..._model.config import MARGIN
+from ..._model.phrases import duration, listing
+from ..._model.rules import effective_rules
+from ..._model.scheduler.balancer import BalancerPick
+from ..._model.scheduler.forecast import forecast
+from ..audit.checks.pairs import redundant_by_name
+from ..history.guest_load import DAY, HOUR, RecordedLoad, recorded_load
+from ..history.prediction import each_day, in_detail
+from ..tuning.replay import Setting, replay
+from .pins import unpinned, with_pins
+
+LARGEST_SHARE = 5  # one guest in so many
+_POOLS = (LARGEST_SHARE, 2)  # the smallest fifth; if the balancer leaves those, the smaller half
+_IDLE_SHARE = 10  # when no move is expected, more guests would prove no more
+_LOWER_MARGINS = (20, 10, 5, 3, 2, 1)
+_MOST_MOVES = 50
+
+
+@dataclass(frozen=True)
+class Pilot:
+    guests: frozenset[str]
+    guessed: bool  # the policy does not name it
+    margin: float | None = None  # in place of the tuned one
+    notes: Sequence[str] = ()
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**vars(self), "guests": sorted(self.guests), "notes": list(self.notes)}
+
+    @classmethod
+    def from_dict(cls, kept: Mapping[str, Any]) -> Pilot:
+        margin = None if kept["margin"] is None else float(kept["margin"])
+        return cls(frozenset(kept["guests"]), kept["guessed"], margin, tuple(kept["notes"]))
+
+
+@dataclass(frozen=True)
+class _Outlook:
+    """What the balancer does under one margin: at the present load, then on each recorded day."""
+
+    margin: float
+    days: Sequence[Sequence[BalancerPick]]
+    passes_gates: bool
+
+    @property
+    def days_with_a_move(self) -> int:
+        return sum(map(bool, self.days))
+
+    @property
+    def typical(self) -> Sequence[BalancerPick]:
+        return sorted(self.days, key=len)[len(self.days) // 2]
+
+
+@dataclass(frozen=True)
+class PilotPlanner:
+    full_scope: Cluster  # the balancer on with the pilot's settings, and all who may move unpinned
+    observation: int  # seconds
+    most_per_hour: float
+    may_lower_margin: bool
+
+    def plan(self, named: Collection[str] | None) -> Pilot:
+        """`named` is the policy's pilot, if it has one."""
+        guests, outlook = self._guess() if named is None else (named, self._best_outlook(named))
+        lowered = outlook.margin < self.full_scope.crs.margin
+        notes = [self._expected(outlook.typical)]
+        if lowered:
+            notes.append(
+                f"The pilot runs with a margin of {outlook.margin:g} %, as its guests gain too"
+                f" little for the tuned {self.full_scope.crs.margin:g} %. Step 7 raises it."
+            )
+        if named is None:
+            notes.insert(0, self._only_a_guess(guests))
+        return Pilot(frozenset(guests), named is None, outlook.margin if lowered else None, notes)
+
+    def _guess(self) -> tuple[Collection[str], _Outlook]:
+        cluster = self._cluster
+        running = [sid for sid in unpinned(cluster) if cluster.guests[sid].running]
+        rules, redundant = effective_rules(cluster), redundant_by_name(cluster)
+        alone = [s for s in running if not (rules.rivals(s) or rules.partners(s) or s in redundant)]
+        alone.sort(key=lambda sid: (self._size(sid), cluster.guests[sid].vmid))
+        idle = alone[: max(len(running) // _IDLE_SHARE, 1)]
+        best = idle, _Outlook(cluster.crs.margin, [[]], passes_gates=True)
+        for share in _POOLS if alone else ():
+            largest = self._size(alone[max(len(alone) // share - 1, 0)])
+            pool = self._best_outlook([sid for sid in alone if self._size(sid) <= largest])
+            # Each day's first move comes first: the later ones depend on it.
+            firsts = [picks[0].sid for picks in pool.days if picks]
+            moved = Counter(pick.sid for picks in pool.days for pick in picks)
+            ranked = Counter(firsts).most_common() + moved.most_common()
+            guests = list(dict(ranked))[: max(len(running) // LARGEST_SHARE, 1)]
+            outlook = self._best_outlook(guests) if guests else best[1]
+            if outlook.days_with_a_move > best[1].days_with_a_move:
+                best = guests, outlook
+            if all(best[1].days):
+                break
+        return best
+
+    def _best_outlook(self, free: Collection[str]) -> _Outlook:
+        """Under the highest margin that moves a guest on as many days as any."""
+        outlooks = self._outlooks(with_pins(self._cluster, unpinned(self._cluster) - {*free}))
+        best = next(outlooks)
+        while not all(best.days) and (lower := next(outlooks, None)):
+            if lower.passes_gates and lower.days_with_a_move > best.days_with_a_move:
+                best = lower
+        return best
+
+    def _outlooks(self, cluster: Cluster) -> Iterator[_Outlook]:
+        crs = cluster.crs
+        lower = [one for one in _LOWER_MARGINS if one < crs.margin and self.may_lower_margin]
+        for margin in [crs.margin, *lower]:
+            now = forecast(replace(cluster, crs=crs.updated({MARGIN: margin})), max_moves=_MOST_MOVES)
+            picks = _within(now.migrations, self._seconds)
+            first_hour = sum(1 + len(pick.partners) for pick in _within(picks, HOUR))
+            setting = Setting(crs.threshold, margin, crs.hold_duration, crs.method)
+            days = [replay(cluster, day, [setting], 0, exact=False)[0] for day in self._days]
+            calm = now.reason != "oscillates" and first_hour <= self.most_per_hour
+            calm &= all(day.passes_gates(self.most_per_hour) for day in days)
+            yield _Outlook(margin, [picks, *(day.picks for day in days)], calm)
+
+    @cached_property
+    def _cluster(self) -> Cluster:
+        return forecast(self.full_scope, balancer=False).after
+
+    @cached_property
+    def _days(self) -> Sequence[RecordedLoad]:
+        """None in static mode, which does not follow load."""
+        load = recorded_load(self._cluster)
+        if self._cluster.crs.mode != "dynamic" or not load.steps:
+            return []
+        return each_day(in_detail(load), self._seconds)
+
+    @property
+    def _seconds(self) -> int:
+        return min(max(self.observation, ROUND_SECONDS), DAY)
+
+    def _size(self, sid: str) -> int:
+        return self._cluster.guests[sid].maxmem or 0
+
+    def _expected(self, picks: Sequence[BalancerPick]) -> str:
+        period = f"In the pilot's {'first ' * (self.observation > DAY)}{duration(self._seconds)}"
+        if picks:
+            label = self._cluster.label
+            moves = (f"{label(one.sid)} from {one.source} to {one.target}" for one in picks)
+            return f"{period}, expect moves like these: {listing(moves, 5)}."
+        hold = self.full_scope.crs.hold_duration * ROUND_SECONDS
+        remedy = (
+            f"The balancer waits {duration(hold)} before each move: raise rollout.pilot_observe."
+            if hold > self.observation
+            else "If the cluster is out of balance, name larger guests in rollout.pilot."
+        )
+        return f"{period}, no move is expected, so it may prove nothing. {remedy}"
+
+    def _only_a_guess(self, guests: Collection[str]) -> str:
+        vmids = sorted(self._cluster.guests[sid].vmid for sid in guests)
+        if not vmids:
+            return (
+                "The pilot is empty: every guest that may move is kept apart from another, is kept"
+                " together with one, or looks like one of a pair. Name some in the policy:"
+                " rollout: {pilot: [ID, ID]}"
+            )
+        return (
+            f"The pilot is a guess: {self._cluster.labels(guests, len(vmids))}. A small guest may"
+            " still be an important one. To choose for yourself, edit this line and put it in the"
+            f" policy: rollout: {{pilot: {vmids}}}"
+        )
+
+
+def _within(picks: Sequence[BalancerPick], seconds: int) -> list[BalancerPick]:
+    return [pick for pick in picks if (pick.round or 0) * ROUND_SECONDS <= seconds]
