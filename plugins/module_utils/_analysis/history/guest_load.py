@@ -13,9 +13,11 @@ from statistics import median_low
 from ..._model.cluster import Cluster, Guest
 from ..._model.history import LARGEST, Series
 from ..._model.load import size_of, usage_of
+from ..._model.phrases import count, duration
 
 DAY, HOUR = 86_400, 3_600
 FRAMES = ("week", "day")
+SHORTEST_HISTORY = 6 * HOUR
 _TREND_DAYS = 5  # with fewer, a working week or mere chance would pass for a trend
 
 
@@ -62,13 +64,15 @@ class _Track:
         return [min(max((time - start) // step, 0), last) for time in times]
 
 
-def recorded_load(cluster: Cluster) -> RecordedLoad:
+def recorded_load(cluster: Cluster, *, coarse: bool = False) -> RecordedLoad:
+    """`coarse` leaves out the last day's minutes, if there are averages for the week."""
     running = [
         guest
         for _sid, guest in sorted(cluster.guests.items())
         if guest.running and not cluster.nodes[guest.node].offline
     ]
-    tracks = [_tracks(guest) for guest in running]
+    weekly = coarse and all("week" in guest.history for guest in running if guest.history)
+    tracks = [_tracks(guest, ("week",) if weekly else FRAMES) for guest in running]
     timeline = _timeline(tracks)
     all_cores, all_memory = [], []
     for guest, own in zip(running, tracks, strict=True):
@@ -86,6 +90,21 @@ def recorded_load(cluster: Cluster) -> RecordedLoad:
     steps = [min(times.step, times.stop - time) for times in timeline.values() for time in times]
     unrecorded = [guest.sid for guest, own in zip(running, tracks, strict=True) if not own]
     return RecordedLoad([guest.sid for guest in running], unrecorded, steps, all_cores, all_memory)
+
+
+def lack_of_history(load: RecordedLoad) -> str:
+    """Why this is too little to tell the coming week by; empty if it is enough."""
+    if load.unrecorded and 2 * len(load.unrecorded) >= len(load.sids):
+        return (
+            f"The snapshot has no history for {len(load.unrecorded)} of"
+            f" {count(len(load.sids), 'running guest')}. Take it with `gather: history`."
+        )
+    if load.seconds < SHORTEST_HISTORY:
+        return (
+            f"The history covers only {duration(load.seconds)}. It must cover"
+            f" {duration(SHORTEST_HISTORY)}, and a week is better."
+        )
+    return ""
 
 
 def with_trends(load: RecordedLoad, cluster: Cluster) -> RecordedLoad:
@@ -138,9 +157,9 @@ def _timeline(tracks: Sequence[Mapping[str, _Track]]) -> dict[str, range]:
     return timeline
 
 
-def _tracks(guest: Guest) -> dict[str, _Track]:
+def _tracks(guest: Guest, frames: Sequence[str]) -> dict[str, _Track]:
     history = guest.history or {}
-    tracks = {frame: _track(guest, history[frame]) for frame in FRAMES if frame in history}
+    tracks = {frame: _track(guest, history[frame]) for frame in frames if frame in history}
     return {frame: track for frame, track in tracks.items() if track}
 
 

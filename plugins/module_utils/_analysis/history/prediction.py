@@ -62,20 +62,11 @@ def in_detail(load: RecordedLoad) -> RecordedLoad:
 
 
 def varied(load: RecordedLoad, cluster: Cluster, variation: Variation) -> RecordedLoad:
-    """`load` is in detail. A guest with a trend keeps its course, and none outgrows its size."""
+    """`load` is in detail. A guest with a trend keeps its course."""
     turn = variation.first_day * DAY // STEP % len(load.steps)
 
     def changed(column: Sequence[float], size: float) -> Sequence[float]:
-        swing, mean = variation.swing, fmean(column)
-        shift, most = mean * (1 - swing), max(size, mean) if size else inf
-        return array(
-            "d",
-            [
-                0.0 if (value := swing * sample + shift) < 0 else most if value > most else value
-                for part in (column[turn:], column[:turn])
-                for sample in part
-            ],
-        )
+        return widened([*column[turn:], *column[:turn]], variation.swing, size)
 
     all_cores, all_memory, drifting = [], [], set(load.drifting)
     for sid, cores, memory in zip(load.sids, load.cores, load.memory, strict=True):
@@ -83,6 +74,19 @@ def varied(load: RecordedLoad, cluster: Cluster, variation: Variation) -> Record
         all_cores.append(cores if sid in drifting else changed(cores, size[0]))
         all_memory.append(memory if sid in drifting else changed(memory, size[1]))
     return replace(load, cores=all_cores, memory=all_memory)
+
+
+def widened(column: Sequence[float], swing: float, size: float) -> Sequence[float]:
+    """`swing` times as far from its mean, within the guest's `size`. A size of 0 is no limit."""
+    mean = fmean(column)
+    shift, most = mean * (1 - swing), max(size, mean) if size else inf
+    return array(
+        "d",
+        [
+            0.0 if (value := swing * sample + shift) < 0 else most if value > most else value
+            for sample in column
+        ],
+    )
 
 
 def each_day(load: RecordedLoad, seconds: int) -> list[RecordedLoad]:

@@ -14,7 +14,7 @@ from ..._model.scheduler.balancer import bundles
 from ..._model.scheduler.forecast import forecast
 from ..._model.scheduler.rounds import Rounds
 from ..._policy.document import DEFAULT_MIGRATIONS_PER_HOUR
-from ..history.guest_load import DAY, HOUR, RecordedLoad, recorded_load, with_trends
+from ..history.guest_load import DAY, RecordedLoad, lack_of_history, recorded_load, with_trends
 from ..history.prediction import Variation, in_detail, varied
 from .choice import SAFE_HOLD, Chooser, helps
 from .replay import OFF, Candidate, Setting, replay
@@ -27,7 +27,6 @@ THRESHOLDS = (0.5, 0.7, 1, 1.5)  # times the target
 MARGINS = (1, 5, 10, 20, 30)
 SHORT_HOLDS = (12, 60, 180)
 TOPSIS_MARGIN = 10
-SHORTEST_HISTORY = 6 * HOUR
 TOLERATED_TIME = 5  # percent of the time out of balance
 MOST_TOPSIS_CANDIDATES = 10_000  # guests times nodes
 _TUNED = {
@@ -106,7 +105,7 @@ def tune(
         reason = "The balancer has nothing that it may move: it needs two online nodes"
         return Tuning("leave_off", f"{reason} and running HA guests that are not pinned.", target)
     load = with_trends(recorded_load(settled.after), settled.after)
-    if lack := _lack_of_history(load):
+    if lack := lack_of_history(load):
         return Tuning("unknown", lack, target)
 
     with_topsis = len(load.sids) * nodes <= MOST_TOPSIS_CANDIDATES
@@ -156,20 +155,6 @@ def _grid(target: float, with_topsis: bool) -> list[Setting]:
     if with_topsis:
         grid += product(from_target, [TOPSIS_MARGIN], [SAFE_HOLD], ["topsis"])
     return [Setting(*values) for values in grid]
-
-
-def _lack_of_history(load: RecordedLoad) -> str:
-    if 2 * len(load.unrecorded) >= len(load.sids):
-        return (
-            f"The snapshot has no history for {len(load.unrecorded)} of"
-            f" {count(len(load.sids), 'running guest')}. Take it with `gather: history`."
-        )
-    if load.seconds < SHORTEST_HISTORY:
-        return (
-            f"The history covers only {duration(load.seconds)}. Tuning needs"
-            f" {duration(SHORTEST_HISTORY)}, and a week is better."
-        )
-    return ""
 
 
 def _needs_balancer(off: Candidate) -> bool:

@@ -1,0 +1,60 @@
+"""The nodes' load in each hour of the coming week, under one placement."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+from operator import add, mul, sub
+
+Hours = Sequence[float]  # a load for each hour; 1 is a full node
+
+
+@dataclass(frozen=True)
+class Week:
+    weights: Hours  # they add up to 1
+    loads: Mapping[str, Hours]  # by online node
+    totals: Hours
+    squares: Hours
+
+    @classmethod
+    def of(cls, weights: Hours, loads: Mapping[str, Hours]) -> Week:
+        hours = list(zip(*loads.values(), strict=True))
+        return cls(weights, loads, list(map(sum, hours)), [dot(hour, hour) for hour in hours])
+
+    def after(self, source: str, lifted: Hours, target: str, landed: Hours) -> Week:
+        """A guest's load differs between nodes of different sizes."""
+        old = self.loads[source], self.loads[target]
+        new = list(map(sub, old[0], lifted)), list(map(add, old[1], landed))
+        squares = [
+            rest - a * a - b * b + c * c + d * d
+            for rest, a, b, c, d in zip(self.squares, *old, *new, strict=True)
+        ]
+        totals = list(map(add, self.totals, map(sub, landed, lifted)))
+        return Week(self.weights, {**self.loads, source: new[0], target: new[1]}, totals, squares)
+
+    @cached_property
+    def imbalance(self) -> float:
+        """The mean, in percent."""
+        return 100 * dot(self.weights, map(sqrt, self._squared_imbalances))
+
+    @cached_property
+    def score(self) -> float:
+        """The mean square of the imbalance, in which a bad hour weighs more than in its mean."""
+        return dot(self.weights, self._squared_imbalances)
+
+    def mean(self, node: str) -> float:
+        return dot(self.weights, self.loads[node])
+
+    @cached_property
+    def _squared_imbalances(self) -> Hours:
+        nodes = len(self.loads)
+        return [
+            excess / (nodes - 1) if total and (excess := nodes * square / total**2 - 1) > 1e-12 else 0
+            for square, total in zip(self.squares, self.totals, strict=True)
+        ]
+
+
+def dot(one: Iterable[float], other: Iterable[float]) -> float:
+    return sum(map(mul, one, other))
