@@ -7,6 +7,7 @@ import pytest
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import InputError
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab.simulation import Simulation
 from support.clusters import GIB, enrolled, snapshot, vm
+from support.direct_lab import DirectLab
 from support.recordings import cases
 
 MIDNIGHT = 1_800_057_600
@@ -61,6 +62,21 @@ def test_a_nightly_peak_wakes_the_balancer_and_shows_in_the_history(start_lab):
     assert week[MIDNIGHT - 21 * HOUR] == pytest.approx(16.2 / 16)
     assert week[MIDNIGHT + 3 * HOUR] == pytest.approx(8.2 / 16)
     assert week[MIDNIGHT + 4 * HOUR] == pytest.approx(0.28 / 16)
+
+
+def test_noise_and_spikes_follow_their_seed_and_are_averaged_in_the_week():
+    def cpu(timeframe, seed):
+        rough = {"cycle": "steady", "noise": 0.5, "spikes": 12, "spike_minutes": 3, "seed": seed}
+        lab = DirectLab(snapshot([vm(100, "pve1", cpu=0.2)], time=MIDNIGHT, lab={"load": [rough]}))
+        return [row["cpu"] for row in lab.get("/nodes/pve1/qemu/100/rrddata", timeframe=timeframe)]
+
+    day = cpu("day", 1)
+    assert day == cpu("day", 1) != cpu("day", 2)
+    calm = [share for share in day if share < 1]
+    assert 0.1 <= min(calm) < 0.11
+    assert 0.29 < max(calm) <= 0.3
+    assert 3 * 6 <= len(day) - len(calm) <= 3 * 20
+    assert cpu("week", 1)[-1] == pytest.approx(sum(day[-30:]) / 30, abs=1e-4)
 
 
 def test_a_migration_takes_its_time_and_shows_as_traffic(start_lab):

@@ -78,7 +78,7 @@ def _guest_figures(guest: Machine, disk_size: int, used: Amount) -> Figures:
 def _rows(
     call: Call, measured: Host | Machine, figures: Callable[[Amount], Figures]
 ) -> dict[int, Figures]:
-    """By time. A point stands for the step that ends there, and is taken in its middle."""
+    """By time. A point stands for the step that ends there."""
     world, frame = call.world, call.params["timeframe"]
     step, points = _FRAMES[frame]
     last = world.now - world.now % step
@@ -88,7 +88,7 @@ def _rows(
         if recorded and time <= world.began:
             rows[time] = recorded(time)
             continue
-        used = measured.timeline.at(time - step // 2)
+        used = measured.timeline.mean(time - step, step)
         if used is None or used != previous:
             previous, row = used, figures(used) if used else {}
         rows[time] = row

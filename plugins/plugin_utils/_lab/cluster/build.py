@@ -138,8 +138,16 @@ def _own_load(host: Host) -> Amount:
 
 
 def _demand(world: World, guest: Guest) -> Demand:
-    rest = _at_rest(guest)
     cycle = next((one for one in reversed(world.settings.load) if one.covers(guest)), None)
+    calm = _calm_demand(world, guest, cycle)
+    if not (cycle and guest.maxcpu and (cycle.noise or cycle.spikes)):
+        return calm
+    seed, seconds = f"{cycle.seed:g} {guest.vmid}", 60 * round(cycle.spike_minutes)
+    return load.Noisy(calm, guest.maxcpu, seed, cycle.noise, cycle.spikes, seconds).demand()
+
+
+def _calm_demand(world: World, guest: Guest, cycle: Cycle | None) -> Demand:
+    rest = _at_rest(guest)
     if cycle is None or cycle.cycle == "steady":
         return {constant: rest}
     if cycle.cycle == "recorded":

@@ -32,6 +32,10 @@ class Cycle:
     hours: float = 3
     days: float = 7
     from_day: float = 0
+    noise: float = 0
+    spikes: float = 0
+    spike_minutes: float = 5
+    seed: float = 0
 
     def covers(self, guest: Guest) -> bool:
         marks = {"all", str(guest.vmid), guest.sid, f"pool:{guest.pool}"}
@@ -108,6 +112,10 @@ _CYCLE: _Readers = {
     "hours": number(0, 24),
     "days": number(0.01),
     "from_day": number(-3650),
+    "noise": number(0, 1),
+    "spikes": number(0, 1440),
+    "spike_minutes": number(1, 1440),
+    "seed": number(0),
 }
 _SETTINGS: _Readers = {
     "load": lambda rows: [
