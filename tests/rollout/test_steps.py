@@ -146,13 +146,6 @@ def test_an_immobile_guest_is_enrolled_under_a_strict_rule_that_is_printed(start
         assert f"name: {rule.name}" in said
 
 
-def test_without_a_pilot_in_the_policy_the_smallest_guest_goes_first(start_lab, tmp_path):
-    guests = [vm(100, "pve1"), vm(101, "pve1", maxmem=2**30, mem=2**29), vm(102, "pve1")]
-    lab = start_lab(snapshot(guests), round_seconds=FAST)
-    roll(lab, tmp_path, {"resources": [{"guests": "all"}]}, wait=False)
-    assert free(lab) == {"vm:101"}
-
-
 @pytest.mark.parametrize(
     ("guests", "crs", "tune", "why"),
     [

@@ -92,7 +92,9 @@ def widened(column: Sequence[float], swing: float, size: float) -> Sequence[floa
 def each_day(load: RecordedLoad, seconds: int) -> list[RecordedLoad]:
     """`load` is in detail. From each day, the `seconds` that follow the present time of day."""
     steps = [min(STEP, seconds - start) for start in range(0, seconds, STEP)][: len(load.steps)]
-    starts = range(len(load.steps) - DAY // STEP, -1, -DAY // STEP) or [len(load.steps) - len(steps)]
+    starts = range(len(load.steps) - DAY // STEP, -1, -DAY // STEP) or [
+        len(load.steps) - len(steps)
+    ]
     return [
         replace(
             load,

@@ -51,7 +51,9 @@ class Week:
     def _squared_imbalances(self) -> Hours:
         nodes = len(self.loads)
         return [
-            excess / (nodes - 1) if total and (excess := nodes * square / total**2 - 1) > 1e-12 else 0
+            excess / (nodes - 1)
+            if total and (excess := nodes * square / total**2 - 1) > 1e-12
+            else 0
             for square, total in zip(self.squares, self.totals, strict=True)
         ]
 

@@ -135,7 +135,10 @@ class WeekSearch:
         key = node, frozenset(turnover)
         if key not in self._overlaps:
             hours = zip(self._scale, state.week.loads[self._nodes[node]], self._even, strict=True)
-            surplus, kind = [scale * (load - even) for scale, load, even in hours], problem.kinds[node]
+            surplus, kind = (
+                [scale * (load - even) for scale, load, even in hours],
+                problem.kinds[node],
+            )
             self._overlaps[key] = [dot(surplus, unit[kind]) for unit in self._loads]
         return self._overlaps[key]
 

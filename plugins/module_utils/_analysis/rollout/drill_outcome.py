@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..._model.cluster import BUSY, Cluster
+from ..._model.cluster import BUSY, ROUND_SECONDS, Cluster
 from ..._model.phrases import count, duration, listing, percent
 from ..._model.report import StepReport
 from ..._model.scheduler.forecast import Forecast, forecast
 from ..history.indicators import Indicators
+from .drill_forecast import MOST_MOVES
 from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, DrillState
 from .gates import in_transit
 
@@ -68,6 +69,12 @@ def balancing_pending(cluster: Cluster) -> str | None:
         return state
     ahead = forecast(cluster, max_moves=1)
     return f"the imbalance is {percent(ahead.imbalance)}" if ahead.migrations else None
+
+
+def seconds_of_holding(cluster: Cluster) -> int:
+    """How long the balancer will wait before its moves, which no timeout should count."""
+    moves = forecast(cluster, max_moves=MOST_MOVES).migrations
+    return (len(moves) + 1) * cluster.crs.hold_duration * ROUND_SECONDS
 
 
 def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) -> StepReport:

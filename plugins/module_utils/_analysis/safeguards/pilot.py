@@ -117,7 +117,9 @@ class PilotPlanner:
         crs = cluster.crs
         lower = [one for one in _LOWER_MARGINS if one < crs.margin and self.may_lower_margin]
         for margin in [crs.margin, *lower]:
-            now = forecast(replace(cluster, crs=crs.updated({MARGIN: margin})), max_moves=_MOST_MOVES)
+            now = forecast(
+                replace(cluster, crs=crs.updated({MARGIN: margin})), max_moves=_MOST_MOVES
+            )
             picks = _within(now.migrations, self._seconds)
             first_hour = sum(1 + len(pick.partners) for pick in _within(picks, HOUR))
             setting = Setting(crs.threshold, margin, crs.hold_duration, crs.method)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from ..._model.cluster import Cluster
@@ -15,8 +15,6 @@ from ..placement.fit import Fit
 from ..placement.reason import LASTING, Way
 from .pins import lasting_pins, rollout_pins, sids_of
 
-DEFAULT_PILOT_SHARE = 10  # one guest in so many
-
 
 @dataclass(frozen=True)
 class Scope:
@@ -26,7 +24,10 @@ class Scope:
     declared: Mapping[str, bool]  # the policy's own word on auto_rebalance
 
 
-def scope_of(cluster: Cluster, policy: Policy, allow_restarts: bool) -> Scope:
+def scope_of(
+    cluster: Cluster, policy: Policy, allow_restarts: bool, guess: Collection[str] = ()
+) -> Scope:
+    """`guess` is the pilot, unless the policy names one or one is under observation."""
     rules = effective_rules(cluster)
     declared = declared_auto_rebalance(cluster, policy)
     managed = cluster.ha_guests()
@@ -49,7 +50,7 @@ def scope_of(cluster: Cluster, policy: Policy, allow_restarts: bool) -> Scope:
         for partner in rules.partners(sid) & managed:
             excluded.setdefault(partner, f"it is kept together with {cluster.label(sid)}")
     movable = frozenset(managed & mobilities.keys() - excluded.keys())
-    return Scope(movable, _pilot(cluster, policy, movable, rules), excluded, declared)
+    return Scope(movable, _pilot(cluster, policy, movable, rules, guess), excluded, declared)
 
 
 def _obstacle(fit: Fit, sid: str, restart_allowed: bool) -> str | None:
@@ -71,7 +72,11 @@ def _obstacle(fit: Fit, sid: str, restart_allowed: bool) -> str | None:
 
 
 def _pilot(
-    cluster: Cluster, policy: Policy, movable: frozenset[str], rules: EffectiveRules
+    cluster: Cluster,
+    policy: Policy,
+    movable: frozenset[str],
+    rules: EffectiveRules,
+    guess: Collection[str],
 ) -> frozenset[str]:
     note = cluster.notes.get(Rollout)
     if policy.rollout.pilot:
@@ -79,8 +84,5 @@ def _pilot(
     elif note and note.observing_since is not None:
         chosen = set(sids_of(cluster, unpack_ids(note.pilot)))
     else:
-        running = [cluster.guests[sid] for sid in movable if cluster.guests[sid].running]
-        running.sort(key=lambda g: (bool(rules.partners(g.sid)), g.maxmem or 0, g.vmid))
-        smallest = [guest.sid for guest in running[: max(1, len(running) // DEFAULT_PILOT_SHARE)]]
-        chosen = set(smallest).union(*map(rules.partners, smallest))
+        chosen = set(guess)
     return frozenset(sid for sid in chosen & movable if rules.partners(sid) & movable <= chosen)

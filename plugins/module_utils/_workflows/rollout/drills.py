@@ -136,8 +136,9 @@ class Drill:
         ahead = forecast(cluster, max_moves=MOST_MOVES)
         since = cluster_time(session)
         resume_balancer(session, OWNER, this_run())
+        timeout = self.timeout + drill_outcome.seconds_of_holding(cluster)
         cluster = wait_for_cluster(
-            session, "the balancer to come to rest", drill_outcome.balancing_pending, self.timeout
+            session, "the balancer to come to rest", drill_outcome.balancing_pending, timeout
         )
         seen = observe(session, since, policy=self.policy)
         imbalance = cluster_imbalance(cluster)

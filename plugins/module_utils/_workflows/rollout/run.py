@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._analysis.report.rollout import headline, rollout_section, status_of
 from ..._analysis.rollout.drill_forecast import simulated
-from ..._analysis.rollout.drill_outcome import balancing_pending
+from ..._analysis.rollout.drill_outcome import balancing_pending, seconds_of_holding
 from ..._analysis.rollout.drill_plan import BALANCE, DrillState
 from ..._analysis.rollout.gates import (
     at_work,
@@ -125,7 +125,8 @@ def _drills(step: Step) -> None:
     if BALANCE in done and not step.session.check_mode:
         # The load has moved on since that drill, and the last word should be on a cluster at rest.
         what = "the balancer to come to rest"
-        wait_for_cluster(step.session, what, balancing_pending, step.settings.timeout)
+        timeout = step.settings.timeout + seconds_of_holding(cluster)
+        wait_for_cluster(step.session, what, balancing_pending, timeout)
     _check_rules(step)
     step.writer.write(with_rollout_finished)
     if not done:

@@ -29,6 +29,7 @@ from ..._operations.files.report import save_section
 from ..._operations.read.cluster import cluster_time
 from ..._policy.plan import check_moves, expected_moves, plan_writes
 from ..._policy.versions import check_versions
+from .pilot import choose_pilot, tell_pilot
 from .step import Step
 
 MOST_MOVES_SHOWN = 50
@@ -75,6 +76,8 @@ def inventory(step: Step) -> None:
         save_section(step.session, cluster, "assessment", section)
     check_audit(found.findings)
     _check_plan(step, cluster, plan)
+    choose_pilot(step, plan.want)
+    tell_pilot(step)
     writer.save(replace(writer.state, planned=Ledger().intending(cluster, plan.want)))
     step.conclude(f"With the policy applied, the audit has {_tally(found)}.")
 
@@ -130,6 +133,7 @@ def static(step: Step) -> None:
             for m in ahead.migrations
         ],
     )
+    tell_pilot(step)
     writer.write(lambda c: with_progress(c, step=5))
     choice = "would move nothing"
     if ahead.migrations:

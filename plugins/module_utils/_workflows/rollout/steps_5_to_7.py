@@ -33,6 +33,7 @@ from ..._model.phrases import count
 from ..._operations.read.cluster import cluster_time
 from ..._policy.selectors import vmid_of
 from .observation import check_probes, conclude_observation
+from .pilot import scope_for_pilot
 from .step import Step
 
 
@@ -46,6 +47,7 @@ def pilot(step: Step) -> None:
             step.conclude(f"There is no pilot, and the balancer stays off: {why}.")
             return
         check_probes(step, cluster)
+        scope = scope_for_pilot(step, cluster)
         _start_pilot(step, scope)
     else:
         scope = step.scope(writer.read("details"))
@@ -100,14 +102,16 @@ def _start_pilot(step: Step, scope: Scope) -> None:
 
     def switch_on(cluster: Cluster) -> Cluster:
         check_only_in_scope(cluster, scope.pilot)
-        on = with_balancer_on(cluster, pilot_crs(cluster.crs, step.policy, writer.state.tuning))
+        margin = writer.state.pilot.margin if writer.state.pilot else None
+        crs = pilot_crs(cluster.crs, step.policy, writer.state.tuning, margin)
+        on = with_balancer_on(cluster, crs)
         return with_progress(on, observing_since=now, pilot=pack_ids(map(vmid_of, scope.pilot)))
 
     writer.write(switch_on)
     cluster = _observing(step, now)
     whom = f"the pilot alone: {cluster.labels(scope.pilot)}"
     if not scope.pilot:
-        whom = "nobody, since every guest of the pilot is excluded; this pilot can prove nothing"
+        whom = "nobody, since no guest of the pilot may move; this pilot can prove nothing"
     step.tell(f"The balancer is on ({describe_crs(cluster.crs)}) for {whom}.")
 
 
