@@ -49,7 +49,7 @@ class WeekSearch:
         self._overlaps: dict[tuple[int, frozenset[int]], list[float]] = {}
 
     def search(self, problem: Problem, goal: float, max_cost: float, effort: int) -> list[Solution]:
-        """The best state found at each cost, cheapest first; it ends at the first to meet the goal."""
+        """The best state found at each cost, cheapest first, up to the first to meet the goal."""
         states = effort // (_STATE_WORK + _WORK_FOR_A_UNIT * len(problem.units))
         width = max(1, min(_WIDTH, int(states // min(max_cost, 10))))
         pools: defaultdict[int, dict[frozenset[Assignment], _State]] = defaultdict(dict)
