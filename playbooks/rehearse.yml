@@ -17,4 +17,4 @@
       evenkeel.pve.lab_rehearsal:
         snapshot: "{{ __rehearse_cluster.snapshot }}"
         policy: "{{ lookup('evenkeel.pve.policy', required=true) }}"
-        round_seconds: "{{ lookup('evenkeel.pve.option', 'lab_round_seconds', default=0.05) }}"
+        round_seconds: "{{ lab_round_seconds | default(none) }}"

@@ -10,15 +10,17 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.errors import EvenkeelError, InputError
+from ..module_utils._policy.options import Options
 from ..module_utils._policy.values import read_number
 from ..plugin_utils._output import in_fleet, with_output_defaults
 from ..plugin_utils._progress import show
 from ..plugin_utils._rehearsal import SETTINGS, rehearse
 
+ROUND_SECONDS = 0.05
 SPEC = {
     "snapshot": {"type": "dict", "required": True},
     "policy": {"type": "raw", "required": True},
-    "round_seconds": {"type": "float", "default": 0.05},
+    "round_seconds": {"type": "raw", "default": ROUND_SECONDS},
     "output_dir": {"type": "path"},
 }
 
@@ -35,7 +37,8 @@ class ActionModule(ActionBase):
             return {"failed": True, "msg": f"Cannot rehearse. {error}"}
 
     def _rehearse(self, options: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        if not read_number(options["round_seconds"], "round_seconds"):
+        round_seconds = Options(options).read("round_seconds", ROUND_SECONDS, read_number)
+        if not round_seconds:
             raise InputError("round_seconds: with 0 the lab's clock stands still. Use 0.05.")
         template = self._templar.template
         parent = Path(
@@ -50,7 +53,7 @@ class ActionModule(ActionBase):
             {name: template(variables[name]) for name in SETTINGS if name in variables},
             directory,
             lambda line: show(f"{prefix}lab | ", [line] if line else []),
-            round_seconds=options["round_seconds"],
+            round_seconds=round_seconds,
             check_mode=bool(self._task.check_mode),
         )
         report = next(directory.glob("*/report.html"), None)

@@ -62,16 +62,16 @@ options:
     default: true
   api_timeout:
     description:
-      - Seconds to wait for one answer.
+      - How long to wait for one answer, in seconds or with a unit.
       - Falls back on E(PROXMOX_TIMEOUT).
-    type: int
+    type: raw
     default: 40
   api_retry_timeout:
     description:
-      - Seconds for which a request is tried again after a passing fault, such as a lock
+      - The time for which a request is tried again after a passing fault, such as a lock
         timeout or a dropped connection.
       - Falls back on E(PROXMOX_RETRY_TIMEOUT).
-    type: int
+    type: raw
     default: 60
 requirements:
   - proxmoxer >= 2.3

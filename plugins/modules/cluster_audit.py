@@ -84,7 +84,7 @@ recommended:
   returned: when the audit ran
   type: dict
 published:
-  description: The verdict under C(evenkeel_audit), for C(set_stats); in a fleet, by cluster.
+  description: This result in short as C(evenkeel_audit), for C(set_stats); in a fleet, by cluster.
   returned: when the audit ran
   type: dict
 report:

@@ -36,7 +36,7 @@ options:
     required: true
   round_seconds:
     description: The time that 10 seconds on the lab's clock take.
-    type: float
+    type: raw
     default: 0.05
   output_dir:
     description: Its folder C(rehearsals) gets the files. By default C(evenkeel_output_dir).

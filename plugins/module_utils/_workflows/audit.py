@@ -25,6 +25,7 @@ from .._policy.document import Policy
 from .._policy.options import Options
 from .._policy.parse import parse_policy
 
+_PUBLISHED = ("id", "severity", "message", "remedy")
 MOST_FINDINGS_TOLD = 12
 LONGEST_CURE_TOLD = 600  # characters
 
@@ -82,7 +83,10 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
 
     result = {key: section[key] for key in ("ready", "verdict", "findings")}
     result["recommended"] = tuning and tuning.as_dict()["recommended"]
-    session.publish(evenkeel_audit={"ready": found.ready, "verdict": section["verdict"]})
+    # An AWX job keeps no report, so its artifacts hold every finding.
+    rows = (finding.as_dict() for finding in found.findings)
+    findings = [{key: one[key] for key in _PUBLISHED} for one in rows]
+    session.publish(evenkeel_audit={**result, "findings": findings})
     _check_gravity(found, request.fail_on, result)
     return result
 

@@ -16,7 +16,8 @@ from ..._api.credentials import secrets_in
 from ..._api.settings import DEFAULT_RETRY_TIMEOUT, DEFAULT_TIMEOUT
 from ..._model.errors import EvenkeelError
 from ..._policy.addresses import HIDDEN
-from ..._policy.values import is_blank
+from ..._policy.options import Options
+from ..._policy.values import is_blank, split_words
 from ..._policy.writes import diff_of
 from .progress import Controller
 from .session import Params, Session
@@ -48,8 +49,8 @@ _CONNECTION: Spec = {
     "api_fingerprint": {"type": "raw"},
     "ca_path": {"type": "path"},
     "validate_certs": {"type": "bool", "default": True},
-    "api_timeout": {"type": "int", "default": DEFAULT_TIMEOUT},
-    "api_retry_timeout": {"type": "int", "default": DEFAULT_RETRY_TIMEOUT},
+    "api_timeout": {"type": "raw", "default": DEFAULT_TIMEOUT},
+    "api_retry_timeout": {"type": "raw", "default": DEFAULT_RETRY_TIMEOUT},
 }
 API_SPEC: Spec = {
     option: {**spec, "fallback": (_from_environment, [_variable(option)])}
@@ -64,7 +65,8 @@ class _Module(AnsibleModule):
     def _load_params(self) -> None:
         """Runs before Ansible validates and logs the options, either of which may print them."""
         super()._load_params()  # type: ignore[no-untyped-call]
-        self.params = {key: value for key, value in self.params.items() if self._given(key, value)}
+        given = {key: value for key, value in self.params.items() if self._given(key, value)}
+        self.params = {key: self._tidied(key, value) for key, value in given.items()}
         # Masking a probe's secrets would also garble every result that happens to hold that text.
         self.unlogged = {key: self.params[key] for key in ["policy"] if key in self.params}
         self.params |= dict.fromkeys(self.unlogged, HIDDEN)
@@ -81,6 +83,13 @@ class _Module(AnsibleModule):
             return True
         is_text = spec.get("type", "str") in ("str", "raw") and "choices" not in spec
         return is_text and value is not None and option not in API_SPEC
+
+    def _tidied(self, option: str, value: object) -> object:
+        """Ansible checks choices itself, and would refuse a survey's spaces and line breaks."""
+        spec = self.argument_spec.get(option, {})
+        if not isinstance(value, str) or "choices" not in spec:
+            return value
+        return split_words(value) if spec.get("type") == "list" else value.strip()
 
 
 def run_module(
@@ -116,6 +125,9 @@ def _attempt(
     run: Callable[[Session, Params], Mapping[str, Any]], session: Session
 ) -> tuple[dict[str, Any], bool]:
     try:
+        options = Options(session.params)
+        times = {name: options.duration(name, 0) for name in ("api_timeout", "api_retry_timeout")}
+        session.params = {**session.params, **times}
         return dict(run(session, session.params)), False
     except EvenkeelError as error:
         return {**error.details, "msg": str(error)}, True
