@@ -45,7 +45,7 @@ def test_a_listed_localhost_works_and_verbose_output_holds_no_secret(lab, tmp_pa
     env["ANSIBLE_INJECT_INVOCATION"] = "true"
     output = run_playbook(play, tmp_path, env, arguments=["-i", "hosts.yml", "-vvv", "--diff"])
     assert lab.cluster().crs.mode == "static"
-    assert '"api_timeout": 30' in output
+    assert '"api_timeout": "30"' in output
     assert '+        "ha": "static"' in output
     assert lab.env["PROXMOX_TOKEN_SECRET"] not in output
 

@@ -14,6 +14,7 @@ from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.plan import side_effects
 from .._policy.unmet import left_to_a_person
+from .._policy.values import is_blank
 
 CHANGE_SPEC: dict[str, dict[str, Any]] = {
     "allow_restarts": {"type": "bool", "default": False},
@@ -28,7 +29,9 @@ def entry_spec(*names: str) -> dict[str, dict[str, Any]]:
 
 
 def declare_entry(session: Session, section: str, spec: Mapping[str, object]) -> WriteResult:
-    entry = {name: session.params[name] for name in spec if session.params[name] is not None}
+    given = {name: session.params[name] for name in spec if session.params[name] is not None}
+    # A blank comment clears the comment. Any other blank is an option that was left out.
+    entry = {name: one for name, one in given.items() if name == "comment" or not is_blank(one)}
     return declare(session, draft_policy({section: entry}, bare=True))
 
 
