@@ -5,8 +5,8 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: maintenance_node
-short_description: One step of rolling maintenance
-author: The evenkeel.pve maintainers
+short_description: "Role step: take one step of rolling maintenance"
+author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - The API's part of the role C(evenkeel.pve.rolling_maintenance), which runs the steps in order,
     with the commands that they return in between. Use the role.
@@ -26,6 +26,10 @@ attributes:
   idempotent:
     support: none
 options:
+  output_dir:
+    version_added: 0.2.0
+  cluster_label:
+    version_added: 0.2.0
   step:
     description:
       - V(begin) forecasts every drain and pauses the balancer. V(finish) resumes it.

@@ -22,6 +22,10 @@ attributes:
   idempotent:
     support: full
 options:
+  output_dir:
+    version_added: 0.2.0
+  cluster_label:
+    version_added: 0.2.0
   step:
     description:
       - V(identify) proves that each host is the node that it should be, and refuses 8.x.

@@ -171,7 +171,7 @@ def read_node(value: object, place: str, cluster: Cluster) -> str:
     name = read_text(value, place)
     if name in cluster.nodes:
         return name
-    short = name.split(".")[0]
+    short = name.partition(".")[0]
     addresses = {node.ip: node.name for node in cluster.nodes.values() if node.ip}
     if name.strip("[]") in addresses:
         return addresses[name.strip("[]")]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from cryptography import x509
+from contextlib import suppress
 
 from ....module_utils._model.cluster import Row
 from ..certificates import VALID_FROM, VALID_UNTIL, fingerprint, pem
 from .routing import Call, Route
+
+with suppress(ImportError):  # ansible-test imports every plugin without it
+    from cryptography import x509
 
 
 def _described(filename: str, certificate: x509.Certificate) -> Row:
