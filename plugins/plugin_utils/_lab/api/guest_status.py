@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils._model.cluster import Row
 from ....module_utils._model.config import is_true
 from ..cluster.files import without_none
-from ..cluster.guest_config import MIB, boot_disk_size, properties
+from ..cluster.guest_config import MIB, properties
 from ..cluster.releases import qemu_of
 from ..cluster.volumes import volumes
 from ..cluster.world import Machine, World, cpu_fraction
@@ -28,7 +28,7 @@ def guest_figures(guest: Machine, started: int | None, time: int) -> dict[str, A
         "cpu": cpu_fraction(guest, cores) if running else 0,
         "mem": round(memory),
         "memhost": round(memory + guest.overhead) if running else 0,
-        "maxdisk": boot_disk_size(guest.config),
+        "maxdisk": guest.disk_size,
     }
 
 

@@ -8,7 +8,6 @@ from functools import partial
 from ....module_utils._model.cluster import ROUND_SECONDS, Row
 from ....module_utils._model.history import History
 from ....module_utils._model.load import Amount
-from ..cluster.guest_config import boot_disk_size
 from ..cluster.world import Host, Machine, Refusal, cpu_fraction
 from .inventory import NODE_DISK
 from .parameters import FLAG, INTEGER, TEXT, one_of, required
@@ -57,7 +56,7 @@ def _node_figures(host: Host, used: Amount) -> Figures:
     }
 
 
-def _guest_figures(guest: Machine, disk_size: int, used: Amount) -> Figures:
+def _guest_figures(guest: Machine, used: Amount) -> Figures:
     cpu, traffic = cpu_fraction(guest, used[0]), used[0] * _BYTES_PER_CORE_SECOND
     return {
         "cpu": cpu,
@@ -66,7 +65,7 @@ def _guest_figures(guest: Machine, disk_size: int, used: Amount) -> Figures:
         "maxmem": guest.maxmem,
         "memhost": used[1] + guest.overhead,
         "disk": 0,
-        "maxdisk": disk_size,
+        "maxdisk": guest.disk_size,
         **_NO_PRESSURE,
         "netin": traffic,
         "netout": traffic / 2,
@@ -129,7 +128,7 @@ def _guest_history(call: Call) -> list[Row]:
     guest = call.world.guest_by_id(call.params["vmid"])
     if guest is None:
         raise Refusal(f"RRD error: no such guest '{call.params['vmid']}'")
-    rows = _rows(call, guest, partial(_guest_figures, guest, boot_disk_size(guest.config)))
+    rows = _rows(call, guest, partial(_guest_figures, guest))
     return [{"time": time, **row} for time, row in rows.items()]
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ....module_utils._model.cluster import Guest
 from ..cluster.build import create_guest
-from ..cluster.guest_config import as_in_file
+from ..cluster.guest_config import as_in_file, boot_disk_size
 from ..cluster.world import World
 from . import options_file
 from .parameters import TEXT, invalid, one_of, required
@@ -49,6 +49,7 @@ def _write_guest(
         guest.spec = spec = as_in_file(guest.spec, text, host.maxcpu)
         guest.config, guest.lock = spec.config or {}, spec.lock
         guest.maxcpu, guest.maxmem = spec.maxcpu or 0, spec.maxmem or 0
+        guest.disk_size = boot_disk_size(guest.config)
         world.measure(host, guest)
     else:
         raise ValueError(f"{guest.spec.sid} exists on {guest.node}")

@@ -17,6 +17,7 @@ from ....module_utils._model.load import Amount
 from ....module_utils._model.notes import write_notes
 from ....module_utils._model.snapshot import dump_resource, dump_rule, parse_snapshot
 from . import broadcast, load, replication
+from .guest_config import boot_disk_size
 from .healthy import GIB, filled_guest, filled_in
 from .load import DAY, HOUR, Demand, constant
 from .releases import in_full, kernel_of
@@ -98,6 +99,7 @@ def add_guest(world: World, guest: Guest) -> Machine:
         started=world.now - HOUR if guest.has_process else None,
         lock=guest.lock or (guest.config or {}).get("lock"),
         disks_on=guest.node,
+        disk_size=boot_disk_size(guest.config or {}),
         run_state=guest.status if guest.has_process else "running",
         overhead=max((guest.memhost or 0) - (guest.mem or 0), 0),
     )

@@ -63,6 +63,7 @@ class Machine:
     started: int | None  # None while it is stopped
     lock: str | None
     disks_on: str  # the node that holds its local disks
+    disk_size: int  # of its first disk
     arrived: int = 0  # when it last moved
     timeline: Timeline = field(default_factory=Timeline)
     run_state: str = "running"  # QEMU's, while there is a process
