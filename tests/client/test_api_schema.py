@@ -10,7 +10,12 @@ from support.modules import run_module
 from support.rollouts import FAST, POLICY, cluster, roll, roll_back
 
 SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "proxmox" / "api-schema.json"
-NOT_IN_THE_SCHEMA = {"/cluster/backup", "/cluster/mapping/dir", "/nodes/pve1/ceph/cfg/raw"}
+NOT_IN_THE_SCHEMA = {
+    "/cluster/backup",
+    "/cluster/mapping/dir",
+    "/nodes/pve1/ceph/cfg/raw",
+    "/nodes/pve1/certificates/info",
+}
 
 pytestmark = pytest.mark.skipif(not SCHEMA.exists(), reason=f"there is no API schema at {SCHEMA}")
 
