@@ -12,6 +12,7 @@ from support.rollouts import FAST, POLICY, cluster, roll, roll_back
 SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "proxmox" / "api-schema.json"
 NOT_IN_THE_SCHEMA = {
     "/cluster/backup",
+    "/cluster/ceph/status",
     "/cluster/mapping/dir",
     "/nodes/pve1/ceph/cfg/raw",
     "/nodes/pve1/certificates/info",
