@@ -28,8 +28,12 @@ def _on(position: Position, node: str, moves_left: float, price: float) -> Itera
     guests = [one for one in position.cluster.guests.values() if one.node == node and one.running]
     guests.sort(key=lambda guest: -load_of(usage_of(guest) or (0, 0), position.capacity(node)))
     causes: dict[str, list[str]] = defaultdict(list)
+    stays: dict[frozenset[str], str] = {}  # the same for a whole keep-together group
     for guest in guests:
-        why = position.why_held(guest.sid) or _why_stays(position, guest.sid, moves_left, price)
+        group = position.rules.group(guest.sid)
+        why = position.why_held(guest.sid) or stays.get(group)
+        if why is None:
+            why = stays[group] = _why_stays(position, guest.sid, moves_left, price)
         causes[why].append(guest.label)
     busy = f"{node} stays at {100 * position.loads[node]:.0f} % load"
     if not causes:
