@@ -11,7 +11,9 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot impor
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.probes import run_probes
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from support.clusters import snapshot, vm
+from support.maintenance import small_cluster
 from support.modules import run_module
+from support.playbooks import run_playbook
 from support.rollouts import FAST, POLICY, cluster, roll
 
 URL = "http://mon:SECRET@app.example/health?token=SECRET#SECRET"
@@ -87,3 +89,19 @@ def test_no_result_and_no_file_holds_them(start_lab, tmp_path):
     shown = json.dumps([results, files])
     assert "SECRET" not in shown
     assert "********" not in json.dumps(results[0]["published"])
+
+
+@pytest.mark.slow
+def test_no_playbook_prints_them_at_vvv(start_lab, tmp_path):
+    lab = start_lab(small_cluster(), round_seconds=0.2)
+    url = lab.probe_url.replace("://", "://mon:HUSHHUSH@") + "?token=HUSHHUSH"
+    (tmp_path / "policy.yml").write_text(json.dumps({"probes": [{"guests": 100, "url": url}]}))
+    names = "audit apply guard rebalance rollout drill rolling_maintenance upgrade rehearse"
+    imports = [{"import_playbook": f"evenkeel.pve.{name}"} for name in names.split()]
+    (tmp_path / "all.yml").write_text(json.dumps(imports))
+    variables = {"evenkeel_policy_file": "policy.yml", "evenkeel_output_dir": str(tmp_path / "out")}
+    arguments = ["-vvv", "--check", "-i", str(lab.inventory)]
+    output = run_playbook("all.yml", tmp_path, lab.env, variables, arguments)
+    assert output.count("\nPLAY [") >= len(names.split())
+    files = [path.read_text() for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert "HUSHHUSH" not in "".join([output, *files])

@@ -75,6 +75,11 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
     section = assessment(cluster, request.policy, found, tuning) | {"untuned": untuned}
     save_section(session, cluster, "assessment", section)
     _tell(session, section)
+    for rule in found.confining:
+        session.say(
+            f"This counts on the strict rule {rule.name}, which `apply` and `rollout` add to keep"
+            f" {cluster.labels(rule.resources)} on {listing(rule.nodes)}."
+        )
     session.say(f"Tuning: {tuning.reason if tuning else untuned}")
     if tuning and tuning.expected:
         settings = (f"{key}: {str(value).lower()}" for key, value in tuning.recommended.items())
