@@ -12,12 +12,13 @@ from ..._model.phrases import count, gibibytes, listing
 from ..._model.scheduler.forecast import forecast
 from ..._policy.document import FailoverSettings
 from ..placement.fit import Fit
-from ..placement.reason import ON_REQUEST, RULES, clauses
+from ..placement.reason import ON_REQUEST, RULES, WAY_BACK, clauses
 
 CHOICES = ("stop", "migrate", "shutdown", "migrate_or_shutdown", "leave")
 Action = Literal["stop", "migrate", "shutdown", "leave"]
 
-_BINDING = ON_REQUEST - {"lock"}  # a lock passes, and the run waits for that
+# A lock passes, and the run waits for that.
+_BINDING = (ON_REQUEST | WAY_BACK) - {"lock"}
 
 
 @dataclass(frozen=True)

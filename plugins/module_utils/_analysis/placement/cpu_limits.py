@@ -66,6 +66,10 @@ def _host_limits(line: Line, name: str) -> Iterator[Limit]:
     if alike != everywhere:
         text = f"cpu is {name}, and the processor differs on {listing(sorted(everywhere - alike))}"
         yield Limit("cpu-host", text, moves_to=alike, live_only=True)
+    if one_way := processors.newer_than(line.guest.node):
+        text = f"cpu is {name}, and it could not come back from the newer {listing(one_way)}"
+        both_ways = everywhere.difference(one_way)
+        yield Limit("way-back", text, moves_to=both_ways, live_only=True)
     if lost := processors.microcode_lost_from(line.guest.node):
         flags = listing(sorted(frozenset().union(*lost.values())))
         text = f"cpu is {name}, and the microcode on {listing(lost)} lacks {flags}"

@@ -48,7 +48,9 @@ class Facilities:
     def __init__(self, cluster: Cluster) -> None:
         self.nodes = cluster.nodes
         self.everywhere = frozenset(cluster.nodes)
-        self.storage = {row.get("storage"): self._storage(row) for row in cluster.storage or ()}
+        self.storage = {
+            str(row.get("storage")): self._storage(row) for row in cluster.storage or ()
+        }
         self.snapshots_refused = "guest snapshots" in cluster.unread
         self.cpu_models = {
             f"custom-{str(row.get('cputype')).removeprefix('custom-')}": row

@@ -16,9 +16,10 @@ from .limit import Limit
 from .memory import MemoryBudget, MemoryUse
 from .mobility import Mobilities, mobility, mobility_of
 from .needs import device_needs
-from .reason import ALL, NEEDS, NODE, RULES, Code, Codes, Reason, Verdict, Way
+from .reason import ALL, NEEDS, NODE, RULES, WAY_BACK, Code, Codes, Reason, Verdict, Way
 from .rule_reasons import RuleJudge
 
+_OF_LIMITS = NEEDS | WAY_BACK
 _Found = Iterator[tuple[Reason, bool]]  # each with whether it is known
 
 
@@ -104,7 +105,7 @@ class Fit:
                 found += self._by_node(guest, node, how)
             if not codes.isdisjoint(RULES):
                 found += ((one, True) for one in self._rule_judge.reasons(guest.sid, node, how))
-            if not codes.isdisjoint(NEEDS):
+            if not codes.isdisjoint(_OF_LIMITS):
                 found += self._by_needs(guest, node, how)
         sids = {guest.sid for guest in group}
         others = (sid for sid, to in (booked or {}).items() if to == node and sid not in sids)

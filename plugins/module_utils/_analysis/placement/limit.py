@@ -25,6 +25,7 @@ class Limit:
     copied_bytes: int | None = None  # None unless a move copies a disk; 0 if its size is not stated
     unknown: bool = False
     sure_on: frozenset[str] | None = None  # with `unknown`: elsewhere its start is in real doubt
+    storage: str | None = None  # the one that is not active
     risky: bool = False  # worth a warning, though no move is refused for it
 
     def refuses(self, node: str, way: Way) -> bool:

@@ -83,6 +83,11 @@ class Processors:
             n for n, one in self._known.items() if one.takes_over_from(source)
         )
 
+    def newer_than(self, node: str) -> list[str]:
+        """The nodes that take a VM over from this one, but not the other way round."""
+        own, others = self._known[node], sorted(self._known.items())
+        return [n for n, one in others if one.takes_over_from(own) and not own.takes_over_from(one)]
+
     def microcode_lost_from(self, node: str) -> dict[str, frozenset[str]]:
         """By node of the same model: the flags that a VM from `node` would miss there."""
         source = self._known[node]

@@ -27,7 +27,7 @@ LastingCode = Literal[
 ]
 PassingCode = Literal["lock", "storage-inactive", "replica", "snippet-missing"]
 RoomCode = Literal["memory", "device-busy"]
-Code = NodeCode | RuleCode | LastingCode | PassingCode | RoomCode
+Code = NodeCode | RuleCode | LastingCode | PassingCode | RoomCode | Literal["way-back"]
 Codes = frozenset[str]
 
 NODE: Codes = frozenset(get_args(NodeCode))
@@ -37,6 +37,7 @@ PASSING: Codes = frozenset(get_args(PassingCode))  # a fault or a task, which wi
 ROOM: Codes = frozenset(get_args(RoomCode))  # depends on who else is there
 NEEDS = LASTING | PASSING  # depends on the guest and the node alone
 ALL = NODE | RULES | NEEDS | ROOM
+WAY_BACK: Codes = frozenset({"way-back"})  # not in ALL: it binds those who bring a guest back
 # HA carries out a request for a node of lower priority, as long as failback is off.
 ON_REQUEST = ALL - {"not-preferred"}
 

@@ -76,11 +76,13 @@ def storage_needs(
     yield from line.needs("storage", what, storage.nodes, to_start=to_start, to_move=to_move)
     if storage.inactive_on:
         active = line.offers.facilities.everywhere - storage.inactive_on
+        copyable = storage.shared or line.guest.node in active
         yield Limit(
             "storage-inactive",
             f"{what} is not active on {listing(sorted(storage.inactive_on))}",
             starts_on=active if to_start else None,
-            moves_to=active if to_move else None,
+            moves_to=(active if copyable else frozenset()) if to_move else None,
+            storage=name,
         )
 
 
@@ -102,7 +104,7 @@ def _stored_volume(line: Line, volume: str, options: Mapping[str, str]) -> Itera
         yield Limit("cloud-init", f"{line.key} is a cloud-init drive on the local storage {name}")
     elif options.get("media") == "cdrom":
         yield line.tied_to_host(f"holds an ISO image from the local storage {name}")
-    elif line.offers.facilities.replicas_of(line.guest) and is_true(options.get("replicate", 1)):
+    elif _is_replicated(line, storage, options):
         yield from _replicated_disk(line, name, attached)
     else:
         yield Limit(
@@ -112,6 +114,11 @@ def _stored_volume(line: Line, volume: str, options: Mapping[str, str]) -> Itera
             copied_bytes=_bytes(options.get("size", "")),
         )
         yield from _copy_limits(line, volume, storage)
+
+
+def _is_replicated(line: Line, storage: Storage, options: Mapping[str, str]) -> bool:
+    chosen = storage.type == "zfspool" and is_true(options.get("replicate", 1))
+    return chosen and bool(line.offers.facilities.replicas_of(line.guest))
 
 
 def _replicated_disk(line: Line, storage: str, attached: bool) -> Iterator[Limit]:

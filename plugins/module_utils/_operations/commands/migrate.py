@@ -16,6 +16,7 @@ from ..._model.rules import effective_rules
 from ..._policy.values import read_node
 from ..module.session import Session
 from ..read.cluster import cluster_time, read_cluster, read_details
+from ..read.live import with_live_states
 from ..read.waiting import wait_for
 
 AT_REST = ("started", "stopped")
@@ -27,13 +28,8 @@ class MigrationError(EvenkeelError):
     """The move is over, and the guest is not on its target."""
 
 
-def migrate_guest(
-    session: Session, sid: str, node: str, timeout: float, *, returning: bool = False
-) -> bool:
-    """Return whether it had to move. Done when it and its partners are there, unlocked.
-
-    A VM that is `returning` to the node that it left still has that node's processor flags.
-    """
+def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool:
+    """Return whether it had to move. Done when it and its partners are there, unlocked."""
     cluster = read_cluster(session)
     node = read_node(node, "node", cluster)
     if _service(cluster, sid).state in MOVING and not session.check_mode:
@@ -41,7 +37,8 @@ def migrate_guest(
     if _guest(cluster, sid).node == node:
         return False
     party = travelling_with(cluster, sid)
-    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node, returning)
+    cluster = with_live_states(session, cluster, party)
+    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node)
     by_ha = _moved_by_ha(cluster, sid)
     session.require("write_ha" if by_ha else "migrate")
     session.changed = True
@@ -137,12 +134,10 @@ class _Move:
         return MigrationError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
 
 
-def _refuse_if_blocked(
-    cluster: Cluster, sid: str, party: list[str], node: str, returning: bool
-) -> None:
+def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) -> None:
     guest, reasons = cluster.guests[sid], []
     # How full a node may get is for the caller to say.
-    codes = ON_REQUEST - {"memory", *(["cpu-host"] if returning else [])}
+    codes = ON_REQUEST - {"memory"}
     if _moved_by_ha(cluster, sid):
         if cluster.manager and cluster.manager.disarmed:
             reasons.append(f"HA is disarmed and would lose the request (arm it with `{ARM}`)")

@@ -51,29 +51,31 @@ def _migration_network(context: AuditContext, network: MigrationNetwork) -> Iter
 
 
 def _inactive_storage(context: AuditContext) -> Iterator[Finding]:
-    users: dict[str, list[str]] = defaultdict(list)
-    severities: dict[str, Severity] = {}
-    inactive: dict[str, frozenset[str]] = {}
-    for sid, limit in context.limits("storage-inactive"):
-        users[limit.text].append(sid)
-        nodes = context.cluster.nodes.keys() - (limit.starts_on or limit.moves_to or set())
-        inactive[limit.text] = frozenset(nodes)
-        allowed = context.rules.allowed(sid, nodes) if sid in context.started else []
-        # Where it lacks something else too, the finding on that says so.
-        startable = context.mobility[sid].startable_on or nodes
-        if limit.starts_on is not None and not set(allowed).isdisjoint(startable):
-            severities[limit.text] = "blocker"
-    for text, sids in sorted(users.items()):
-        sids = sorted(set(sids))
+    for name, storage in sorted(context.mobility.offers.facilities.storage.items()):
+        nodes = sorted(storage.inactive_on)
+        limits = context.limits("storage-inactive") if nodes else ()
+        users = [(sid, limit) for sid, limit in limits if limit.storage == name]
+        if not users:
+            continue
+        # Where a guest lacks something else too, the finding about that says so.
+        exposed = any(
+            limit.refuses(node, "cold") and node in (context.mobility[sid].startable_on or nodes)
+            for sid, limit in users
+            if sid in context.started
+            for node in context.rules.allowed(sid, nodes)
+        )
+        sids = sorted({sid for sid, _limit in users})
         yield Finding(
             "storage-inactive",
-            severities.get(text, "info"),
-            (*sorted(inactive[text]), *sids),
-            f"T{text[1:]}. {count(len(sids), 'guest')} can neither start nor be moved there:"
-            f" {context.cluster.labels(sids)}. HA does not check this.",
+            "blocker" if exposed else "warning",
+            (*nodes, *sids),
+            f"The storage {name} is not active on {listing(nodes)}. {count(len(sids), 'guest')}"
+            f" can neither start nor be moved there: {context.cluster.labels(sids)}."
+            " HA does not check this.",
             "Run `pvesm status` on that node, and restore the connection. If the node is not meant"
             " to have this storage, take it out of the storage's nodes.",
-            about=tuple(sorted(inactive[text])),
+            {"storage": name},
+            about=tuple(nodes),
         )
 
 
@@ -87,7 +89,7 @@ def _replicas(context: AuditContext) -> Iterator[Finding]:
                 severity: Severity = "blocker" if exposed and replica.last_sync == 0 else "warning"
                 told[severity][sid].append(f"to {node} {fault}")
     for severity, faults in told.items():
-        lines = (f"of {cluster.label(sid)} {listing(each)}" for sid, each in faults.items())
+        lines = (f"of {cluster.label(sid)} {', and '.join(each)}" for sid, each in faults.items())
         yield Finding(
             "replica-unusable",
             severity,

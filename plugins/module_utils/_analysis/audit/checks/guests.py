@@ -32,7 +32,7 @@ _FINDING_OF = {
     **dict.fromkeys(("mapping", "device-busy", "storage", "bridge"), "guest-needs-node-rule"),
     **dict.fromkeys(("snippet", "snippet-missing", "threads", "cpu-type"), "guest-needs-node-rule"),
     "local-disk": "guest-local-disk",
-    "cpu-host": "cpu-mismatch",
+    **dict.fromkeys(("cpu-host", "way-back"), "cpu-mismatch"),
 }
 _SNIPPET_REMEDY = (
     "Put the snippet on shared storage, or copy it to every node and accept this. Proxmox lists"
