@@ -72,7 +72,9 @@ class LoadPlanner:
         """The search adds one step or two to a state that was found safe."""
         ends = range(max(1, len(steps) - 1), len(steps) + 1)
         return all(
-            self.failover_check.checks_left > 0 and not self._why_unsafe(self._route(steps[:end]))
+            self.failover_check.checks_left > 0
+            and self._is_legal(self._route(steps[: end - 1]), steps[end - 1])
+            and not self._why_unsafe(self._route(steps[:end]))
             for end in ends
         )
 
