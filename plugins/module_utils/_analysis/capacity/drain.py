@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from ..._model.cluster import Cluster, Node
@@ -12,7 +12,7 @@ from ..._model.phrases import count, gibibytes, listing
 from ..._model.scheduler.forecast import forecast
 from ..._policy.document import FailoverSettings
 from ..placement.fit import Fit
-from ..placement.reason import ON_REQUEST, RULES, WAY_BACK, clauses
+from ..placement.reason import ON_REQUEST, RULES, WAY_BACK, Reason, clauses
 
 CHOICES = ("stop", "migrate", "shutdown", "migrate_or_shutdown", "leave")
 Action = Literal["stop", "migrate", "shutdown", "leave"]
@@ -37,6 +37,7 @@ class Drain:
     moves: Mapping[str, str]  # HA's own; sid: target
     holdouts: Sequence[Holdout]
     unmeasured: Sequence[str]
+    in_doubt: Mapping[str, str] = field(default_factory=dict)  # sid: why its move might fail
 
     def by(self, action: Action) -> list[Holdout]:
         return [holdout for holdout in self.holdouts if holdout.action == action]
@@ -56,6 +57,8 @@ class Drain:
                 "shutdown": "is shut down, and started again afterwards",
             }[one.action]
             yield f"  {cluster.label(one.sid)} {fate}: {one.reason}"
+        for sid, why in self.in_doubt.items():
+            yield f"  Whether {cluster.label(sid)} can move is unknown: {why}"
         if self.unmeasured:
             yield f"  Whether they fit is unknown: no figures for {listing(self.unmeasured)}"
 
@@ -100,8 +103,10 @@ class DrainPlanner:
             troubles = self._troubles(state, node, ours, moves)
             fresh = {sid: reason for sid, reason in troubles.items() if sid not in decided}
             if not fresh:
-                unmeasured = self._fit.arrivals({**ours, **moves}).unmeasured
-                return Drain(node, moves, [decided[sid] for sid in sorted(decided)], unmeasured)
+                judged = self._fit.arrivals({**ours, **moves})
+                doubts = {sid: clauses(reasons) for sid, reasons in judged.in_doubt.items()}
+                holdouts = [decided[sid] for sid in sorted(decided)]
+                return Drain(node, moves, holdouts, judged.unmeasured, doubts)
             booked = {sid: to for sid, to in {**ours, **moves}.items() if sid not in fresh}
             for sid in sorted(fresh, key=lambda sid: -(state.guests[sid].memory_taken or 0)):
                 if sid in decided:
@@ -152,28 +157,35 @@ class DrainPlanner:
             here = residents(state, state.guests[sid].node)
             partners = self._rules.partners(sid) if state.under_ha(sid) else ()
             party = [sid, *(one for one in here if one in partners and state.under_ha(one))]
-            if target := self._roomiest(state, party, booked):
+            target, against = self._roomiest(state, party, booked)
+            if target:
                 along = f"it is kept together with {sid}"
                 return [
                     Holdout(one, reason if one == sid else along, "migrate", target)
                     for one in party
                 ]
             reason += "; no other node can take it"
+            if more := [one.text for one in against if one.text not in reason]:
+                reason += f" ({listing(dict.fromkeys(more), 3)})"
         return [Holdout(sid, reason, "shutdown" if "shutdown" in self._choice else "stop")]
 
-    def _roomiest(self, state: Cluster, party: list[str], booked: Mapping[str, str]) -> str | None:
-        """The rules see the guests where they are by then; room is counted from the start."""
+    def _roomiest(
+        self, state: Cluster, party: list[str], booked: Mapping[str, str]
+    ) -> tuple[str | None, list[Reason]]:
+        """And what stands against the others. Rules see the guests where they are by then."""
         by_then, fullness = self._fit.on(state), {}
+        against: list[Reason] = []
         guests = [self._cluster.guests[sid] for sid in party]
         for name in sorted(state.nodes.keys() - {guests[0].node}):
-            if (
-                by_then.judge(party, name, codes=RULES & _BINDING).fits
-                and self._fit.judge(party, name, codes=_BINDING - RULES, booked=booked).fits
-            ):
-                ahead = [self._cluster.guests[sid] for sid, to in booked.items() if to == name]
-                if use := self._fit.memory.with_guests(name, ahead, guests):
-                    fullness[name] = use.needed / use.total
-        return min(fullness, key=fullness.__getitem__, default=None)
+            reasons = (
+                by_then.judge(party, name, codes=RULES & _BINDING).reasons
+                or self._fit.judge(party, name, codes=_BINDING - RULES, booked=booked).reasons
+            )
+            against += reasons
+            ahead = [self._cluster.guests[sid] for sid, to in booked.items() if to == name]
+            if not reasons and (use := self._fit.memory.with_guests(name, ahead, guests)):
+                fullness[name] = use.needed / use.total
+        return min(fullness, key=fullness.__getitem__, default=None), against
 
 
 def _carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:

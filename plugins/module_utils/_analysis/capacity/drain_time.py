@@ -30,7 +30,7 @@ def evacuation(cluster: Cluster, residents: Iterable[Guest], mobilities: Mobilit
         if ability.kind == "immobile" and not ability.only_locked:
             immobile.append(guest.sid)
             continue
-        memory = 0 if guest.is_container else guest.mem or guest.maxmem
+        memory = 0 if guest.is_container else guest.memory_taken or guest.maxmem
         known = known and memory is not None
         copied += (memory or 0) + (ability.copied_bytes if ability.copies_disks else 0)
         pauses += SECONDS_PER_CONTAINER if guest.is_container else SECONDS_PER_VM

@@ -150,9 +150,7 @@ class Fit:
         for sid, node in moves.items():
             guest = self.cluster.guests[sid]
             way = "cold" if sid in recovered else way_of(guest)
-            found = (
-                [] if way == "cold" else [one for one in self._by_node(guest, node, way) if one[1]]
-            )
+            found = [] if way == "cold" else list(self._by_node(guest, node, way))
             if self._limits(guest):
                 found += self._by_needs(guest, node, way, doubts_only=True)
             if self.mobilities.offers.devices.mappings:

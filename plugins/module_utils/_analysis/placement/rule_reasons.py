@@ -17,6 +17,7 @@ class RuleJudge:
     def __init__(self, cluster: Cluster, rules: EffectiveRules) -> None:
         self._cluster, self._rules = cluster, rules
         self._online = {name for name, node in cluster.nodes.items() if node.online}
+        self._by_group: dict[frozenset[str], list[Rule]] = {}
 
     def reasons(self, sid: str, node: str, way: Way) -> Iterator[Reason]:
         if way != "new" and not self._cluster.under_ha(sid):
@@ -66,8 +67,11 @@ class RuleJudge:
 
     def _over(self, sid: str) -> list[Rule]:
         """The rules in force that bind it or its partners."""
-        names = {name for one in self._rules.group(sid) for name in self._names.get(one, ())}
-        return [self._cluster.rules[name] for name in sorted(names)]
+        group = self._rules.group(sid)
+        if group not in self._by_group:
+            names = {name for one in group for name in self._names.get(one, ())}
+            self._by_group[group] = [self._cluster.rules[name] for name in sorted(names)]
+        return self._by_group[group]
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:

@@ -22,9 +22,11 @@ from ..._model.phrases import listing
 from ..._model.rules import EffectiveRules
 from ..._policy.document import Selection
 from ..placement.fit import Fit
+from ..placement.needs import device_needs
 from ..placement.reason import ALL, NEEDS, Codes
 
 _ROUNDING = 1e-7
+_DEVICES: Codes = frozenset({"device-busy"})
 _NODE_RULE: Codes = frozenset({"node-rule", "failback", "not-preferred"})
 
 
@@ -172,6 +174,8 @@ class Position:
         nodes = [n for n in self.preferred(mover) if n == mover.source or n in self._reachable]
         for sid in mover.sids:
             nodes = self.fit.meeting_needs(sid, self.fit.meeting_needs(sid, nodes, "live"), "cold")
+            if any(device_needs(self.cluster.guests[sid])):
+                nodes = [n for n in nodes if self.fit.judge([sid], n, codes=_DEVICES).fits]
         return nodes
 
     @cached_property
