@@ -28,8 +28,14 @@ class MigrationError(EvenkeelError):
     """The move is over, and the guest is not on its target."""
 
 
-def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool:
-    """Return whether it had to move. Done when it and its partners are there, unlocked."""
+def migrate_guest(
+    session: Session, sid: str, node: str, timeout: float, *, returning: bool = False
+) -> bool:
+    """Return whether it had to move. Done when it and its partners are there, unlocked.
+
+    For a VM that is `returning`, the processors were compared before it left. A new kernel since
+    then may show other flags.
+    """
     cluster = read_cluster(session)
     node = read_node(node, "node", cluster)
     if _service(cluster, sid).state in MOVING and not session.check_mode:
@@ -38,7 +44,7 @@ def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool
         return False
     party = travelling_with(cluster, sid)
     cluster = with_live_states(session, cluster, party)
-    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node)
+    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node, returning)
     by_ha = _moved_by_ha(cluster, sid)
     session.require("write_ha" if by_ha else "migrate")
     session.changed = True
@@ -134,10 +140,12 @@ class _Move:
         return MigrationError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
 
 
-def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) -> None:
+def _refuse_if_blocked(
+    cluster: Cluster, sid: str, party: list[str], node: str, returning: bool
+) -> None:
     guest, reasons = cluster.guests[sid], []
     # How full a node may get is for the caller to say.
-    codes = ON_REQUEST - {"memory"}
+    codes = ON_REQUEST - {"memory", *(["cpu-host"] if returning else [])}
     if _moved_by_ha(cluster, sid):
         if cluster.manager and cluster.manager.disarmed:
             reasons.append(f"HA is disarmed and would lose the request (arm it with `{ARM}`)")
