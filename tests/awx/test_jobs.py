@@ -1,11 +1,13 @@
 """The job templates and the workflow, through ansible-runner against the lab."""
 
 import json
+import re
 
 import pytest
 
-from support.awx import Controller
+from support.awx import AWX, Controller
 from support.clusters import enrolled, snapshot, vm
+from support.collection import ROOT
 
 GUESTS = [vm(100 + n, "pve1" if n < 4 else "pve2", name=f"app-{n}") for n in range(6)]
 BALANCING = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 90}
@@ -34,9 +36,16 @@ def launch(awx, *arguments, status="successful", **options):
 
 
 @pytest.mark.playbook
-def test_the_reading_jobs_run_on_their_survey_defaults(start_awx):
+def test_the_reading_jobs_run_on_their_survey_defaults(start_awx, tmp_path):
     awx = start_awx(resources=enrolled(GUESTS))
-    assert "ready" in launch(awx, "audit").artifacts["evenkeel_audit"]
+    manual = (ROOT / "docs" / "awx.md").read_text()
+    (keeping,) = re.findall(r"^- name: Keep the report\n[^`]*", manual, re.M)
+    keeping = keeping.replace("/srv/reports", str(tmp_path)).replace("to: reports", "to: localhost")
+    awx.files["audit.yml"] = (AWX / "project" / "audit.yml").read_text() + keeping
+    findings = launch(awx, "audit").artifacts["evenkeel_audit"]["findings"]
+    page = (tmp_path / "job-1.html").read_text()
+    assert findings
+    assert all(one["id"] in page and one["message"] and one["remedy"] for one in findings)
     assert "rebalance_plan" in launch(awx, "rebalance").artifacts
     launch(awx, "guard")
     assert "dynamic" in launch(awx, "drift", status="failed").output
