@@ -13,7 +13,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._policy.published imp
     read_published,
     without_templates,
 )
-from support import awkward
+from support import awkward, rollouts
 from support.awx_variables import handed_over
 from support.modules import run_module
 from support.rollouts import FAST, configuration, roll, roll_back
@@ -97,3 +97,11 @@ def test_a_recommended_plan_is_carried_out_after_a_hand_over(start_lab, tmp_path
     moves = decode(artifacts)["rebalance_plan"]["010"]["moves"]
     places = {sid: guest.node for sid, guest in lab.cluster().guests.items() if guest.node != "on"}
     assert places == {move["sid"]: move["target"] for move in moves} != {}
+
+
+def test_the_inventory_step_prints_each_warning_that_the_report_would_show(start_lab, tmp_path):
+    result = roll(start_lab(rollouts.cluster(), round_seconds=FAST), tmp_path, steps="1-2")
+    report = json.loads(Path(result["report_json"]).read_text())
+    warnings = [one for one in report["assessment"]["findings"] if one["severity"] == "warning"]
+    assert warnings
+    assert {f"warning {one['id']}: {one['message']}" for one in warnings} <= {*result["progress"]}

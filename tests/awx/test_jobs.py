@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -40,7 +41,8 @@ def test_the_reading_jobs_run_on_their_survey_defaults(start_awx, tmp_path):
     awx = start_awx(resources=enrolled(GUESTS))
     manual = (ROOT / "docs" / "awx.md").read_text()
     (keeping,) = re.findall(r"^- name: Keep the report\n[^`]*", manual, re.M)
-    keeping = keeping.replace("/srv/reports", str(tmp_path)).replace("to: reports", "to: localhost")
+    keeping = keeping.replace("/srv/reports", str(tmp_path))
+    awx.inventory += f"reports ansible_connection=local ansible_python_interpreter={sys.executable}"
     awx.files["audit.yml"] = (AWX / "project" / "audit.yml").read_text() + keeping
     findings = launch(awx, "audit").artifacts["evenkeel_audit"]["findings"]
     page = (tmp_path / "job-1.html").read_text()

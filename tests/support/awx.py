@@ -53,6 +53,7 @@ class Controller:
     def __init__(self, lab, directory, files):
         """`files` are the user's own in the project, such as policy.yml."""
         self.lab, self.directory, self.files = lab, directory, files
+        self.inventory = "localhost ansible_connection=local\n"
         self.ids = itertools.count(1)
         self.jobs = {}  # of the last workflow, by node
 
@@ -68,7 +69,7 @@ class Controller:
         shutil.copytree(AWX / "project", private / "project")
         for file, text in self.files.items():
             (private / "project" / file).write_text(text)
-        (private / "hosts").write_text("localhost ansible_connection=local\n")
+        (private / "hosts").write_text(self.inventory)
         own = {"evenkeel_policy_file": "policy.yml", **template.get("extra_vars", {})}
         variables = survey_defaults(template) | given | {"awx_job_id": job_id}
         (private / "env").mkdir()

@@ -75,6 +75,10 @@ def inventory(step: Step) -> None:
         section = assessment(cluster, step.policy, found, tuning)
         save_section(step.session, cluster, "assessment", section)
     check_audit(found.findings)
+    # Whoever approves an AWX job has its output, and no report.
+    for finding in found.findings:
+        if finding.effective_severity != "info":
+            step.session.say(f"{finding.effective_severity} {finding.id}: {finding.message}")
     _check_plan(step, cluster, plan)
     choose_pilot(step, plan.want)
     tell_pilot(step)
