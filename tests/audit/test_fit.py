@@ -9,10 +9,16 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.dr
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.placement.fit import Fit
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.placement.reason import RULES
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards.scope import (
+    scope_of,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.cluster import Guest
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.load import static_size
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
-from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import FailoverSettings
+from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import (
+    FailoverSettings,
+    Policy,
+)
 from support.audited import apart, cluster, container, guest, rule, together, wired
 from support.clusters import GIB
 from support.direct_lab import DirectLab
@@ -193,6 +199,21 @@ def test_apply_confines_only_for_a_device_that_other_nodes_lack(device, rules):
     with DirectLab(cluster([container(100, "pve1", {"dev0": device})], resources=[])) as lab:
         result = run_module("policy_apply", lab, policy={"resources": [100]}, check=True)
     assert len(result["confining_rules"]) == rules
+
+
+@pytest.mark.parametrize(
+    ("config", "third", "excluded"),
+    [
+        ({"cpu": "host"}, cpu(V4), True),
+        ({"cpu": "x86-64-v3"}, cpu(V2), True),
+        ({"cpu": "x86-64-v3"}, cpu(V4), False),
+        ({"lock": "backup"}, {"inactive_storage": ["nas"]}, False),
+    ],
+)
+def test_the_rollout_pins_only_for_what_lasts(config, third, excluded):
+    nodes = [wired("pve1", **cpu(V3)), wired("pve2", **cpu(V3)), wired("pve3", **third)]
+    data = parse_snapshot(cluster([guest(100, "pve1", config)], nodes))
+    assert bool(scope_of(data, Policy(), allow_restarts=False).excluded) == excluded
 
 
 def read(*guests):

@@ -23,6 +23,14 @@ def thread_limits(line: Line) -> Iterator[Limit]:
 
 
 def type_limits(line: Line) -> Iterator[Limit]:
+    guest, known = line.guest, line.offers.by_cpu
+    case = (str(line.value), line.config.get("kvm"), guest.node, guest.running, line.exists)
+    if case not in known:
+        known[case] = tuple(_type_limits(line))
+    return iter(known[case])
+
+
+def _type_limits(line: Line) -> Iterator[Limit]:
     processors, name = line.offers.processors, cpu_type(line.guest)
     if (processors.all_equal and line.exists) or str(line.config.get("kvm")) == "0":
         return

@@ -54,6 +54,7 @@ class Offers:
         self.processors = Processors(cluster)
         self.devices = Devices(cluster)
         self.migration_network = MigrationNetwork(cluster)
+        self.by_cpu: dict[tuple[object, ...], tuple[Limit, ...]] = {}  # most VMs share a few types
 
 
 @dataclass(slots=True)

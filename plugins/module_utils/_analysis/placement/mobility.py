@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 from ..._model.cluster import Cluster, Guest
@@ -80,10 +81,17 @@ def mobility_of(guest: Guest, offers: Offers, created_on: str | None = None) -> 
     limits = tuple(dict.fromkeys(limits_of(guest, offers, exists=created_on is None)))
     if not limits:
         return _FREE
-    here = frozenset([guest.node])
+    return _summary(limits, guest.node, guest.is_container, offers.facilities.everywhere)
+
+
+@lru_cache(maxsize=1024)  # like guests have like limits
+def _summary(
+    limits: tuple[Limit, ...], node: str, restarts: bool, everywhere: frozenset[str]
+) -> Mobility:
+    here = frozenset([node])
     lasting = [limit for limit in limits if limit.code in LASTING]
-    startable = _common((limit.starts_on for limit in lasting), offers.facilities.everywhere)
-    reachable = _common((limit.moves_to for limit in lasting), offers.facilities.everywhere)
+    startable = _common((limit.starts_on for limit in lasting), everywhere)
+    reachable = _common((limit.moves_to for limit in lasting), everywhere)
     kind: Kind = "restricted"
     if any(limit.blocks for limit in limits):
         kind, reachable = "immobile", here
@@ -94,7 +102,7 @@ def mobility_of(guest: Guest, offers: Offers, created_on: str | None = None) -> 
         limits,
         None if startable is None else startable or here,
         None if reachable is None else reachable | here,
-        restarts=guest.is_container,
+        restarts=restarts,
         copies_disks=any(limit.copied_bytes is not None for limit in limits),
     )
 

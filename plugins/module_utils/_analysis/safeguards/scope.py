@@ -15,6 +15,8 @@ from ..placement.fit import Fit
 from ..placement.reason import LASTING, Way
 from .pins import lasting_pins, rollout_pins, sids_of
 
+_FAILS_LATER = ("device-busy", "way-back")  # the first move works, and a later one may not
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -56,13 +58,13 @@ def scope_of(
 def _obstacle(fit: Fit, sid: str, restart_allowed: bool) -> str | None:
     """What passes, such as a backup's lock, is no reason for a lasting pin."""
     guest = fit.mobilities[sid]
-    limits = [one for one in guest.limits if one.code in LASTING or one.code == "device-busy"]
+    limits = [one for one in guest.limits if one.code in LASTING or one.code in _FAILS_LATER]
     if not limits:
         return None
     allowed = fit.rules.allowed(sid, fit.cluster.nodes)
     way: Way = "restart" if guest.restarts else "live"
     if (
-        any(one.blocks or one.unknown or one.code == "device-busy" for one in limits)
+        any(one.blocks or one.unknown or one.code in _FAILS_LATER for one in limits)
         or guest.copies_disks
         or (guest.restarts and not restart_allowed)
         or fit.meeting_needs(sid, allowed, way, LASTING) != allowed
