@@ -92,3 +92,23 @@ def test_a_rollouts_plan_binds_its_upgrade_and_its_drill(start_lab, tmp_path):
     plan = json.loads((tmp_path / given["evenkeel_plan_file"]).read_text())
     drained = [row["command"].split()[-1] for row in lab.commands() if " enable " in row["command"]]
     assert drained == ["pve3", plan["drill_node"]]
+
+
+@pytest.mark.slow
+def test_rolling_maintenance_is_bound_to_its_task_file(start_lab, tmp_path):
+    lab = start_lab(small_cluster(), round_seconds=0.1)
+    given = {"rolling_maintenance_tasks": "work.yml", "rolling_maintenance_nodes": "pve2"}
+
+    def roll(work, *arguments, fails=False):
+        (tmp_path / "work.yml").write_text(f"- ansible.builtin.raw: echo {work}\n")
+        arguments = ["-i", str(lab.inventory), *arguments]
+        playbook = "evenkeel.pve.rolling_maintenance"
+        return run_playbook(playbook, tmp_path, lab.env, given, arguments, fails)
+
+    roll("approved", "--check")
+    given["evenkeel_plan_file"] = plan_file(tmp_path)
+    assert "The plan's tasks are work.yml" in roll("something else", fails=True)
+    assert lab.writes() == []
+    roll("approved")
+    assert "pve2 is done already" in roll("approved")
+    assert [row["node"] for row in lab.commands() if "echo approved" in row["command"]] == ["pve2"]
