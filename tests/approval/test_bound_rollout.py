@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards.pilot import (
+    Pilot,
+    PilotPlanner,
+)
 from support.approval import bound, edit_guest, happen, refusal
 from support.modules import run_module
 from support.rollouts import MOVABLE, PILOT, POLICY, cluster, used_cluster
@@ -43,7 +47,9 @@ def test_the_plan_of_step_2_carries_a_rollout_to_its_end(direct_lab, start):
     assert (plan["kind"], plan["last_step"], set(plan["pilot"])) == ("rollout", 8, PILOT)
     assert {write["step"] for write in plan["writes"]} >= {3, 4, 5, 7}
     assert "The pilot:\n    vm:101 (p101), vm:102 (p102), vm:103 (p103)" in told
-    assert saved(roll(lab, check=True))["writes"] == plan["writes"]
+    checked = roll(lab, check=True, output_dir="checked")
+    assert saved(checked)["writes"] == plan["writes"]
+    assert json.loads(Path(checked["report_json"]).read_text()).keys() >= {"assessment", "plan"}
 
     happen(lab, "guest-created 300 pve2", "guest-stopped 107")
     inherited = {"approval": {"plan": first["published"]["evenkeel_plan"], "require_plan": True}}
@@ -74,6 +80,8 @@ def test_the_pilot_and_the_tuned_settings_come_from_the_plan(direct_lab):
 
     roll(lab, "1-5", UNDECIDED, tune=True, **bound(checked))
     assert free(lab) == set(plan["pilot"])
+    (for_pilot,) = (w for w in plan["writes"] if (w["name"], w["step"]) == ("crs", 5))
+    assert lab.cluster().crs.stored == for_pilot["after"]
     finish(lab, policy=UNDECIDED, tune=True, **bound(checked))
     *_earlier, last = (write for write in plan["writes"] if write["name"] == "crs")
     assert lab.cluster().crs.stored == last["after"]
@@ -121,6 +129,15 @@ def test_step_2_warns_of_a_plan_that_would_expire_on_the_way(direct_lab):
     longer = roll(lab, "1-2", policy, step=2, approval={"plan_max_age": "30d"})
     assert "evenkeel_plan_max_age" not in "".join(longer["warnings"])
     assert saved(longer)["last_step"] == 8
+
+
+def test_the_pilots_lower_margin_comes_from_the_plan(direct_lab, monkeypatch):
+    lab = direct_lab(cluster())
+    with monkeypatch.context() as patch:
+        patch.setattr(PilotPlanner, "plan", lambda *_: Pilot(frozenset(PILOT), True, 1.0))
+        checked = roll(lab, policy=UNDECIDED, check=True, tune=True)
+    roll(lab, "1-5", UNDECIDED, **bound(checked))
+    assert (free(lab), lab.cluster().crs.margin) == (PILOT, 1)
 
 
 def test_a_plan_of_some_steps_allows_no_others(direct_lab):

@@ -66,6 +66,7 @@ class ChangePlan:
     # A rollout.
     last_step: int | None = None
     pilot: Sequence[str] = ()
+    pilot_margin: str | None = None  # in place of the tuned one
     tuning: Fields | None = None  # as the rollout's state keeps it
     drills: Sequence[str] = ()
     drill_node: str | None = None

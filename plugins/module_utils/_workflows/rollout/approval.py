@@ -21,6 +21,7 @@ from ..._analysis.rollout.progress import (
 )
 from ..._analysis.rollout.settings import RolloutOptions
 from ..._analysis.rollout.wanted import policy_asks_for_balancer
+from ..._analysis.safeguards.pilot import Pilot
 from ..._analysis.safeguards.pins import sids_of, unpinned
 from ..._analysis.safeguards.scope import scope_of
 from ..._model.cluster import BALANCER_RELEASE, Cluster
@@ -75,7 +76,7 @@ class Planning:
 
     def _save(self, writer: RolloutWriter, last: int, upgrade_due: bool) -> None:
         real, end, order = writer.real_cluster, writer.cluster, self.settings.drills
-        note, tuning = rollout_note(end), writer.state.tuning
+        note, tuning, pilot = rollout_note(end), writer.state.tuning, writer.state.pilot
         unfinished = next_step(real) <= DRILLS or self._writes
         live = order.live if last == DRILLS and unfinished else ()
         node = None
@@ -97,6 +98,7 @@ class Planning:
             last_step=last,
             pilot=sorted(sids_of(end, unpack_ids(note.pilot))) if note else (),
             # As text: other programs write 15.0 back as 15.
+            pilot_margin=crs_text(pilot.margin) if pilot and pilot.margin is not None else None,
             tuning=tuning and {**tuning, "crs": {k: crs_text(v) for k, v in tuning["crs"].items()}},
             drills=live,
             drill_node=node,
@@ -125,7 +127,11 @@ class Bound:
             node = order.node_in(cluster)
             asked = differences.in_rollout_options(plan, settings.span.last, order.live, node)
             approval.refuse(approval.in_age(), asked)
-        writer.state = replace(writer.state, tuning=plan.tuning)
+        margin = None if plan.pilot_margin is None else float(plan.pilot_margin)
+        pilot = Pilot(frozenset(plan.pilot), not settings.policy.rollout.pilot, margin)
+        writer.state = replace(
+            writer.state, tuning=plan.tuning, pilot=pilot if plan.pilot else None
+        )
         writer.on_change = lambda have, want: approval.refuse(approval.in_change(have, want))
 
     def before_step(self, number: int) -> None:

@@ -71,9 +71,8 @@ def inventory(step: Step) -> None:
         )
     in_the_end = step.in_the_end(plan.want)
     found = audit(in_the_end, step.policy, applied=True, before=cluster)
-    if not step.session.check_mode:
-        section = assessment(cluster, step.policy, found, tuning)
-        save_section(step.session, cluster, "assessment", section)
+    section = assessment(cluster, step.policy, found, tuning)
+    save_section(step.session, cluster, "assessment", section)
     check_audit(found.findings)
     # Whoever approves an AWX job has its output, and no report.
     for finding in found.findings:
