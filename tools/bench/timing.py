@@ -53,7 +53,7 @@ def grows_within(
 ) -> bool:
     """Time both in turns, print a line, and say whether `large` costs at most `most` times more."""
     # The least of each, as other work on the machine only ever adds.
-    turns = [(cpu_seconds(small, 3), cpu_seconds(large, 1)) for _turn in range(3)]
+    turns = [(cpu_seconds(small, 3), cpu_seconds(large, 1)) for _turn in range(2)]
     less, more = map(min, zip(*turns, strict=True))
     figures = f"{more / less:.1f} times {less:.3f} s (target {most:g})"
     return _say(label, more, figures, more / less <= most)

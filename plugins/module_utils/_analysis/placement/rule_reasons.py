@@ -17,7 +17,9 @@ class RuleJudge:
     def __init__(self, cluster: Cluster, rules: EffectiveRules) -> None:
         self._cluster, self._rules = cluster, rules
         self._online = {name for name, node in cluster.nodes.items() if node.online}
-        self._by_group: dict[frozenset[str], list[Rule]] = {}
+        # By keep-together group, as each member would work out the same.
+        self._binding: dict[frozenset[str], list[Rule]] = {}
+        self._placed: dict[frozenset[str], dict[str, list[str]]] = {}
 
     def reasons(self, sid: str, node: str, way: Way) -> Iterator[Reason]:
         if way != "new" and not self._cluster.under_ha(sid):
@@ -49,11 +51,15 @@ class RuleJudge:
         yield from (_reason(code, sid, node, rule, text) for rule in rules)
 
     def _by_partners(self, sid: str, node: str, lost: str | None) -> Iterator[Reason]:
-        placed = {one: self._places(one) - {lost} for one in sorted(self._rules.partners(sid))}
-        if any(node in places for places in placed.values()):
+        if sid not in self._rules.together:
             return
-        for partner in (one for one, places in placed.items() if places):
-            text = f"keeps it with {self._cluster.label(partner)} on {min(placed[partner])}"
+        members = self._members_by_node(self._rules.together[sid])
+        if node != lost and any(one != sid for one in members.get(node, ())):
+            return
+        elsewhere = {one for name, there in members.items() if name != lost for one in there}
+        for partner in sorted(elsewhere - {sid}):
+            place = min(self._places(partner) - {lost})
+            text = f"keeps it with {self._cluster.label(partner)} on {place}"
             rules = (r for r in self._over(sid) if r.keeps_together and partner in r.resources)
             yield from (_reason("keep-together", sid, node, rule, text) for rule in rules)
 
@@ -68,10 +74,18 @@ class RuleJudge:
     def _over(self, sid: str) -> list[Rule]:
         """The rules in force that bind it or its partners."""
         group = self._rules.group(sid)
-        if group not in self._by_group:
+        if group not in self._binding:
             names = {name for one in group for name in self._names.get(one, ())}
-            self._by_group[group] = [self._cluster.rules[name] for name in sorted(names)]
-        return self._by_group[group]
+            self._binding[group] = [self._cluster.rules[name] for name in sorted(names)]
+        return self._binding[group]
+
+    def _members_by_node(self, group: frozenset[str]) -> dict[str, list[str]]:
+        if group not in self._placed:
+            members = self._placed[group] = {}
+            for sid in group:
+                for node in self._places(sid):
+                    members.setdefault(node, []).append(sid)
+        return self._placed[group]
 
     @cached_property
     def _names(self) -> dict[str, list[str]]:
