@@ -48,8 +48,9 @@ def scope_of(
         elif cluster.resources[sid].pinned and sid not in temporary:
             excluded[sid] = "it has a pin that the rollout did not set"
     # The balancer takes a stopped partner along whatever its pin says, so the group needs one.
-    for sid in list(excluded):
-        for partner in rules.partners(sid) & managed:
+    holders = {rules.group(sid): sid for sid in reversed(excluded)}
+    for group, sid in sorted(holders.items(), key=lambda pair: pair[1]):
+        for partner in group & managed:
             excluded.setdefault(partner, f"it is kept together with {cluster.label(sid)}")
     movable = frozenset(managed & mobilities.keys() - excluded.keys())
     return Scope(movable, _pilot(cluster, policy, movable, rules, guess), excluded, declared)
@@ -87,4 +88,5 @@ def _pilot(
         chosen = set(sids_of(cluster, unpack_ids(note.pilot)))
     else:
         chosen = set(guess)
-    return frozenset(sid for sid in chosen & movable if rules.partners(sid) & movable <= chosen)
+    whole = {group for group in set(map(rules.group, chosen)) if group & movable <= chosen}
+    return frozenset(sid for sid in chosen & movable if rules.group(sid) in whole)
