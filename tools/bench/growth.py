@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from ansible.errors import AnsibleFilterError
-
 from ansible_collections.evenkeel.pve.plugins.filter.audit import audit
 from ansible_collections.evenkeel.pve.plugins.filter.forecast import forecast
 from ansible_collections.evenkeel.pve.plugins.filter.plan_moves import plan_moves
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import InputError
 
 from .clusters import Row, big_snapshot
 from .timing import grows_within
@@ -49,7 +48,7 @@ def _compare(label: str, work: Callable[..., object], job: Callable[[int], Job])
 def _refusal(snapshot: Row, policy: Mapping[str, Any]) -> None:
     try:
         forecast(snapshot, policy)
-    except AnsibleFilterError as error:
+    except InputError as error:
         if "Did you mean" in str(error):
             return
     raise RuntimeError("The names must be refused with a hint, or there is less to time.")
