@@ -9,6 +9,13 @@ options:
       - The imbalance to reach, in percent as Proxmox measures it; V(10) by default.
       - V(0.5) means half a percent. With V(100), only spreads are evened out.
     type: raw
+  over:
+    description:
+      - V(now), the default, levels the present load. V(week) levels the load expected over the
+        coming week, and O(target) applies to the mean of its imbalance.
+      - V(week) needs the guests' history, except in static mode, which does not follow load.
+    type: raw
+    version_added: 0.2.0
   max_memory:
     description: How full a node's memory may be with a new guest, in percent; V(90) by default.
     type: raw

@@ -57,7 +57,7 @@ _value:
       description: The number of guests that those moves take.
       type: int
     imbalance:
-      description: The imbalance in the snapshot.
+      description: The imbalance before the first move.
       type: float
     final_imbalance:
       description: The imbalance after the last move.
@@ -78,6 +78,10 @@ _value:
           whether it ends C(even).
       type: list
       elements: dict
+    over:
+      description: With C(week), each imbalance and load is the mean expected over the coming week.
+      type: str
+      version_added: 0.2.0
     measure:
       description: C(static) on a cluster in static mode, otherwise C(dynamic).
       type: str
@@ -90,7 +94,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..module_utils._analysis.planner import plan
-from ..module_utils._analysis.planner.options import read_limits
+from ..module_utils._analysis.planner.options import read_limits, with_expected_load
 from ..module_utils._policy.parse import parse_policy
 from ..plugin_utils._filters import as_filter, imagined
 
@@ -100,6 +104,7 @@ def plan_moves(
     policy: Any = None,
     *,
     target: object = None,
+    over: object = None,
     max_moves: object = None,
     max_memory: object = None,
     min_gain: object = None,
@@ -108,7 +113,9 @@ def plan_moves(
     protected: object = None,
 ) -> dict[str, Any]:
     limits = read_limits(locals())
-    return plan.plan_moves(imagined(snapshot, policy), parse_policy(policy), limits).as_dict()
+    cluster = imagined(snapshot, policy)
+    limits = with_expected_load(limits, cluster)
+    return plan.plan_moves(cluster, parse_policy(policy), limits).as_dict()
 
 
 class FilterModule:

@@ -54,7 +54,7 @@ options:
   plan:
     description:
       - A saved plan to carry out, as RV(plan) or as JSON text; or such plans by RV(cluster).
-      - Only its moves are made, towards its own target. It is refused once it has gone stale.
+      - Only its moves are made, towards its own target and O(over). It is refused once it has gone stale.
     type: raw
   plan_file:
     description: The same, from the file that RV(plan_file) named.
@@ -178,6 +178,7 @@ LEVELS = ("recommend", "approved", "automatic")
 MAX_MOVES = 10
 _PLANNING = (
     "target",
+    "over",
     "max_memory",
     "min_gain",
     "protect_failover",

@@ -4,6 +4,7 @@ rebalance_plan_file: ""
 rebalance_plan: ""
 rebalance_plan_max_age: 24h
 rebalance_target: 10
+rebalance_over: now
 rebalance_max_moves: "{{ evenkeel_max_moves | default(10) }}"
 rebalance_max_memory: 90
 rebalance_min_gain: ""

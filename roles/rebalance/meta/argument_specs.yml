@@ -29,6 +29,11 @@ argument_specs:
         description: The imbalance to reach, in percent.
         type: raw
         default: 10
+      rebalance_over:
+        description: V(now) levels the present load, and V(week) that expected over the coming week.
+        type: raw
+        default: now
+        version_added: 0.2.0
       rebalance_max_moves:
         description: The most guests to move in one run. By default C(evenkeel_max_moves), else 10.
         type: raw

@@ -7,6 +7,7 @@
     plan_file: "{{ rebalance_plan_file }}"
     plan_max_age: "{{ rebalance_plan_max_age }}"
     target: "{{ rebalance_target }}"
+    over: "{{ rebalance_over }}"
     max_moves: "{{ lookup('evenkeel.pve.option', 'rebalance_max_moves', 'evenkeel_max_moves') }}"
     max_memory: "{{ rebalance_max_memory }}"
     min_gain: "{{ rebalance_min_gain }}"

@@ -30,6 +30,7 @@ from .checks.health import health_findings
 from .checks.imbalance import imbalance_findings
 from .checks.losses import loss_findings
 from .checks.pairs import pair_findings
+from .checks.peak import peak_findings
 from .checks.placement import placement_findings
 from .checks.rules import rule_findings
 from .checks.shutdown import shutdown_findings
@@ -43,6 +44,7 @@ _CHECKS = (
     guest_findings,
     facility_findings,
     loss_findings,
+    peak_findings,
     imbalance_findings,
     rule_findings,
     placement_findings,

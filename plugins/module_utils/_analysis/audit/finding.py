@@ -39,6 +39,7 @@ QUESTIONS: Mapping[str, tuple[str, ...]] = {
     ),
     "Do we survive the loss of each node?": (
         "failover-memory",
+        "failover-memory-at-peak",
         "failover-stranded",
         "failover-device",
     ),

@@ -35,6 +35,7 @@ class RecordedLoad:
     steps: Sequence[int]  # each sample's length in seconds
     cores: Sequence[Sequence[float]]  # a column for each guest
     memory: Sequence[Sequence[float]]
+    end: int  # the time at which the last sample ends
     drifting: Sequence[str] = ()  # those whose trend is carried on
 
     @property
@@ -89,7 +90,8 @@ def recorded_load(cluster: Cluster, *, coarse: bool = False) -> RecordedLoad:
     # The week's last average is cut short where the day begins.
     steps = [min(times.step, times.stop - time) for times in timeline.values() for time in times]
     unrecorded = [guest.sid for guest, own in zip(running, tracks, strict=True) if not own]
-    return RecordedLoad([guest.sid for guest in running], unrecorded, steps, all_cores, all_memory)
+    sids, end = [guest.sid for guest in running], max([0, *(t.stop for t in timeline.values())])
+    return RecordedLoad(sids, unrecorded, steps, all_cores, all_memory, end)
 
 
 def lack_of_history(load: RecordedLoad) -> str:

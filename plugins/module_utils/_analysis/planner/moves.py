@@ -72,10 +72,11 @@ class Plan:
     def summary(self) -> str:
         before, target = f"{self.start.imbalance:.1f} %", f"{self.start.limits.target:g} %"
         verdict = f"{'within' if self.end.on_target else 'above'} the target of {target}"
+        what = "the week's expected imbalance" if self.start.week else "imbalance"
         if not self.moves:
-            return f"No move is planned. Imbalance is {before}, {verdict}."
+            return f"No move is planned. {what.capitalize()} is {before}, {verdict}."
         return (
-            f"With {count(migrations(self.moves), 'migration')}, imbalance goes from {before}"
+            f"With {count(migrations(self.moves), 'migration')}, {what} goes from {before}"
             f" to {self.end.imbalance:.1f} %, {verdict}."
         )
 
@@ -83,6 +84,7 @@ class Plan:
         return {
             "summary": self.summary,
             "target": self.start.limits.target,
+            "over": self.start.limits.over,
             "measure": self.start.mode,
             "imbalance": self.start.imbalance,
             "final_imbalance": self.end.imbalance,

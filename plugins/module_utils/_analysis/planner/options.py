@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from ..._model.cluster import Cluster
 from ..._policy.document import Selection
 from ..._policy.options import Options
 from ..._policy.parse_selectors import read_selectors
 from ..._policy.section import Mistakes
-from ..._policy.values import read_bool, read_count, read_number, read_percent, tidied
+from ..._policy.values import read_bool, read_choice, read_count, read_number, read_percent, tidied
+from ..history.expected_load import expected_load
 from .position import PlanOptions
+
+PERIODS = ("now", "week")
 
 
 def read_limits(values: Mapping[str, object]) -> PlanOptions:
@@ -18,6 +23,13 @@ def read_limits(values: Mapping[str, object]) -> PlanOptions:
     given = filter(options.has, _READERS)
     read: dict[str, Any] = {name: options.read(name, None, _READERS[name]) for name in given}
     return PlanOptions(**read)
+
+
+def with_expected_load(limits: PlanOptions, cluster: Cluster) -> PlanOptions:
+    """`cluster` has its history, if `limits` need it."""
+    if not limits.lacks_expected_load(cluster):
+        return limits
+    return replace(limits, expected=expected_load(cluster))
 
 
 def _points(value: object, place: str) -> float:
@@ -36,6 +48,7 @@ def _guests(value: object, place: str) -> Selection:
 
 _READERS: Mapping[str, Callable[[object, str], Any]] = {
     "target": _points,
+    "over": lambda value, place: read_choice(value, place, PERIODS),
     "min_gain": _points,
     "max_memory": read_percent,
     "max_moves": read_count,

@@ -10,9 +10,12 @@ from typing import Any
 
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
+from ..._model.identity import why_foreign
 from ..._model.phrases import duration, listing
 from ..._policy.published import as_typed, read_published
+from ..._policy.values import read_choice
 from .moves import Plan, PlannedMove
+from .options import PERIODS
 from .review import StalePlan
 
 FORMAT = 1
@@ -28,11 +31,15 @@ class SavedPlan:
     include_unmanaged: bool
     moves: Sequence[PlannedMove]
     names: Mapping[str, str | None]  # by sid: shows an id that now means another guest
+    over: str
+    identity: str | None
 
-    def moves_left(self, cluster: Cluster, max_age: int) -> Sequence[PlannedMove]:
+    def moves_left(self, cluster: Cluster, max_age: int, vouched: bool = False) -> Sequence[PlannedMove]:
         """Without those that an earlier run has made."""
         if self.cluster != cluster.name:
             raise StalePlan(f"it is for cluster {self.cluster}, and this is {cluster.name}")
+        if why := why_foreign(cluster, self.cluster, self.identity, vouched):
+            raise StalePlan(f"it {why.removesuffix('.')}")
         for sid, name in self.names.items():
             if sid not in cluster.guests or cluster.guests[sid].name != name:
                 raise StalePlan(f"{sid} is no longer the guest that it was")
@@ -58,6 +65,7 @@ def dump_plan(plan: Plan) -> dict[str, Any]:
     document = {
         "format": FORMAT,
         "cluster": cluster.name,
+        "identity": cluster.identity,
         "made": cluster.time,
         "nodes": list(plan.start.loads),
         "names": {sid: cluster.guests[sid].name for move in plan.moves for sid in move.sids},
@@ -93,6 +101,8 @@ def parse_plan(data: object, label: str | None, cluster: Cluster) -> SavedPlan:
             document["include_unmanaged"] is True,
             moves,
             {sid: name_of(document["names"][sid], now.get(sid)) for sid in sids},
+            read_choice(document.get("over", "now"), "over", PERIODS),
+            document.get("identity"),
         )
     except (KeyError, TypeError, ValueError, AttributeError, InputError):
         raise InputError(
