@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
 from operator import add, mul, sub
+
+from ..._model.cluster import Cluster
+from ..history.expected_load import ExpectedLoad
 
 Hours = Sequence[float]  # a load for each hour; 1 is a full node
 
@@ -19,9 +23,15 @@ class Week:
     squares: Hours
 
     @classmethod
-    def of(cls, weights: Hours, loads: Mapping[str, Hours]) -> Week:
+    def expected(cls, cluster: Cluster, load: ExpectedLoad) -> Week:
+        residents = defaultdict(list)
+        for _sid, guest in sorted(cluster.guests.items()):
+            if guest.running:
+                residents[guest.node].append(guest)
+        online = (node for _name, node in sorted(cluster.nodes.items()) if node.online)
+        loads = {node.name: load.on_node(residents[node.name], node, own=True) for node in online}
         hours = list(zip(*loads.values(), strict=True))
-        return cls(weights, loads, list(map(sum, hours)), [dot(hour, hour) for hour in hours])
+        return cls(load.weights, loads, list(map(sum, hours)), [dot(hour, hour) for hour in hours])
 
     def after(self, source: str, lifted: Hours, target: str, landed: Hours) -> Week:
         """A guest's load differs between nodes of different sizes."""
