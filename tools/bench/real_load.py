@@ -9,7 +9,6 @@ import runpy
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +40,7 @@ def run() -> bool:
 
 
 def print_table(judge: Judge, cases: Iterable[Case]) -> bool:
-    rows = [
-        {**_tuned(judge, case), **_planned(judge, case), **_failover(case)} for case in cases
-    ]
+    rows = [{**_tuned(judge, case), **_planned(judge, case), **_failover(case)} for case in cases]
     total: dict[str, float] = Counter()
     for row in rows:
         for key, value in row.items():
@@ -119,13 +116,18 @@ def _pilot_moves(judge: Judge, case: Case, crs: Mapping[str, Any]) -> bool:
     snapshot, future = case["snapshot"], case["future"]
     planner = PilotPlanner(imagined(snapshot, {"crs": crs}), DAY, DEFAULT_MIGRATIONS_PER_HOUR, True)
     pilot = planner.plan(None)
-    pinned = [{**row, "auto-rebalance": row["sid"] in pilot.guests} for row in snapshot["resources"]]
+    pinned = [
+        {**row, "auto-rebalance": row["sid"] in pilot.guests} for row in snapshot["resources"]
+    ]
     samples = DAY // future["step"]
     first_day = {
         sid: {key: column[:samples] for key, column in use.items()}
         for sid, use in future["guests"].items()
     }
-    trial = {"snapshot": {**snapshot, "resources": pinned}, "future": {**future, "guests": first_day}}
+    trial = {
+        "snapshot": {**snapshot, "resources": pinned},
+        "future": {**future, "guests": first_day},
+    }
     day = judge["replay_crs"](trial, {**crs, "margin": pilot.margin or crs["margin"]})
     return bool(day["moves"]) and not day["bounces"]
 

@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
-from operator import mul
-from statistics import median
+from operator import add, mul
+from statistics import fmean, median
 
 from ..._model.cluster import Cluster, Guest, Node
 from ..._model.errors import InputError
-from ..._model.load import Amount, capacity_of, size_of, usage_of
+from ..._model.load import Amount, capacity_of, usage_of
 from .guest_load import DAY, HOUR, lack_of_history, recorded_load, with_trends
-from .prediction import widened
 
 _SWING = 1.5  # the next week strays further from the past one's means than that one did
 _HALF_LIFE = 3 * DAY  # of an hour's weight: a recent one says more about the coming week
@@ -52,21 +51,39 @@ def expected_load(cluster: Cluster) -> ExpectedLoad:
     lengths = [sum(load.steps[span]) for span in spans]
     weights = list(map(mul, lengths, (0.5 ** (age * HOUR / _HALF_LIFE) for age, _at in hours)))
 
-    def hourly(column: Sequence[float], size: float) -> Sequence[float]:
+    def hourly(column: Sequence[float]) -> Sequence[float]:
         used = list(map(mul, column, load.steps))
-        means = [sum(used[span]) / length for span, length in zip(spans, lengths, strict=True)]
-        return widened(means, _SWING, size)
+        return [sum(used[span]) / length for span, length in zip(spans, lengths, strict=True)]
 
-    guests = {}
-    for sid, cores, memory in zip(load.sids, load.cores, load.memory, strict=True):
-        size, overhead = size_of(cluster.guests[sid]) or (0, 0), _overhead(cluster.guests[sid])
-        guests[sid] = hourly(cores, size[0]), [used + overhead for used in hourly(memory, size[1])]
+    all_cores, all_memory = list(map(hourly, load.cores)), list(map(hourly, load.memory))
+    swing, guests = _bearable_swing(cluster, all_cores, all_memory), {}
+    for sid, cores, memory in zip(load.sids, all_cores, all_memory, strict=True):
+        overhead = _overhead(cluster.guests[sid])
+        guests[sid] = _widened(cores, swing), [used + overhead for used in _widened(memory, swing)]
     residents = defaultdict(list)
     for sid in load.sids:
         residents[cluster.guests[sid].node].append(cluster.guests[sid])
     own_use = {name: _own_use(node, residents[name]) for name, node in cluster.nodes.items()}
     total = sum(weights)
     return ExpectedLoad([weight / total for weight in weights], guests, own_use)
+
+
+def _widened(column: Sequence[float], swing: float) -> list[float]:
+    """It may pass below zero. Cutting that off would raise the mean of every bursty guest."""
+    mean = fmean(column)
+    return [mean + swing * (sample - mean) for sample in column]
+
+
+def _bearable_swing(cluster: Cluster, *parts: Sequence[Sequence[float]]) -> float:
+    """Imbalance is relative to the total load, so the quietest hour must keep half of its own."""
+    sizes = [size for node in cluster.nodes.values() if (size := capacity_of(node))] or [(1, 1)]
+    shares = [
+        [sum(hour) / sum(capacity) for hour in zip(*part, strict=True)]
+        for part, capacity in zip(parts, zip(*sizes, strict=True), strict=True)
+    ]
+    totals = list(map(add, *shares))
+    mean, least = fmean(totals), min(totals)
+    return min(_SWING, (mean - least / 2) / (mean - least)) if mean > least else _SWING
 
 
 def _overhead(guest: Guest) -> int:

@@ -66,7 +66,7 @@ def varied(load: RecordedLoad, cluster: Cluster, variation: Variation) -> Record
     turn = variation.first_day * DAY // STEP % len(load.steps)
 
     def changed(column: Sequence[float], size: float) -> Sequence[float]:
-        return widened([*column[turn:], *column[:turn]], variation.swing, size)
+        return _widened([*column[turn:], *column[:turn]], variation.swing, size)
 
     all_cores, all_memory, drifting = [], [], set(load.drifting)
     for sid, cores, memory in zip(load.sids, load.cores, load.memory, strict=True):
@@ -76,7 +76,7 @@ def varied(load: RecordedLoad, cluster: Cluster, variation: Variation) -> Record
     return replace(load, cores=all_cores, memory=all_memory)
 
 
-def widened(column: Sequence[float], swing: float, size: float) -> Sequence[float]:
+def _widened(column: Sequence[float], swing: float, size: float) -> Sequence[float]:
     """`swing` times as far from its mean, within the guest's `size`. A size of 0 is no limit."""
     mean = fmean(column)
     shift, most = mean * (1 - swing), max(size, mean) if size else inf

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..._model.load import load_of
 from .failover_check import FailoverCheck
 from .moves import PlannedMove
 from .position import GuestGroup, Position
 from .search import Assignment, Problem, Solution, Unit, score_of, search
+from .week_search import WeekSearch
 
 _EFFORT = 1_200_000
 _RETRY_EFFORT = 60_000
@@ -42,6 +44,8 @@ class LoadPlanner:
 
     def __post_init__(self) -> None:
         self._nodes = list(self.start.loads)
+        if self.start.week:  # its search takes longer, so the checks get less of the time
+            self.failover_check.checks_left //= 2
         self._movers = [] if self.start.on_target else self.start.movers()
         self._verdicts: dict[frozenset[Assignment], str | None] = {}
         self._routes: dict[tuple[Assignment, ...], Route] = {(): Route((self.start,))}
@@ -64,7 +68,9 @@ class LoadPlanner:
             safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
             routes += safe
         if refused is not None and self.failover_check.checks_left > 0:
-            found = search(replace(problem, vet=self._is_safe), goal, self.max_cost, _VETTED_EFFORT)
+            found = self._search(
+                replace(problem, vet=self._is_safe), goal, self.max_cost, _VETTED_EFFORT
+            )
             routes += [self._route(one.steps) for one in found]
         return min([Route((self.start,)), *routes], key=self._rank)
 
@@ -86,8 +92,18 @@ class LoadPlanner:
     def _attempt(
         self, problem: Problem, goal: float, effort: int
     ) -> tuple[list[Route], Assignment | None]:
-        found = search(problem, goal, self.max_cost, effort)
+        found = self._search(problem, goal, self.max_cost, effort)
         return self._safe_part(self._worthwhile(found, goal).steps)
+
+    @cached_property
+    def _search(self) -> Callable[[Problem, float, float, int], list[Solution]]:
+        position = self.start
+        if position.week is None:
+            return search
+        by_size = {position.capacity(node): node for node in self._nodes}
+        kinds = [by_size[size] for size in sorted(by_size)]
+        loads = [[position.hourly_load(mover, node) for node in kinds] for mover in self._movers]
+        return WeekSearch(position.week, loads, self.price()).search
 
     def _problem(self) -> Problem:
         position, nodes = self.start, self._nodes

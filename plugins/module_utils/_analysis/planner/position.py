@@ -21,9 +21,11 @@ from ..._model.load import (
 from ..._model.phrases import listing
 from ..._model.rules import EffectiveRules
 from ..._policy.document import Selection
+from ..history.expected_load import ExpectedLoad
 from ..placement.fit import Fit
 from ..placement.needs import device_needs
 from ..placement.reason import ALL, NEEDS, Codes
+from .week import Hours, Week
 
 _ROUNDING = 1e-7
 _DEVICES: Codes = frozenset({"device-busy"})
@@ -41,6 +43,12 @@ class PlanOptions:
     need_configs: bool = False  # a guest whose mobility is unknown stays
     protected: Selection | None = None
     held: Mapping[str, str] = field(default_factory=dict)  # sid: why it must stay
+    over: str = "now"
+    expected: ExpectedLoad | None = None  # what `over: week` plans on
+
+    def lacks_expected_load(self, cluster: Cluster) -> bool:
+        """Static mode needs none: configured sizes are the same all week."""
+        return self.over == "week" and self.expected is None and cluster.crs.mode != "static"
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,7 @@ class Position:
     cluster: Cluster
     limits: PlanOptions
     fit: Fit
+    week: Week | None = None  # with it, loads and imbalances are its means
 
     @classmethod
     def of(cls, cluster: Cluster, limits: PlanOptions) -> Position:
@@ -69,6 +78,8 @@ class Position:
                 f"The load of {listing(unknown)} is unknown, so no move can be judged. A node"
                 " reports it shortly after it starts; a snapshot needs cpu, mem, maxcpu and maxmem."
             )
+        if limits.expected and position.loads and position.mode == "dynamic":
+            return replace(position, week=Week.expected(cluster, limits.expected))
         return position
 
     @property
@@ -83,11 +94,13 @@ class Position:
     @cached_property
     def loads(self) -> Mapping[str, float]:
         """By online node."""
+        if self.week:
+            return {node: self.week.mean(node) for node in self.week.loads}
         return node_loads(self.cluster, self.mode)
 
     @property
     def imbalance(self) -> float:
-        return 100 * imbalance(list(self.loads.values()))
+        return self.week.imbalance if self.week else 100 * imbalance(list(self.loads.values()))
 
     @property
     def on_target(self) -> bool:
@@ -100,10 +113,17 @@ class Position:
         return self.fit.memory.room(node) or 0
 
     def imbalance_after(self, mover: GuestGroup, target: str) -> float:
+        if week := self._week_after(mover, target):
+            return week.imbalance
         loads = dict(self.loads)
         loads[mover.source] -= load_of(mover.demand, self.capacity(mover.source))
         loads[target] += load_of(mover.demand, self.capacity(target))
         return 100 * imbalance(list(loads.values()))
+
+    def hourly_load(self, mover: GuestGroup, node: str) -> Hours:
+        """What it would add to that node over the week."""
+        guests, expected = map(self.cluster.guests.__getitem__, mover.sids), self.limits.expected
+        return expected.on_node(guests, self.cluster.nodes[node]) if expected else ()
 
     def group(self, sid: str) -> tuple[str, ...]:
         return tuple(sorted(self.rules.group(sid)))
@@ -202,9 +222,8 @@ class Position:
             moved = {sid: replace(manager.services[sid], node=target) for sid in managed}
             manager = replace(manager, services={**manager.services, **moved})
         cluster = replace(self.cluster, nodes=nodes, guests=guests, manager=manager)
-        return replace(
-            self, cluster=cluster, fit=self.fit.on(cluster, dict.fromkeys(mover.sids, target))
-        )
+        fit = self.fit.on(cluster, dict.fromkeys(mover.sids, target))
+        return replace(self, cluster=cluster, fit=fit, week=self._week_after(mover, target))
 
     def holding(self, held: Mapping[str, str]) -> Position:
         return replace(self, limits=replace(self.limits, held={**held, **self.limits.held}))
@@ -212,6 +231,12 @@ class Position:
     def under_rules_of(self, cluster: Cluster) -> Position:
         changed = replace(self.cluster, rules=cluster.rules)
         return replace(self, cluster=changed, fit=self.fit.on(changed, {}))
+
+    def _week_after(self, mover: GuestGroup, target: str) -> Week | None:
+        if self.week is None:
+            return None
+        lifted, landed = (self.hourly_load(mover, node) for node in (mover.source, target))
+        return self.week.after(mover.source, lifted, target, landed)
 
     def _why_held_itself(self, sid: str) -> str | None:
         guest = self.cluster.guests.get(sid)

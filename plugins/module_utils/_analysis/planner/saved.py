@@ -34,7 +34,9 @@ class SavedPlan:
     over: str
     identity: str | None
 
-    def moves_left(self, cluster: Cluster, max_age: int, vouched: bool = False) -> Sequence[PlannedMove]:
+    def moves_left(
+        self, cluster: Cluster, max_age: int, vouched: bool = False
+    ) -> Sequence[PlannedMove]:
         """Without those that an earlier run has made."""
         if self.cluster != cluster.name:
             raise StalePlan(f"it is for cluster {self.cluster}, and this is {cluster.name}")

@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import sqrt
+from math import inf, sqrt
 from operator import add, mul, sub
 
 from ..._model.cluster import Cluster
 from ..history.expected_load import ExpectedLoad
 
 Hours = Sequence[float]  # a load for each hour; 1 is a full node
+
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,16 @@ class Week:
     @cached_property
     def _squared_imbalances(self) -> Hours:
         nodes = len(self.loads)
+        if nodes < 2:
+            return [0.0] * len(self.totals)
         return [
-            excess / (nodes - 1)
-            if total and (excess := nodes * square / total**2 - 1) > 1e-12
-            else 0
-            for square, total in zip(self.squares, self.totals, strict=True)
+            excess / (nodes - 1) if (excess := nodes * square / total**2 - 1) > _ROUNDING else 0.0
+            for square, total in zip(self.squares, self._divisors, strict=True)
         ]
+
+    @property
+    def _divisors(self) -> Iterable[float]:
+        return (total or inf for total in self.totals)
 
 
 def dot(one: Iterable[float], other: Iterable[float]) -> float:
