@@ -54,7 +54,7 @@ options:
   plan:
     description:
       - A saved plan to carry out, as RV(plan) or as JSON text; or such plans by RV(cluster).
-      - Only its moves are made, towards its own target and O(over). It is refused once it has gone stale.
+      - Only its moves are made, by its own O(target) and O(over). It is refused once it is stale.
     type: raw
   plan_file:
     description: The same, from the file that RV(plan_file) named.

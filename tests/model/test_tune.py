@@ -8,35 +8,21 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.gue
     recorded_load,
     with_trends,
 )
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.prediction import (
+    in_detail,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning import (
     replay as tuning_replay,
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning import tune as tuning
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.history import pack_column
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.balancer import Balancer
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.rounds import Rounds
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.clusters import GIB, enrolled, snapshot, vm
 from support.filters import load_filter
+from support.histories import DAY, HOUR, NOW, SHORT, WEEK, recorded
 
 tune, forecast = load_filter("tune"), load_filter("forecast")
-HOUR, DAY = 3600, 86400
-NOW = 100 * DAY
-SHORT = {"day": (60, 8 * HOUR)}  # step and length
-WEEK = {"day": (600, DAY), "week": (1800, 7 * DAY)}
-
-
-def recorded(guest, cpu=None, frames=SHORT):
-    """`cpu` gives the guest's load at a time; without it the load is steady."""
-    history = {}
-    for frame, (step, length) in frames.items():
-        times = range(NOW - length, NOW, step)
-        columns = {
-            "cpu": pack_column(cpu(time) if cpu else guest["cpu"] for time in times),
-            "mem": pack_column(guest["mem"] for _time in times),
-        }
-        history[frame] = {"start": times.start, "step": step, "columns": columns}
-    return {**guest, "history": history}
 
 
 def cluster_of(counts, cpu=lambda guest: None, frames=SHORT, **keys):
@@ -65,6 +51,38 @@ def test_no_calmer_candidate_does_as_well():
     calmer = [one for one in answer["candidates"] if one["migrations"] < expected["migrations"]]
     assert calmer
     assert all(one["out_of_balance"] > expected["out_of_balance"] + 5 for one in calmer)
+
+
+def test_the_setting_keeps_within_the_policys_rate_and_suits_its_other_settings():
+    cluster = cluster_of((18, 0, 0))
+    assert tune(cluster)["expected"]["busiest_hour"] > 6
+    slow = tune(cluster, policy={"rollout": {"max_migrations_per_hour": 6}})
+    assert slow["verdict"] == "balance"
+    assert slow["expected"]["busiest_hour"] <= 6
+
+    held = parse_snapshot({**cluster, "crs": {"ha-auto-rebalance-hold-duration": 7}})
+    chosen = tuning.tune(held, fixed=["ha-auto-rebalance-hold-duration"])
+    assert {one.setting.hold_duration for one in chosen.candidates} == {7}
+
+
+def test_spikes_that_the_averages_hide_are_put_back_and_waited_out():
+    def spiky(guest):
+        def cpu(time):
+            if time < NOW - DAY:
+                return 0.25
+            return 1.0 if time // 300 % 6 == int(guest["node"][-1]) else 0.1
+
+        return cpu
+
+    cluster = cluster_of((7, 3, 2), spiky, {"day": (60, DAY), "week": (1800, 3 * DAY)})
+    cores = in_detail(recorded_load(parse_snapshot(cluster))).cores[0]
+    assert list(cores[:288]) == pytest.approx(list(cores[-288:]))
+
+    answer = tune(cluster)
+    assert answer["recommended"]["hold_duration"] >= 60
+    fewest, most = answer["expected"]["migrations_range"]
+    assert fewest < answer["expected"]["migrations"] < most
+    assert f"({fewest} to {most}) in 3 days" in answer["reason"]
 
 
 def test_an_even_cluster_is_left_alone():
