@@ -65,7 +65,7 @@ def test_the_setting_keeps_within_the_policys_rate_and_suits_its_other_settings(
     assert {one.setting.hold_duration for one in chosen.candidates} == {7}
 
 
-def test_spikes_that_the_averages_hide_are_put_back_and_waited_out():
+def test_spikes_that_the_averages_hide_are_put_back_and_not_chased():
     def spiky(guest):
         def cpu(time):
             if time < NOW - DAY:
@@ -79,7 +79,7 @@ def test_spikes_that_the_averages_hide_are_put_back_and_waited_out():
     assert list(cores[:288]) == pytest.approx(list(cores[-288:]))
 
     answer = tune(cluster)
-    assert answer["recommended"]["hold_duration"] >= 60
+    assert max(one["bounces"] for one in answer["candidates"]) > answer["expected"]["bounces"] == 0
     fewest, most = answer["expected"]["migrations_range"]
     assert fewest < answer["expected"]["migrations"] < most
     assert f"({fewest} to {most}) in 3 days" in answer["reason"]
