@@ -45,7 +45,7 @@ class LoadPlanner:
     def __post_init__(self) -> None:
         self._nodes = list(self.start.loads)
         if self.start.week:  # its search takes longer, so the checks get less of the time
-            self.failover_check.checks_left //= 2
+            self.failover_check.checks_left //= 3
         self._movers = [] if self.start.on_target else self.start.movers()
         self._verdicts: dict[frozenset[Assignment], str | None] = {}
         self._routes: dict[tuple[Assignment, ...], Route] = {(): Route((self.start,))}
