@@ -7,9 +7,11 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
+from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
 
+from ..module_utils._operations.module.memory import MEMORY_VARIABLE
 from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
 from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
 from ..module_utils._operations.module.run_settings import RUN_VARIABLES
@@ -32,6 +34,9 @@ class ActionModule(ActionBase):
         if on_controller:
             variables = self._with_own_interpreter(variables)
         environment = {RUN_VARIABLE: _run_name(variables), **self._run_settings(variables)}
+        if on_controller:
+            # Ansible makes this directory for the run, and removes it afterwards.
+            environment[MEMORY_VARIABLE] = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
         if in_fleet:
             # The shell's host or token is one cluster's, and must never reach another.
             environment |= {name: "" for name in os.environ if name.startswith("PROXMOX_")}

@@ -105,7 +105,8 @@ from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.options import Options
 from ..module_utils._workflows.maintenance.identity import refuse_strangers
-from ..module_utils._workflows.maintenance.window import OWNER, close_window, open_window
+from ..module_utils._workflows.maintenance.window import OWNER, open_window
+from ..module_utils._workflows.maintenance.window_close import close_window
 
 TIMEOUT = 600
 SPEC: dict[str, dict[str, Any]] = {

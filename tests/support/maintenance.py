@@ -2,8 +2,12 @@
 
 import subprocess
 import sys
+import tempfile
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module import run_id as runs
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.memory import (
+    MEMORY_VARIABLE,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
     read_cluster,
 )
@@ -83,13 +87,15 @@ class Run:
         self.said, self.warned, self.at = [], [], {}
         self._process = subprocess.Popen([sys.executable, "-Sc", "input()"], stdin=subprocess.PIPE)
         self.id = runs.run_of(self._process.pid)
+        self._memory = tempfile.TemporaryDirectory()
 
     def end(self):
         self._process.kill()
         self._process.communicate()
+        self._memory.cleanup()
 
     def module(self, name, **params):
-        environment = {runs.RUN_VARIABLE: self.id}
+        environment = {runs.RUN_VARIABLE: self.id, MEMORY_VARIABLE: self._memory.name}
         result = run_module(name, self.lab, fails=None, env=environment, **self.options, **params)
         self.said += result["progress"]
         self.warned += result["warnings"]

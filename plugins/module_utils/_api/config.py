@@ -9,8 +9,7 @@ from urllib.parse import quote
 
 from .._model.cluster import Row
 from .._model.config import Crs, Resource, Rule
-from .._model.errors import RefusedError
-from .._model.notes import Notes, read_notes, write_notes
+from .._model.notes import Notes, NotesFullError, is_lock_rule, read_notes, write_notes
 from .._model.snapshot import dump_resource, dump_rule, parse_crs, parse_resource, parse_rule
 from .client import ApiError, Client
 
@@ -46,7 +45,7 @@ def write_options(client: Client, present: Options, crs: Crs, notes: Notes) -> N
     if notes != present.notes:
         values["description"] = write_notes(present.description, notes)
         if len(values["description"]) > DESCRIPTION_LIMIT:
-            raise RefusedError(
+            raise NotesFullError(
                 "Datacenter > Notes would outgrow its 64 KiB with our block in it."
                 " Shorten the text there."
             )
@@ -72,14 +71,24 @@ def read_resource_rows(client: Client) -> list[Row]:
 
 
 def read_rule_rows(client: Client) -> list[Row]:
+    return declared_rules(read_all_rule_rows(client) or [])
+
+
+def read_all_rule_rows(client: Client) -> list[Row] | None:
+    """None on Proxmox VE 8, which has groups instead."""
     try:
-        rows = client.get(*_RULES) or []
+        return list(client.get(*_RULES) or [])
     except ApiError as error:
-        if error.not_implemented:  # Proxmox VE 8 has groups instead
-            return []
+        if error.not_implemented:
+            return None
         raise
+
+
+def declared_rules(rows: list[Row]) -> list[Row]:
+    """Without our lock and marks, which no finding, export, prune or count may show."""
     known = (row for row in rows if row.get("type") in ("node-affinity", "resource-affinity"))
-    return sorted(known, key=lambda row: str(row["rule"]))
+    declared = (row for row in known if not is_lock_rule(str(row["rule"])))
+    return sorted(declared, key=lambda row: str(row["rule"]))
 
 
 def read_resource(client: Client, sid: str) -> tuple[Resource | None, str | None]:

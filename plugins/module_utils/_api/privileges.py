@@ -18,6 +18,7 @@ NEEDS: Mapping[str, tuple[tuple[str, str], ...]] = {
         ("VM.Audit", "/vms"),
         ("Pool.Audit", "/pool"),
     ),
+    "read_options": (("Sys.Audit", "/"),),
     "storage": (("Datastore.Audit", "/storage"),),
     "mappings": (("Mapping.Audit", "/mapping"),),
     "bridges": (("SDN.Audit", "/sdn"),),

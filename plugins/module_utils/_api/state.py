@@ -9,9 +9,16 @@ from typing import Any
 
 from .._model.cluster import Agent, Cluster, Manager, Row, Service
 from .._model.config import is_true
+from .._model.lost_notes import with_marked_stop
 from .._model.snapshot import parse_snapshot
 from .client import Client
-from .config import read_options, read_resource_rows, read_rule_rows
+from .config import (
+    declared_rules,
+    read_all_rule_rows,
+    read_options,
+    read_resource_rows,
+)
+from .lock_rules import parse_lock_rules
 
 _NODE_FIGURES = ("maxcpu", "maxmem", "cpu", "mem", "uptime")
 
@@ -47,7 +54,8 @@ def _membership(client: Client) -> Membership:
 
 def read_state(client: Client, membership: Membership) -> Cluster:
     options = read_options(client)
-    resources, rules = read_resource_rows(client), read_rule_rows(client)
+    resources, rules = read_resource_rows(client), read_all_rule_rows(client) or []
+    lock = parse_lock_rules(rules)
     manager = read_manager(client)
     rows = client.get("cluster", "resources")
     figures = {row.get("node"): row for row in _of_type(rows, "node")}
@@ -71,7 +79,7 @@ def read_state(client: Client, membership: Membership) -> Cluster:
             ],
             "guests": [row for row in guests if row.get("node") in names],
             "resources": resources,
-            "rules": rules,
+            "rules": declared_rules(rules),
             "options": options.others,
             "unread": {
                 f"guest {row['vmid']}": f"its node {row.get('node')} is not in the cluster"
@@ -79,7 +87,13 @@ def read_state(client: Client, membership: Membership) -> Cluster:
             },
         }
     )
-    return replace(cluster, crs=options.crs, notes=options.notes, manager=manager)
+    return replace(
+        cluster,
+        crs=options.crs,
+        notes=with_marked_stop(options.notes, lock.stops.values()),
+        manager=manager,
+        has_lock_rules=lock.holder is not None or bool(lock.stops),
+    )
 
 
 def read_guest_nodes(client: Client) -> dict[int, str]:

@@ -181,6 +181,11 @@ class Cluster:
     backup_jobs: Sequence[Row] | None = None
     running_tasks: Sequence[Row] | None = None
     unread: Mapping[str, str] = field(default_factory=dict)  # what could not be read: why
+    has_lock_rules: bool = False  # our lock, or a stop's mark; neither is among the rules
+
+    @property
+    def disarmed(self) -> bool:
+        return self.manager is not None and self.manager.disarmed
 
     @property
     def services(self) -> Mapping[str, Service]:

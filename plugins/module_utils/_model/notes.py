@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
-from itertools import groupby
 from typing import Any, ClassVar, TypeVar
 
 from .errors import RefusedError
+from .id_ranges import pack_ids as pack_ids
+from .id_ranges import unpack_ids as unpack_ids
 
 STEP_NAMES = {
     1: "health",
@@ -30,6 +31,10 @@ PILOT, EXCLUSIONS, FULL_SCOPE, DRILLS = 5, 6, 7, 8
 
 RECOVER = "ansible-playbook evenkeel.pve.recover"
 ARM = "ansible-playbook evenkeel.pve.arm"
+RECOVERY = "recover"  # the owner of rolling work that is only being undone
+
+LOCK_RULE = "evenkeel-lock"
+STOP_RULE = "evenkeel-stop-"  # and the stop's id
 
 BEGIN = "<!-- evenkeel.pve: begin. Its playbooks read these notes; please do not edit them. -->"
 END = "<!-- evenkeel.pve: end -->"
@@ -39,6 +44,10 @@ _LINE = re.compile(r"- ([a-z_-]+): `(\{.*\})`")
 
 class DamagedNotesError(RefusedError):
     """Somebody has edited the block, so who owns the balancer cannot be told."""
+
+
+class NotesFullError(RefusedError):
+    """The description has no room for our block."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +66,28 @@ class Stop(Entry):
 
     KEY = "emergency-stop"
     since: int = 0
+    id: str = ""  # new with each stop; several are joined by "+"
+    run: str = ""
+    at: float = 0  # on the clock of the controller that made it
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(self.id.split("+"))
 
 
 @dataclass(frozen=True)
-class Pause(Entry):
+class Claim(Entry):
+    owner: str = ""  # the role or playbook
+    run: str = ""  # empty: meant to outlast the run that made it
+    since: int = 0
+    ended: bool = False  # the run gave up and said so, or was found to be over
+
+
+@dataclass(frozen=True)
+class Pause(Claim):
     """The balancer was on and we switched it off for a while."""
 
     KEY = "pause"
-    owner: str = ""  # the role or playbook that will end it
-    run: str = ""  # tells one run of that owner from another
-    since: int = 0
 
 
 @dataclass(frozen=True)
@@ -162,26 +183,6 @@ def _damaged(cause: str) -> DamagedNotesError:
     )
 
 
-def pack_ids(vmids: Iterable[int]) -> str:
-    """100,101,102,105 as "100-102,105": the description holds only 64 KiB."""
-    runs = groupby(enumerate(sorted(set(vmids))), key=lambda pair: pair[1] - pair[0])
-    spans = ([vmid for _index, vmid in run] for _offset, run in runs)
-    return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
-
-
-def unpack_ids(text: str) -> frozenset[int]:
-    spans = (item.split("-") for item in text.split(",") if item)
-    return frozenset(vmid for span in spans for vmid in range(int(span[0]), int(span[-1]) + 1))
-
-
-@dataclass(frozen=True)
-class Claim(Entry):
-    owner: str = ""  # the role or playbook
-    run: str = ""  # empty: meant to outlast the run that made it
-    since: int = 0
-    ended: bool = False  # the run gave up and said so
-
-
 @dataclass(frozen=True)
 class Window(Claim):
     """HA was armed and we disarmed it."""
@@ -216,3 +217,7 @@ class NodeWork(Claim):
 
 def maintenance_command(action: str, node: str) -> str:
     return f"ha-manager crm-command node-maintenance {action} {node}"
+
+
+def is_lock_rule(name: str) -> bool:
+    return name == LOCK_RULE or name.startswith(STOP_RULE)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
+from .._model.claims import Claims
 from .._model.cluster import Guest
 from .._model.config import Crs, Resource, Rule
 from .._model.notes import Notes
@@ -61,6 +62,13 @@ class OptionsWrite:
     crs: Crs
     notes_before: Notes
     notes: Notes
+
+    @property
+    def is_only_a_claim(self) -> bool:
+        return (self.crs, self.notes.drop(Claims)) == (
+            self.crs_before,
+            self.notes_before.drop(Claims),
+        )
 
     def __str__(self) -> str:
         changes = _changes(self.crs_before.stored, self.crs.stored)

@@ -12,12 +12,15 @@ from .._analysis.approval.plan import APPLY, ChangePlan
 from .._analysis.approval.writes import writes_between
 from .._analysis.placement.mobility import mobility
 from .._analysis.safeguards.apply import ApplyPlan, Held, plan_apply
+from .._model import claims
 from .._model.cluster import Cluster
 from .._model.errors import RefusedError
+from .._model.notes import Rollout
 from .._model.phrases import count, listing
 from .._operations.files.report import save_status
 from .._operations.module.session import Params, Session
 from .._operations.read.cluster import read_configs, read_hardware
+from .._operations.write.claims import RenewedClaim, released_afterwards
 from .._operations.write.converge import WriteResult, converge
 from .._policy.desired import guests_in_doubt, not_pruned
 from .._policy.document import Policy
@@ -55,29 +58,37 @@ class ApplyRequest:
 
 def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
     plans: list[ApplyPlan] = []
-    detailed = partial(_detailed, session)
+    detailed, claim = partial(_detailed, session), RenewedClaim(session, claims.APPLY)
     if approval := Approval.given(session, APPLY):
         approval.check_cluster()
         approval.announce()
 
     def change(have: Cluster) -> Cluster:
+        on = request.balancer_on and not session.memory.is_stopped(have)
+        if request.balancer_on and not on:
+            session.warn("An emergency stop was made after this run began, so it is not lifted.")
         plans.append(
-            plan_apply(
-                have, request.policy, detailed, prune=request.prune, balancer_on=request.balancer_on
-            )
+            plan_apply(have, request.policy, detailed, prune=request.prune, balancer_on=on)
         )
         return plans[-1].want
 
-    outcome = converge(
-        session,
-        change,
-        allow_restarts=request.allow_restarts,
-        max_moves=request.max_moves,
-        before_writes=approval.check_whole if approval else None,
-        in_part=True,
-        in_doubt=partial(guests_in_doubt, request.policy, request.prune),
-        removes_as_told=not request.prune,
-    )
+    def claimed(have: Cluster) -> bool:
+        """The pins that this adds are the rollout's to lift, so it must not pass them by."""
+        is_due = have.notes.get(Rollout) is not None and not claim.held
+        return is_due and bool(claim.take())
+
+    with released_afterwards(claim.release):
+        outcome = converge(
+            session,
+            change,
+            allow_restarts=request.allow_restarts,
+            max_moves=request.max_moves,
+            before_writes=approval.check_whole if approval else None,
+            in_part=True,
+            in_doubt=partial(guests_in_doubt, request.policy, request.prune),
+            removes_as_told=not request.prune,
+            claim=claimed,
+        )
     if approval and (session.check_mode or not outcome.writes):
         approval.check_whole(outcome.before, outcome.after)
     # After a conflict, the last plan lacks what was written before it.

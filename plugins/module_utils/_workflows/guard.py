@@ -14,6 +14,7 @@ from .._operations.module.session import Session
 from .._operations.read.cluster import cluster_time, read_cluster
 from .._operations.read.observe import observe
 from .._operations.write.converge import converge
+from .._operations.write.lock import clear_leftovers
 from .._operations.write.pause import pause_balancer, resume_balancer
 from .._policy.document import Policy
 from .._policy.quiet_hours import is_quiet
@@ -25,6 +26,7 @@ def guard(session: Session, policy: Policy, look_back: int, failures: int) -> di
     cluster = read_cluster(session, "health")
     now = cluster.time or cluster_time(session)
     session.require("journal")
+    clear_leftovers(session, cluster)
     quiet = is_quiet(policy.quiet_hours, now, cluster)
     # First, since it depends on nothing that could fail to be read.
     switch = _pause(session, cluster) if quiet else None

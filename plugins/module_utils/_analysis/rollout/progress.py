@@ -58,6 +58,12 @@ def rollout_note(cluster: Cluster) -> Rollout | None:
     return cluster.notes.get(Rollout) or cluster.notes.get(FinishedRollout)
 
 
+def position(cluster: Cluster) -> str:
+    """It changes whenever a run takes the rollout forward or back."""
+    note = rollout_note(cluster)
+    return f"{note.id} {note.step} {note.observing_since}" if note else "none"
+
+
 def next_step(cluster: Cluster) -> int:
     """The first step not done, 9 when finished. Steps 1 and 2 leave no mark on the cluster."""
     note = rollout_note(cluster)

@@ -1,4 +1,4 @@
-"""The switch and our notes during an emergency stop or a rollback."""
+"""The switch and our notes during a rollback."""
 
 from __future__ import annotations
 
@@ -18,11 +18,6 @@ from .state import State
 from .wanted import with_balancer_off
 
 
-def with_emergency_stop(cluster: Cluster, now: int) -> Cluster:
-    notes = cluster.notes if cluster.notes.get(Stop) else cluster.notes.put(Stop(now))
-    return replace(cluster, crs=cluster.crs.switched_off(), notes=notes)
-
-
 def with_rollback_begun(cluster: Cluster) -> Cluster:
     note = rollout_note(cluster)
     if note is None:
@@ -40,7 +35,8 @@ def without_our_notes(cluster: Cluster, balancer_on: bool) -> Cluster:
 def check_baseline(state: State) -> None:
     if state.baseline is None:
         raise RefusedError(
-            "There is no baseline to go back to: no state.json with one is in the output directory."
+            "There is no baseline to go back to: the output directory has no state.json of this"
+            " cluster with one (after a new CA, set evenkeel_same_cluster=true)."
             " Give the rollout's first state as evenkeel_state, or its evenkeel_output_dir."
             " To switch the balancer off now, run with evenkeel_rollback=balancer, which needs"
             " no state. Nothing was changed."
@@ -84,11 +80,14 @@ def _in_present_state(cluster: Cluster, guest: Guest, resource: Resource) -> Res
 
 
 def with_switch_of(cluster: Cluster, start: Cluster) -> Cluster:
-    """The crs and the notes of `start`, unless somebody has stopped the balancer meanwhile."""
-    stop = cluster.notes.get(Stop)
-    if stop is None:
-        return replace(cluster, crs=start.crs, notes=start.notes)
-    return replace(cluster, crs=start.crs.switched_off(), notes=start.notes.put(stop))
+    """The crs and the rollout's notes of `start`. What others have noted meanwhile stays."""
+    notes = cluster.notes.drop(Rollout)
+    if note := rollout_note(start):
+        notes = notes.put(note)
+    if notes.get(Stop):
+        return replace(cluster, crs=start.crs.switched_off(), notes=notes)
+    pause = start.notes.get(Pause)
+    return replace(cluster, crs=start.crs, notes=notes.put(pause) if pause else notes)
 
 
 def is_at_baseline(cluster: Cluster, state: State) -> bool:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..._model.cluster import Cluster
 from ..._model.config import AUTO_REBALANCE
 from ..._model.errors import InputError, RefusedError
-from ..._model.notes import Pause
+from ..._model.identity import why_foreign
+from ..._model.notes import Pause, Pins, pack_ids, unpack_ids
 from ..._model.snapshot import dump_resource, dump_rule
 from ..._policy.published import read_published
 from ..safeguards.pilot import Pilot
+from ..safeguards.pins import sids_of, unpinned, with_lasting_pins, with_noted_pins
 from .ledger import Ledger, LedgerEntry
 from .progress import rollout_note
 from .retyped_state import Restoration
@@ -33,6 +35,31 @@ class State:
     tuning: Mapping[str, Any] | None = None
     pilot: Pilot | None = None
     steps: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    identity: str | None = None
+    pins: Pins = field(default_factory=Pins)  # a copy of the note, in case that is lost
+
+    def with_pins_of(self, *clusters: Cluster) -> State:
+        noted = [cluster.notes.get(Pins) or Pins() for cluster in clusters]
+        temporary = pack_ids(vmid for one in noted for vmid in unpack_ids(one.rollout))
+        lasting = pack_ids(vmid for one in noted for vmid in unpack_ids(one.lasting))
+        return replace(self, pins=Pins(temporary, lasting))
+
+    def with_lost_pins(self, cluster: Cluster) -> Cluster:
+        """Only where the notes are behind this state: otherwise it is the state that is old."""
+        note = rollout_note(cluster)
+        done = (step for step, row in self.steps.items() if row["status"] == "done")
+        if note and max(done, default=0) < note.step:
+            return cluster
+        pinned = cluster.ha_guests() - unpinned(cluster)
+        temporary, lasting = (
+            {
+                sid
+                for sid in sids_of(cluster, unpack_ids(ids)) & pinned
+                if self.ledger.knows(cluster, sid)
+            }
+            for ids in (self.pins.rollout, self.pins.lasting)
+        )
+        return with_lasting_pins(with_noted_pins(cluster, temporary | lasting), lasting)
 
     def with_baseline(self, cluster: Cluster, new_id: str) -> State:
         """A baseline that has outlived its rollout and the configuration begins another one."""
@@ -51,16 +78,31 @@ class State:
         return replace(self, id=rollout_id, baseline={"time": cluster.time, **baseline})
 
 
-def state_for(cluster: Cluster, given: State | None, found: list[State], new_id: str) -> State:
+def state_for(
+    cluster: Cluster, given: State | None, found: list[State], new_id: str, vouched: bool = False
+) -> State:
     """Choose among the saved states, the given one first, and bring it up to date."""
+    known = _of_this_cluster(cluster, given, found, vouched)
+    return replace(_chosen(cluster, known, given, new_id), identity=cluster.identity)
+
+
+def _of_this_cluster(
+    cluster: Cluster, given: State | None, found: list[State], vouched: bool
+) -> list[State]:
+    note, known = rollout_note(cluster), []
+    for state in [given, *found] if given else found:
+        why = why_foreign(cluster, state.cluster, state.identity, vouched)
+        # Clusters of one name may share the output directory, each with a rollout of its own.
+        is_meant = state is given or state.cluster != cluster.name or (note and note.id == state.id)
+        if why and is_meant:
+            raise RefusedError(f"The saved state {why} Give the right evenkeel_state, or none.")
+        if why is None:
+            known.append(state)
+    return known
+
+
+def _chosen(cluster: Cluster, known: list[State], given: State | None, new_id: str) -> State:
     note = rollout_note(cluster)
-    known = [given, *found] if given else found
-    for state in known:
-        if state.cluster != cluster.name:
-            raise RefusedError(
-                f"The saved state is of the cluster {state.cluster!r}, and this is"
-                f" {cluster.name!r}. Give the right evenkeel_state, or none."
-            )
     fitting = [state for state in known if note is None or state.id == note.id]
     if note and given and not fitting:
         raise RefusedError(
@@ -90,6 +132,7 @@ def dump_state(state: State) -> dict[str, Any]:
         **vars(state),
         "pilot": state.pilot and state.pilot.as_dict(),
         "steps": [row for _step, row in sorted(state.steps.items())],
+        "pins": asdict(state.pins),
         "ledger": _dumped_ledger(state.ledger),
         "planned": _dumped_ledger(state.planned),
     }
@@ -140,6 +183,8 @@ def _parsed(document: Mapping[str, Any]) -> State:
         planned=_parsed_ledger(document["planned"]),
         tuning=document["tuning"],
         pilot=Pilot.from_dict(document["pilot"]) if document.get("pilot") else None,
+        identity=document.get("identity"),
+        pins=Pins(**document.get("pins", {})),
         steps={int(row["number"]): row for row in document["steps"]},
     )
 

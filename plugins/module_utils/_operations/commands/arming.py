@@ -16,7 +16,7 @@ _DELAYS_DISARMING = RECOVERING | MOVING
 def disarm(session: Session, resource_mode: str, timeout: float) -> bool:
     """Return whether it had to be asked for."""
     manager = read_stack(session)
-    _refuse_other_mode(manager, resource_mode)
+    refuse_other_mode(manager, resource_mode)
     is_needed = not manager.disarmed
     if is_needed:
         if not can_disarm(session.client):
@@ -29,8 +29,8 @@ def disarm(session: Session, resource_mode: str, timeout: float) -> bool:
 
     def look() -> str | None:
         manager = read_manager(session.client)
-        _refuse_other_mode(manager, resource_mode)
-        return _disarming_state(manager)
+        refuse_other_mode(manager, resource_mode)
+        return disarming_state(manager)
 
     try:
         wait_for(session, "HA to be disarmed", look, timeout)
@@ -40,20 +40,18 @@ def disarm(session: Session, resource_mode: str, timeout: float) -> bool:
     return is_needed
 
 
-def arm(session: Session, timeout: float, even_if_armed: bool = False) -> bool:
-    """Return whether it had to be asked for.
-
-    A disarm that is still in the manager's queue cannot be seen. Whoever may have left one
-    there passes `even_if_armed`.
-    """
-    is_needed = read_stack(session).disarmed or even_if_armed
-    if not is_needed:
+def arm(session: Session, timeout: float) -> bool:
+    """Return whether it had to be asked for."""
+    if not read_stack(session).disarmed:
         return False
     _prepare_write(session)
-    if session.check_mode:
-        return True
-    request_arm(session.client)
+    if not session.check_mode:
+        request_arm(session.client)
+        wait_until_armed(session, timeout)
+    return True
 
+
+def wait_until_armed(session: Session, timeout: float) -> None:
     def look() -> str | None:
         manager = read_manager(session.client)
         state = _arming_state(manager)
@@ -65,7 +63,6 @@ def arm(session: Session, timeout: float, even_if_armed: bool = False) -> bool:
         return state
 
     wait_for(session, "HA to be armed", look, timeout)
-    return True
 
 
 def read_stack(session: Session) -> Manager:
@@ -82,7 +79,7 @@ def _prepare_write(session: Session) -> None:
     session.changed = True
 
 
-def _refuse_other_mode(manager: Manager, resource_mode: str) -> None:
+def refuse_other_mode(manager: Manager, resource_mode: str) -> None:
     if manager.disarmed and manager.resource_mode != resource_mode:
         raise RefusedError(
             f"HA is already {manager.armed_state} with resource_mode {manager.resource_mode},"
@@ -91,7 +88,7 @@ def _refuse_other_mode(manager: Manager, resource_mode: str) -> None:
         )
 
 
-def _disarming_state(manager: Manager) -> str | None:
+def disarming_state(manager: Manager) -> str | None:
     if manager.armed_state == "disarmed":
         return None
     if not manager.disarmed:

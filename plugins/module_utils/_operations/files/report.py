@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._analysis.report.header import report_header
 from ..._model.cluster import Cluster
+from ..._model.errors import InputError
 from ..module.session import Session
 from .output import cluster_folder, load_json, save_json
 
@@ -19,13 +20,20 @@ OWN_KEYS = ("format", "cluster", "times", "check_mode")  # every other key is a 
 
 def save_section(session: Session, cluster: Cluster, name: str, data: Mapping[str, Any]) -> None:
     """Replace that section, and bring the figures in the report's head up to date."""
+    _save_if_possible(session, cluster, {name: data})
+
+
+def save_requested_section(
+    session: Session, cluster: Cluster, name: str, data: Mapping[str, Any]
+) -> None:
+    """For a run whose purpose is the report, and which has failed without it."""
     _save(session, cluster, {name: data})
 
 
 def save_status(session: Session, cluster: Cluster) -> None:
     """For a module that has no section: in a fleet, keep the overview's figures up to date."""
     if session.params.get("cluster_label"):
-        _save(session, cluster, {})
+        _save_if_possible(session, cluster, {})
 
 
 def load_report(folder: Path) -> dict[str, Any]:
@@ -33,6 +41,14 @@ def load_report(folder: Path) -> dict[str, Any]:
     report = load_json(folder / REPORT_FILE)
     usable = report.get("format") == FORMAT and all(key in report for key in OWN_KEYS)
     return report if usable else {}
+
+
+def _save_if_possible(session: Session, cluster: Cluster, sections: Mapping[str, Any]) -> None:
+    """A full disk must not hide what the run did or found."""
+    try:
+        _save(session, cluster, sections)
+    except InputError as error:
+        session.warn(f"The report is not up to date. {error}")
 
 
 def _save(session: Session, cluster: Cluster, sections: Mapping[str, Any]) -> None:

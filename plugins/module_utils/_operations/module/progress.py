@@ -22,8 +22,11 @@ class Controller:
         if self._path is None:
             self.unshown.append(text)
             return
-        with self._path.open("a", encoding="utf-8", errors="replace") as progress:
-            progress.write(text + "\n")
+        try:
+            with self._path.open("a", encoding="utf-8", errors="replace") as progress:
+                progress.write(text + "\n")
+        except OSError:  # a full disk must not stop the work
+            self.unshown.append(text)
 
     def end_when_cancelled(self) -> None:
         """Ansible leaves a module running after a kill. Ours must not go on writing, unseen."""

@@ -6,7 +6,9 @@ import hashlib
 import os
 import re
 import socket
+import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ..._model.notes import RECOVER, Claim
@@ -25,7 +27,20 @@ def run_of(pid: int) -> str:
 
 def this_run() -> str:
     """The same for every task of one ansible-playbook, whose action plugin hands it on."""
-    return os.environ.get(RUN_VARIABLE) or run_of(os.getpid())
+    return os.environ.get(RUN_VARIABLE) or this_process()
+
+
+def this_process() -> str:
+    return run_of(os.getpid())
+
+
+def run_age() -> float:
+    """Seconds since this ansible-playbook began; 0 where that cannot be seen from here."""
+    name = _RUN.fullmatch(os.environ.get(RUN_VARIABLE, ""))
+    if name is None or name["machine"] != _machine() or not int(name["started"]):
+        return 0
+    started = int(name["started"]) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - started
 
 
 def is_alive(run: str) -> bool | None:
@@ -52,8 +67,7 @@ def describe(owner: str, run: str) -> str:
     """Say who holds a claim that is not over, and what to do about it."""
     if is_alive(run):
         return f"{owner}, which is still running (process {run.split('-')[1]})"
-    name = _RUN.fullmatch(run)
-    job = name and name["job"]
+    job = _job(run)
     place = f"in AWX job {job}" if job else "on another machine or in another container"
     return (
         f"{owner}, which may still be running {place} (if it is not, run"
@@ -61,11 +75,25 @@ def describe(owner: str, run: str) -> str:
     )
 
 
+def locate(run: str) -> str:
+    if job := _job(run):
+        return f"AWX job {job}"
+    if is_alive(run) is None:
+        return f"the run {run} on another machine"
+    return f"the run with process {run.split('-')[1]} on this machine"
+
+
+def _job(run: str) -> str | None:
+    name = _RUN.fullmatch(run)
+    return name["job"] if name else None
+
+
 def is_named(run: str, name: str) -> bool:
     """By its whole id, or by its AWX job or workflow: `job34` or `34`, `workflow12`."""
     return (f"job{name}" if name.isdigit() else name) in (run, *run.split("-")[3:])
 
 
+@cache
 def _machine() -> str:
     """Process numbers mean something only within one boot and one container."""
     marks = [socket.gethostname()]

@@ -11,7 +11,8 @@ from ..._api.cluster_clock import ClusterClock
 from ..._api.privileges import WRITING, Privileges
 from ..._api.settings import read_settings
 from ..._policy.published import encode
-from ..._policy.writes import Write
+from ..._policy.writes import OptionsWrite, Write
+from .memory import RunMemory
 
 Params = Mapping[str, Any]
 
@@ -32,6 +33,7 @@ class Session:
         self.writes: list[Write] = []  # done; in check mode, planned
         self.kept: dict[str, Any] = {}
         self.clock = ClusterClock()
+        self.renew_claim: Callable[[], None] | None = None  # waits and writes call it
 
     @cached_property
     def client(self) -> Client:
@@ -40,6 +42,10 @@ class Session:
     @cached_property
     def privileges(self) -> Privileges:
         return Privileges(self.client)
+
+    @cached_property
+    def memory(self) -> RunMemory:
+        return RunMemory(",".join(sorted(map(str, self.client.settings.endpoints))))
 
     def require(self, *needs: str) -> None:
         """Fail, naming every privilege that is missing. Check mode needs none to write."""
@@ -66,8 +72,10 @@ class Session:
         return twin
 
     def record(self, write: Write) -> None:
-        self.writes.append(write)
-        self.changed = True
+        """Saying that a run is at work is no change to the cluster."""
+        if not (isinstance(write, OptionsWrite) and write.is_only_a_claim):
+            self.writes.append(write)
+            self.changed = True
 
     def close(self) -> None:
         if "client" in vars(self):

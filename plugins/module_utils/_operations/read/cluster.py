@@ -38,7 +38,7 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
     session.clock.meet(membership)
     # First, so that the manager's timestamp never looks older than it is.
     clock = session.clock.read(session.client) if gather else None
-    cluster = read_state(session.client, membership)
+    cluster = session.memory.reading(read_state(session.client, membership))
     if clock is None:
         return cluster
     cluster = replace(

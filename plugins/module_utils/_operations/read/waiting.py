@@ -21,6 +21,7 @@ STEADY_SECONDS = 3 * ROUND_SECONDS
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 3.0
 NEWS_SECONDS = 3  # at most one line in this time, and none for a wait that is shorter
 REMINDER_SECONDS = 30
+HOLDING_ROUNDS = 2
 # A round that was under way at the start may have read the old configuration; the next has not.
 CONFIRMING_SECONDS = 2 * ROUND_SECONDS
 # When the manager sits still for so long, a move that we foresee is not going to come.
@@ -38,6 +39,11 @@ class WaitTimeout(EvenkeelError):
         self.timeout = timeout
 
 
+def seconds() -> float:
+    """The clock of every wait. No node's time can move it."""
+    return time.monotonic()
+
+
 def wait_for(session: Session, what: str, look: Callable[[], str | None], timeout: float) -> None:
     """`look` returns the state that it sees, or None when the wait is over."""
     started = time.monotonic()
@@ -49,6 +55,8 @@ def wait_for(session: Session, what: str, look: Callable[[], str | None], timeou
         if waited - said_at >= (REMINDER_SECONDS if state == said else NEWS_SECONDS):
             session.say(f"Waiting for {what} ({duration(waited)}): {state}")
             said, said_at = state, waited
+        if session.renew_claim:
+            session.renew_claim()
         time.sleep(min(max(waited / 10, SHORTEST_PAUSE), LONGEST_PAUSE, timeout - waited))
 
 
@@ -78,6 +86,22 @@ def wait_for_cluster(
 
     wait_for(session, what, look, timeout)
     return readings[0]
+
+
+def wait_until_it_holds(
+    session: Session, what: str, pending: Callable[[Cluster], str | None], timeout: float
+) -> None:
+    """Orders only queue, so a state that reads right may have its opposite waiting behind it."""
+    rounds: set[int | None] = set()
+
+    def look(cluster: Cluster) -> str | None:
+        if state := pending(cluster):
+            rounds.clear()
+            return state
+        rounds.add(cluster.manager.timestamp if cluster.manager else None)
+        return None if len(rounds) > HOLDING_ROUNDS else "it is so, but not yet for two HA rounds"
+
+    wait_for_cluster(session, what, look, timeout)
 
 
 def wait_until_settled(session: Session, timeout: float) -> Cluster:

@@ -11,15 +11,17 @@ from ..._api.errors import RequestError
 from ..._api.retry import Backoff
 from ..._model.cluster import BALANCER_RELEASE, Cluster
 from ..._model.errors import RefusedError
+from ..._model.notes import Stop
 from ..._model.snapshot import parse_resource, parse_rule
 from ..._policy import versions
 from ..._policy.plan import check_feasible, check_moves, expected_moves, plan_writes
-from ..._policy.writes import Write
+from ..._policy.writes import OptionsWrite, Write
 from ..module.session import Session
 from ..read.cluster import read_cluster, read_versions
 from ..read.live import with_live_states
 from .execute import StoppedError, carry_out
 from .fresh import guests_assumed, with_blind_removals
+from .lock import clear_leftovers
 from .result import WriteResult
 
 __all__ = ["WriteResult", "converge"]
@@ -40,6 +42,7 @@ def converge(
     in_part: bool = False,
     in_doubt: Callable[[Cluster], Iterable[str]] = lambda _have: (),
     removes_as_told: bool = False,
+    claim: Callable[[Cluster], bool] = lambda _have: False,
 ) -> WriteResult:
     """`change` gives the wanted state, and is asked again after another writer got in between.
 
@@ -47,6 +50,7 @@ def converge(
     With `in_part`, an older cluster gets what it can do, and the caller must `require_whole`.
     `in_doubt` names the guests whose own node is asked before a plan is made.
     With `removes_as_told`, a guest leaves HA whatever its state, so that is not read.
+    `claim` is called before any write. Once it has claimed the work, the plan is made again.
     """
     earlier = len(session.writes)
     backoff = Backoff(session.client.settings.retry_timeout)
@@ -63,7 +67,11 @@ def converge(
         if session.check_mode or not plan.writes:
             for write in plan.writes:
                 session.record(write)
+            clear_leftovers(session, have)
             return replace(plan, before=before, writes=session.writes[earlier:])
+        if claim(have):
+            before = have = _read(session, in_doubt)
+            continue
         if before_writes:
             before_writes(have, plan.after)
         try:
@@ -91,7 +99,8 @@ def _plan(
     in_part: bool,
 ) -> WriteResult:
     want, writes = _draft(have, change)
-    if writes:
+    _check_stop(session, have, want)
+    if not all(isinstance(w, OptionsWrite) and w.crs == w.crs_before for w in writes):
         have = read_versions(session, have)
         if versions.older_nodes(have, BALANCER_RELEASE):
             # Defaults of ours that such a cluster does not know are left out, not refused.
@@ -116,6 +125,15 @@ def _plan(
     needs = {"write_options" if write.kind == "options" else "write_ha" for write in writes}
     session.require(*sorted(needs))
     return WriteResult(have, want, writes, moves, unmet, pending)
+
+
+def _check_stop(session: Session, have: Cluster, want: Cluster) -> None:
+    switches_on = want.crs.auto_rebalance and not have.crs.auto_rebalance
+    if (switches_on or want.notes.get(Stop) is None) and session.memory.is_stopped(have):
+        raise RefusedError(
+            "Somebody has made an emergency stop since this run began, so the balancer stays off."
+            " Find out why. Only a run that begins after the stop can switch it on."
+        )
 
 
 def _draft(have: Cluster, change: Change) -> tuple[Cluster, list[Write]]:

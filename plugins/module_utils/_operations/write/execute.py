@@ -31,6 +31,8 @@ def carry_out(session: Session, writes: Sequence[Write]) -> None:
     for position, write in enumerate(writes):
         writer, recorded = Writer(session, write), len(session.writes)
         try:
+            if session.renew_claim:
+                session.renew_claim()
             if isinstance(write, RuleWrite) and write.needs_manager and not manager_has_run:
                 _wait_for_manager(session)
                 manager_has_run = True

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
-from ..._model.notes import Entry, NodeWork, pack_ids, unpack_ids
+from ..._model.notes import Claim, NodeWork, pack_ids, unpack_ids
 from ..module.run_id import this_run
 from ..module.session import Session
 from .converge import WriteResult, converge
@@ -18,12 +18,25 @@ def update_notes(session: Session, change: Callable[[Cluster], Cluster]) -> Writ
     return converge(session, change, allow_restarts=True)
 
 
-def note(session: Session, entry: Entry) -> None:
-    update_notes(session, lambda cluster: replace(cluster, notes=cluster.notes.put(entry)))
+def note(session: Session, work: NodeWork) -> None:
+    """Bring this run's own note of rolling work up to date."""
+
+    def change(cluster: Cluster) -> Cluster:
+        held_work(cluster)
+        return replace(cluster, notes=cluster.notes.put(work))
+
+    update_notes(session, change)
 
 
-def forget(session: Session, kind: type[Entry]) -> None:
-    update_notes(session, lambda cluster: replace(cluster, notes=cluster.notes.drop(kind)))
+def forget(session: Session, kind: type[Claim]) -> None:
+    """Drop this run's own note of that kind, and no other run's."""
+
+    def change(cluster: Cluster) -> Cluster:
+        entry = cluster.notes.get(kind)
+        is_own = entry is not None and entry.run == this_run()
+        return replace(cluster, notes=cluster.notes.drop(kind)) if is_own else cluster
+
+    update_notes(session, change)
 
 
 def held_work(cluster: Cluster) -> NodeWork:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._api.config import read_crs, write_crs
 from ..._model.cluster import Cluster
 from ..._model.config import AUTO_REBALANCE
-from ..._model.notes import NodeWork, Notes, Pause, Stop
-from ..._policy.writes import OptionsWrite
-from ..module.run_id import is_alive, is_over
+from ..._model.notes import RECOVERY, NodeWork, Pause, Stop
+from ..module.run_id import is_over
 from ..module.session import Session
 from ..read.cluster import cluster_time
 from .notes import update_notes
@@ -29,7 +27,7 @@ def resume_balancer(session: Session, owner: str, run: str | None = None) -> boo
 def with_pause(cluster: Cluster, pause: Pause) -> Cluster:
     """A Pause says that the balancer was on, so one is noted only when it is, or inherited."""
     earlier = cluster.notes.get(Pause)
-    orphaned = earlier is not None and is_alive(earlier.run) is False
+    orphaned = earlier is not None and is_over(earlier)
     if not cluster.crs.auto_rebalance and not (orphaned and pause.run):
         return cluster
     return replace(cluster, crs=cluster.crs.switched_off(), notes=cluster.notes.put(pause))
@@ -43,19 +41,7 @@ def without_pause(cluster: Cluster, owner: str, run: str | None = None) -> Clust
     if notes.get(Stop):
         return replace(cluster, notes=notes)
     work = notes.get(NodeWork)
-    if work and not is_over(work) and work.run != pause.run:
+    if work and not is_over(work) and work.run != pause.run and work.owner != RECOVERY:
         # That run found the balancer paused and counts on it, so it inherits the pause.
         return replace(cluster, notes=notes.put(Pause(work.owner, work.run, work.since)))
     return replace(cluster, crs=cluster.crs.updated({AUTO_REBALANCE: True}), notes=notes)
-
-
-def switch_off_blindly(session: Session) -> bool:
-    """Switch the balancer off and leave the description alone. Return whether it was on."""
-    session.require("read", "write_options")
-    crs = read_crs(session.client)
-    if not crs.auto_rebalance:
-        return False
-    if not session.check_mode:
-        write_crs(session.client, crs.switched_off())
-    session.record(OptionsWrite(crs, crs.switched_off(), Notes(), Notes()))
-    return True

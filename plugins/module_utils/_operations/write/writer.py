@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
-import tempfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from ..._api import config
-from ..._api.client import ApiError, Client
+from ..._api.client import ApiError
 from ..._api.errors import RequestError
+from ..._api.lock_rules import LockRules
 from ..._api.retry import Backoff
+from ..._model.claims import listed_claims, with_claims_of
 from ..._model.config import Crs
 from ..._model.errors import EvenkeelError
 from ..._model.notes import Notes, write_notes
 from ..._policy.writes import OptionsWrite, ResourceWrite, Write
 from ..module.session import Session
 from .fresh import confirm_guest
+from .lock import LockLostError, confirm_lock, locked
+from .options import PresentOptions
 
 
 class ConflictError(EvenkeelError):
@@ -50,13 +48,16 @@ class Writer:
 
     def perform(self) -> None:
         """Record the write in the session as soon as it is known to stand."""
-        with self._client.single_attempts():
-            if not isinstance(self._write, OptionsWrite):
+        if not isinstance(self._write, OptionsWrite):
+            with self._client.single_attempts():
                 self._until_deadline(self._attempt)
-                return
-            with turn_at(str(self._client.settings.endpoints[0])):
+            return
+        try:
+            with locked(self._session), self._client.single_attempts():
                 self._until_deadline(self._attempt)
                 self._until_deadline(self._confirm)
+        except LockLostError:
+            raise ConflictError(self._write) from None
 
     def _until_deadline(self, step: Callable[[bool], None]) -> None:
         backoff = Backoff(self._client.settings.retry_timeout)
@@ -72,7 +73,7 @@ class Writer:
 
     def _attempt(self, is_repeat: bool) -> None:
         # Proxmox itself refuses to create what exists, so a first attempt need not look.
-        found = self._find(look=is_repeat or self._write.action != "create")
+        found = self._find(look=is_repeat or self._write.action != "create", sending=True)
         if not (self.in_doubt and found.as_wanted):
             if not found.as_planned:
                 raise ConflictError(self._write)
@@ -89,7 +90,7 @@ class Writer:
             if error.transient or not isinstance(error, ApiError) or error.stale_digest:
                 raise
             # "Already defined" or "does not exist": by another's doing, or by our own late request.
-            now = self._find(look=True)
+            now = self._find(look=True, sending=True)
             if now.as_planned:
                 raise
             if not (self.in_doubt and now.as_wanted):
@@ -99,10 +100,10 @@ class Writer:
         if not self._find(look=True).as_wanted:
             raise ConflictError(self._write)
 
-    def _find(self, look: bool) -> _Found:
+    def _find(self, look: bool, sending: bool = False) -> _Found:
         client, write = self._client, self._write
         if isinstance(write, OptionsWrite):
-            return _find_options(client, write)
+            return _find_options(self._session, write, sending)
         if isinstance(write, ResourceWrite):
             resource, digest = config.read_resource(client, write.name) if look else (None, None)
             send = partial(config.write_resource, client, write.name, resource, write.after, digest)
@@ -112,28 +113,21 @@ class Writer:
         return _Found(rule == write.before, rule == write.after, send)
 
 
-def _find_options(client: Client, write: OptionsWrite) -> _Found:
-    present = config.read_options(client)
+def _find_options(session: Session, write: OptionsWrite, sending: bool) -> _Found:
+    stored = config.read_options(session.client)
+    # After the write, letting go of the lock looks for new marks.
+    rules = confirm_lock(session) if sending else LockRules()
+    present = PresentOptions.of(session, stored, rules)
+    before, after = write.notes_before, write.notes
+    if listed_claims(before) == listed_claims(after):
+        # Claims come, go and are renewed while a long plan is carried out.
+        before, after = (with_claims_of(notes, present.notes) for notes in (before, after))
 
-    def holds(crs: Crs, notes: Notes) -> bool:
-        return present.crs == crs and write_notes("", present.notes) == write_notes("", notes)
+    def holds(crs: Crs, notes: Notes, seen: Notes) -> bool:
+        return stored.crs == crs and write_notes("", seen) == write_notes("", notes)
 
     return _Found(
-        holds(write.crs_before, write.notes_before),
-        holds(write.crs, write.notes),
-        partial(config.write_options, client, present, write.crs, write.notes),
+        holds(write.crs_before, before, present.notes),
+        holds(write.crs, after, stored.notes),
+        partial(present.write, write.crs, after),
     )
-
-
-@contextmanager
-def turn_at(cluster: str) -> Iterator[None]:
-    """One byte of one file for each cluster, so that no cluster waits for another."""
-    path = Path(tempfile.gettempdir(), f"evenkeel-{os.getuid()}.lock")
-    with ExitStack() as stack:
-        # Without the lock we still read back, as we must for writers on other machines.
-        with suppress(OSError):
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-            stack.callback(os.close, descriptor)
-            if os.fstat(descriptor).st_uid == os.getuid():
-                fcntl.lockf(descriptor, fcntl.LOCK_EX, 1, zlib.crc32(cluster.encode()) >> 1)
-        yield

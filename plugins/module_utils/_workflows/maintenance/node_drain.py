@@ -18,7 +18,13 @@ from ..._model.power import may_restart
 from ..._operations.commands.migrate import failed_migrations, migrate_guest
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
-from ..._operations.read.waiting import wait_for, wait_for_api, wait_until_steady
+from ..._operations.read.waiting import (
+    wait_for,
+    wait_for_api,
+    wait_for_cluster,
+    wait_until_it_holds,
+    wait_until_steady,
+)
 from ..._operations.write.notes import held_work, note, packed, unpacked
 from .approval import NodePlan
 from .node_guests import (
@@ -94,14 +100,14 @@ def drain(session: Session, answers: Answers, since: int, terms: RollingOptions)
     if terms.stops_node:
         check_sees_all(session, cluster, answers, work.node, terms.reboot != "never")
 
-    def look() -> str | None:
-        cluster = read_cluster(session)
+    def pending(cluster: Cluster) -> str | None:
         if missing := absences(cluster):
             return "; ".join(missing)
         _fail_on_failed_move(session, cluster, work.node, since)
         return not_drained(session, cluster, work)
 
-    wait_for(session, f"{work.node} to be empty", look, timeout)
+    wait = wait_until_it_holds if work.maintenance else wait_for_cluster
+    wait(session, f"{work.node} to be empty", pending, timeout)
     if terms.stops_node:
         _wait_until_it_may_stop(session, work, timeout)
         session.say(f"No guest runs on {work.node}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from ..._api import ceph, details, nodes
 from ..._api.errors import RequestError
 from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError
-from ..._model.notes import RECOVER, NodeWork, maintenance_command, unpack_ids
+from ..._model.notes import RECOVER, RECOVERY, NodeWork, maintenance_command, unpack_ids
 from ..._model.phrases import duration, listing
 from ..._operations.commands.migrate import MigrationError, migrate_guest
 from ..._operations.commands.power import start
@@ -28,7 +29,6 @@ from ..._operations.write.notes import forget, held_work, note, unpacked
 
 # A node that is still up this long after the order to reboot has not taken it.
 SHUTDOWN_SECONDS = 300
-RECOVERY = "recover"
 _LEAVING = ("qmshutdown", "vzshutdown", "qmigrate", "vzmigrate")
 
 
@@ -54,12 +54,15 @@ def bring_back(session: Session, results: list[Any], timeout: float) -> dict[str
         hindrances = _migrate_back(session, work.node, unpacked(cluster, work.migrated), timeout)
         cluster = wait_until_settled(session, timeout)
     except EvenkeelError as error:
+        if work.owner == RECOVERY:  # no later step of this run would say that it has given up
+            with suppress(EvenkeelError):
+                note(session, replace(held_work(read_cluster(session)), ended=True))
         raise EvenkeelError(
             f"{work.node} is not fully back in service. {error}\nWhen that is cured, run"
             f" `{RECOVER}`.",
             **error.details,
         ) from error
-    if work.ended or work.owner == RECOVERY:
+    if work.owner == RECOVERY:
         forget(session, NodeWork)
     else:
         note(session, work.released())

@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from ..._api import ceph
+from ..._model.claims import (
+    CONFLICTS,
+    NODE_WORK,
+    RENEWED,
+    WINDOW,
+    claims_in,
+    listed_claims,
+    with_run_ended,
+)
 from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError
-from ..._model.notes import ARM, Claim, NodeWork, Pause, Stop, Window, maintenance_command
+from ..._model.notes import ARM, RECOVERY, Claim, NodeWork, Pause, Stop, Window, maintenance_command
 from ..._operations.module.run_id import describe, is_alive, is_named, is_over, this_run
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
 from ..._operations.read.waiting import wait_until_steady
-from ..._operations.write.notes import forget, note, update_notes
+from ..._operations.write.claims import RENEW_SECONDS, ClaimedError, Rivals, claiming
+from ..._operations.write.lock import LAPSE_SECONDS
+from ..._operations.write.notes import forget, update_notes
 from ..._operations.write.pause import without_pause
-from .node_return import RECOVERY, bring_back, in_maintenance, release, wait_out_reboot
-from .window import close_window
+from .node_return import bring_back, in_maintenance, release, wait_out_reboot
+from .window_close import close_window
 
 
 def recover(session: Session, timeout: float, dead_run: str = "") -> dict[str, Any]:
@@ -41,6 +54,7 @@ class _Recovery:
             wait_until_steady(session, self._timeout, excused=cluster.nodes)
             cluster = read_cluster(session)
         session.keep(recovered=self._found, left_alone=self._left)
+        cluster = self._end_dead_runs(cluster)
         self._list_foreign(cluster)
         self._pause(cluster)
         self._window(cluster)
@@ -57,9 +71,35 @@ class _Recovery:
         session.say(f"The rest needs a shell on {node}, for `{' '.join(commands)}`.")
         return {"node": node, "commands": commands}
 
+    def _end_dead_runs(self, cluster: Cluster) -> Cluster:
+        """Those on the user's word, and those whose claim is no longer renewed."""
+        session, pause = self._session, cluster.notes.get(Pause)
+        runs = {one.run for one in [*claims_in(cluster.notes), *([pause] if pause else [])]}
+        vouched = {r for r in runs if r and is_named(r, self._dead_run) and not is_alive(r)}
+        renewed = Rivals(RENEWED, {run for run in runs if run in vouched or is_alive(run)})
+        if renewed.among(cluster.notes):
+            with suppress(ClaimedError):
+                renewed.wait(session, LAPSE_SECONDS + RENEW_SECONDS)
+
+        def change(now: Cluster) -> Cluster:
+            notes = reduce(with_run_ended, vouched, renewed.without_lapsed(now.notes))
+            return replace(now, notes=notes)
+
+        return update_notes(session, change).after
+
+    def _take_over(self, entry: Window | NodeWork, rivals: Rivals, owner: str) -> bool:
+        """False if another run has dealt with it since it was read."""
+        taken = replace(entry, owner=owner, run=this_run(), ended=False)
+
+        def change(now: Cluster) -> Cluster:
+            is_same = now.notes.get(type(entry)) == entry
+            return replace(now, notes=now.notes.put(taken)) if is_same else now
+
+        with claiming(self._session, rivals, change) as made:
+            return made.after.notes.get(type(entry)) == taken
+
     def _is_ours_to_end(self, claim: Claim, what: str) -> bool:
-        vouched = is_named(claim.run, self._dead_run) and not is_alive(claim.run)
-        if not (is_over(claim) or vouched):
+        if not is_over(claim):
             self._left.append(f"{what}, by {describe(claim.owner, claim.run)}.")
             return False
         self._found.append(f"{what}, by {claim.owner}")
@@ -78,7 +118,7 @@ class _Recovery:
                 f"The balancer is paused by {pause.owner}, on purpose."
                 f" `ansible-playbook evenkeel.pve.{pause.owner}` ends that when it is time."
             )
-        elif self._is_ours_to_end(Claim(pause.owner, pause.run), "The balancer was paused"):
+        elif self._is_ours_to_end(pause, "The balancer was paused"):
             update_notes(self._session, lambda now: without_pause(now, pause.owner, pause.run))
             if cluster.notes.get(Stop):
                 self._session.warn("The balancer stays off: the emergency stop is in force.")
@@ -86,9 +126,15 @@ class _Recovery:
                 self._session.say(f"The pause passes to {work.owner}, which counts on it.")
 
     def _window(self, cluster: Cluster) -> None:
-        window = _own_window(cluster)
-        if window and window.run and self._is_ours_to_end(window, "HA was disarmed"):
-            self._session.keep(**close_window(self._session, self._timeout, whoever_opened=True))
+        session, window, rivals = self._session, _own_window(cluster), Rivals([WINDOW])
+        if not (window and window.run):
+            return
+        # A window that has opened inside it arms HA when it closes.
+        last_out = next(iter(rivals.among(cluster.notes)), window)
+        if not self._is_ours_to_end(last_out, "HA was disarmed"):
+            return
+        if self._take_over(window, rivals, window.owner):
+            session.keep(**close_window(session, self._timeout, whoever_opened=session.check_mode))
 
     def _node(self, cluster: Cluster) -> str:
         session, work = self._session, cluster.notes.get(NodeWork)
@@ -97,8 +143,9 @@ class _Recovery:
         what = f"{work.node} was taken out of service" if work.node else "Rolling work was begun"
         if not self._is_ours_to_end(work, what) or session.check_mode:
             return ""
+        rivals = Rivals(CONFLICTS[NODE_WORK])
         if work.node not in cluster.nodes:
-            if work.noout:
+            if self._take_over(work, Rivals([NODE_WORK]), RECOVERY) and work.noout:
                 ceph.write_noout(session.client, False)
             forget(session, NodeWork)
             return ""
@@ -111,16 +158,18 @@ class _Recovery:
                 " node is up.",
                 **error.details,
             ) from error
-        note(session, replace(work, owner=RECOVERY, run=this_run(), ended=False))
-        return work.node
+        return work.node if self._take_over(work, rivals, RECOVERY) else ""
 
     def _list_foreign(self, cluster: Cluster) -> None:
         window, work = _own_window(cluster), cluster.notes.get(NodeWork) or NodeWork()
-        if cluster.manager and cluster.manager.disarmed and not (window and window.run):
+        if cluster.disarmed and not (window and window.run):
             who = (
                 f"`{window.owner}`, and somebody may be at the rack" if window else "somebody else"
             )
             self._left.append(f"HA was disarmed by {who}. To arm it: `{ARM}`")
+        for claim in listed_claims(cluster.notes):
+            if not (window and window.run == claim.run):
+                self._left.append(f"Work is under way, by {describe(claim.owner, claim.run)}.")
         for name, node in sorted(cluster.nodes.items()):
             if node.status == "maintenance" and not (work.maintenance and name == work.node):
                 command = maintenance_command("disable", name)

@@ -11,15 +11,18 @@ from ..._analysis.capacity.quorum import keeps_quorum
 from ..._analysis.node_commands import Answers
 from ..._analysis.safeguards.readiness import rolling_obstacles
 from ..._api import ceph, details
+from ..._model.claims import CONFLICTS, NODE_WORK
 from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError, refuse_for
-from ..._model.notes import RECOVER, NodeWork, Pause
+from ..._model.notes import RECOVER, RECOVERY, NodeWork, Pause
 from ..._model.phrases import listing
-from ..._operations.module.run_id import describe, is_alive, is_over, this_run
+from ..._operations.module.run_id import describe, is_over, this_run
+from ..._operations.module.run_settings import lock_timeout
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_details
 from ..._operations.read.live import with_live_states
 from ..._operations.read.waiting import WaitTimeout, wait_for, wait_for_api
+from ..._operations.write.claims import Rivals, claiming
 from ..._operations.write.notes import note, packed, unpacked, update_notes
 from ..._operations.write.pause import with_pause, without_pause
 from ..._policy.document import Policy
@@ -51,6 +54,8 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
     session.require("read", "write_options")
     if terms.reboot in ("always", "if_needed"):
         session.require("reboot")
+    rivals = Rivals(CONFLICTS[NODE_WORK])
+    rivals.wait(session, lock_timeout())
     cluster = identify(session, answers)
     plan = NodePlan(session)
     wanted = set(plan.nodes_left(cluster, answers.nodes))
@@ -79,7 +84,9 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
         now = with_pause(now, Pause(OWNER, work.run, work.since))
         return replace(now, notes=now.notes.put(work))
 
-    if update_notes(session, claimed).before.crs.auto_rebalance:
+    with claiming(session, rivals, claimed) as made:
+        was_on = made.before.crs.auto_rebalance
+    if was_on:
         session.say("Would pause the balancer." if session.check_mode else "Paused the balancer.")
     plan.save(cluster, drains, terms.reboot)
     return {}
@@ -90,9 +97,9 @@ def finish(session: Session, timeout: float) -> dict[str, Any]:
     try:
         cluster = wait_for_api(session, timeout)
         work = cluster.notes.get(NodeWork)
+        update_notes(session, _put_away)
         if work is None or work.run != this_run():
             return {"node": "", "commands": []}
-        update_notes(session, _put_away)
         if work.noout and work.emptied and _may_lift_noout(session, cluster, work):
             ceph.write_noout(session.client, False)
             work = replace(work, noout=False, ended=True)
@@ -157,7 +164,7 @@ def _claim(cluster: Cluster, wanted: set[str]) -> NodeWork:
     run, earlier, pause = this_run(), cluster.notes.get(NodeWork), cluster.notes.get(Pause)
     if earlier and earlier.run != run and not is_over(earlier):
         raise RefusedError(f"Nodes are being worked on by {describe(earlier.owner, earlier.run)}.")
-    if pause and pause.run not in ("", run) and is_alive(pause.run) is not False:
+    if pause and pause.run not in ("", run) and not is_over(pause):
         raise RefusedError(f"The balancer is paused by {describe(pause.owner, pause.run)}.")
     if earlier is None or not earlier.node:
         return NodeWork(OWNER, run)
@@ -187,10 +194,14 @@ def _check_quorum(
 
 def _put_away(cluster: Cluster) -> Cluster:
     work = cluster.notes.get(NodeWork)
-    if work and work.node:
-        notes = cluster.notes.put(replace(work, ended=True))
-    else:
+    if work is None or work.run != this_run():
+        notes = cluster.notes
+    elif not work.node:
         notes = cluster.notes.drop(NodeWork)
+    elif work.emptied or work.returning:
+        notes = cluster.notes.put(replace(work, ended=True))
+    else:  # this run goes on to undo the drain, and no other may take the node meanwhile
+        notes = cluster.notes.put(replace(work, owner=RECOVERY))
     return without_pause(replace(cluster, notes=notes), OWNER, this_run())
 
 

@@ -15,15 +15,17 @@ from ..._analysis.report.rebalance import Record
 from ..._api.ceph import read_recovery
 from ..._api.changes import read_changes, read_ha_changes
 from ..._model.activity import ClusterChange
+from ..._model.claims import REBALANCE
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import Pause
 from ..._model.phrases import count
 from ..._operations.files.output import cluster_folder, save_json
 from ..._operations.files.report import save_section
-from ..._operations.module.run_id import is_alive, this_run
+from ..._operations.module.run_id import is_over, this_run
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import cluster_time, read_cluster, read_details
-from ..._operations.write.pause import pause_balancer, resume_balancer
+from ..._operations.write.claims import RenewedClaim, released_afterwards
+from ..._operations.write.pause import resume_balancer, with_pause, without_pause
 from ..._policy.document import Policy
 from ..._policy.published import encode
 from .guarded_move import GuardedMove, Timing, unhealthy
@@ -78,8 +80,8 @@ class Rebalancing:
                 self._save(record.plan)
         elif moves and not record.held_back:
             self._act(moves)
-        elif self._own_pause():
-            resume_balancer(session, OWNER)
+        elif self._own_pause() and (orphan := self._cluster.notes.get(Pause)):
+            resume_balancer(session, OWNER, orphan.run)
             self._note("Ended the pause that an earlier run had left behind.")
         if self._approved and record.acting and moves and record.held_back:
             reasons = " ".join(record.held_back)
@@ -143,18 +145,22 @@ class Rebalancing:
         return replace(self._limits, held=held, max_moves=None if cap is None else cap - made)
 
     def _act(self, moves: Sequence[PlannedMove]) -> None:
-        session, run = self._session, this_run()
+        session, claim = self._session, RenewedClaim(self._session, REBALANCE)
+        pause = Pause(OWNER, this_run(), cluster_time(session))
         self._require(moves)
-        try:
-            if pause_balancer(session, OWNER, run):
+
+        def release() -> None:
+            ended = claim.release(lambda now: without_pause(now, OWNER, pause.run))
+            if ended and ended.changed:
+                self._note("Ended the pause of Proxmox's balancer.")
+                self._cluster = read_cluster(session, "health")
+
+        with released_afterwards(release):
+            if claim.take(lambda now: with_pause(now, pause)).changed:
                 self._note("Paused Proxmox's balancer.")
             while moves := self._next(moves):
                 self._make(moves[0])
                 moves = moves[1:]
-        finally:
-            if resume_balancer(session, OWNER, run):
-                self._note("Ended the pause of Proxmox's balancer.")
-                self._cluster = read_cluster(session, "health")
 
     def _require(self, moves: Sequence[PlannedMove]) -> None:
         self._session.require(
@@ -237,7 +243,7 @@ class Rebalancing:
         pause = self._cluster.notes.get(Pause)
         if pause is None or pause.owner != OWNER:
             return False
-        return pause.run == this_run() or is_alive(pause.run) is False
+        return pause.run == this_run() or is_over(pause)
 
     def _hold(self, reasons: Mapping[str, str]) -> None:
         for sid, why in reasons.items():

@@ -16,9 +16,11 @@ from ..._analysis.rollout.gates import check_health, check_nobody_else_at_work
 from ..._analysis.rollout.rollback_switch import check_can_return
 from ..._analysis.rollout.settings import DEFAULT_TIMEOUT
 from ..._api.tasks import read_start_times
+from ..._model.claims import CONFLICTS, DRILL
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
 from ..._model.load import cluster_imbalance
+from ..._model.notes import Pause
 from ..._model.phrases import duration
 from ..._model.report import StepReport
 from ..._model.scheduler.forecast import forecast
@@ -28,11 +30,20 @@ from ..._operations.module.session import Session
 from ..._operations.read.cluster import cluster_time, read_cluster
 from ..._operations.read.observe import observe
 from ..._operations.read.waiting import wait_for_cluster, wait_until_settled, wait_until_steady
-from ..._operations.write.pause import pause_balancer, resume_balancer, without_pause
+from ..._operations.write.claims import (
+    Rivals,
+    claiming,
+    released_afterwards,
+    with_own_claim,
+    without_own_claim,
+)
+from ..._operations.write.notes import update_notes
+from ..._operations.write.pause import resume_balancer, with_pause, without_pause
 from ..._policy.options import Options
 from ..._policy.parse import parse_policy
 from ..approval import Approval
-from ..maintenance.window import close_window, open_window
+from ..maintenance.window import open_window
+from ..maintenance.window_close import close_window
 from .rollback import there_and_back
 from .state_file import load_state
 from .writer import RolloutWriter
@@ -69,8 +80,8 @@ class Drill:
             check_bearable(cluster, loss, self.order.accept_outage)
             if session.clock.answering == node:
                 session.warn(f"{node} answers the API. List another node in api_host as well.")
-        if self.live and pause_balancer(session, OWNER, this_run()):
-            session.say("The balancer is paused, so that each outcome is HA's alone.")
+        if self.live:
+            self._claim(cluster.time or 0)
 
     def drained(self) -> None:
         cluster = read_cluster(self.session)
@@ -79,9 +90,9 @@ class Drill:
         )
 
     def window(self) -> None:
-        wait_until_settled(self.session, self.timeout)
-        if not open_window(self.session, "freeze", self.timeout, OWNER)["opened"]:
+        if wait_until_settled(self.session, self.timeout).disarmed:
             raise RefusedError("Somebody else has disarmed HA. Run the drill once it is armed.")
+        open_window(self.session, "freeze", self.timeout, OWNER)
         unprotected = duration(close_window(self.session, self.timeout)["unprotected_seconds"] or 0)
         summary = f"The window opened and closed, with {unprotected} without failover."
         self._conclude(StepReport(drill_plan.WINDOW, summary=summary))
@@ -147,11 +158,17 @@ class Drill:
     def rollback(self) -> None:
         resume_balancer(self.session, OWNER, this_run())
         writer = RolloutWriter(self.session, wait_until_settled(self.session, self.timeout))
-        self._conclude(there_and_back(writer, self.timeout))
+        with released_afterwards(writer.release):
+            report = there_and_back(writer, self.timeout)
+        self._conclude(report)
 
     def end(self) -> None:
         session, live = self.session, self.exercise.accounts
-        if self.live and resume_balancer(session, OWNER, this_run()):
+
+        def released(cluster: Cluster) -> Cluster:
+            return without_pause(without_own_claim(cluster, DRILL), OWNER, this_run())
+
+        if self.live and update_notes(session, released).changed:
             session.say("The balancer's pause has ended.")
         if not self.params["simulate"]:
             return
@@ -167,6 +184,16 @@ class Drill:
         if self.approval:
             coming = list(of_drills(cluster, self.order.live, self.exercise.node))
             self.approval.refuse(self.approval.in_impacts(cluster, coming))
+
+    def _claim(self, now: int) -> None:
+        def claimed(cluster: Cluster) -> Cluster:
+            check_nobody_else_at_work(cluster)
+            cluster = with_own_claim(cluster, DRILL, OWNER, now)
+            return with_pause(cluster, Pause(OWNER, this_run(), now))
+
+        with claiming(self.session, Rivals(CONFLICTS[DRILL]), claimed) as made:
+            if made.changed:
+                self.session.say("The balancer is paused, so that each outcome is HA's alone.")
 
     def _conclude(self, report: StepReport) -> None:
         self.exercise.accounts[report.name] = report

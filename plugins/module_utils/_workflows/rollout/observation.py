@@ -13,13 +13,15 @@ from ..._analysis.rollout.wanted import with_balancer_off
 from ..._analysis.safeguards.pins import with_lasting_pins, with_pins
 from ..._model.clock import time_text
 from ..._model.cluster import Cluster
-from ..._model.errors import RefusedError
+from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.phrases import count, duration, listing, percent
 from ..._model.scheduler.forecast import forecast
 from ..._operations.read.cluster import cluster_time, read_cluster
 from ..._operations.read.observe import observe, watch
 from ..._operations.read.probes import run_probes
 from ..._operations.read.waiting import WaitTimeout
+from ..._operations.write.lock import PATIENCE_SECONDS, locked
+from ..._operations.write.options import switch_off
 from .step import Step
 
 MOST_MOVES_FORETOLD = 50
@@ -70,9 +72,13 @@ def _look(step: Step, since: int, until: int, pilot: Collection[str] | None) -> 
 
     def breached(seen: Indicators) -> bool:
         # An observation that went on after an emergency stop would pass on nothing.
-        check_allowed_to_go_on(read_cluster(session))
+        cluster = read_cluster(session)
+        check_allowed_to_go_on(cluster)
+        step.writer.check_undisturbed(cluster)
         return bool(_breaches(step, seen, pilot))
 
+    # It may take a day, in which `apply`, a window or a rollback must be able to run.
+    step.writer.release()
     return watch(session, since, until, policy=step.policy, stop_when=breached)
 
 
@@ -110,11 +116,16 @@ def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
 
 def _halt(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
     culprits = {move.sid for move in [*seen.faults, *seen.bounces]}
-    step.writer.write(lambda c: with_lasting_pins(with_balancer_off(c), culprits))
-    cluster = step.writer.write(lambda c: with_pins(c, culprits))
     cure = "Deal with the cause, then run the rollout again to start this observation anew."
-    if culprits:
-        cure = f"Pinned for good: {cluster.labels(culprits)}. {cure}"
+    try:
+        with locked(step.session, PATIENCE_SECONDS):
+            step.writer.protect(lambda c: with_lasting_pins(with_balancer_off(c), culprits))
+        cluster = step.writer.protect(lambda c: with_pins(c, culprits))
+    except EvenkeelError as error:
+        switch_off(step.session)
+        cure = f"It could not be noted, or a guest could not be pinned. {error}\n{cure}"
+    else:
+        cure = f"Pinned for good: {cluster.labels(culprits)}. {cure}" if culprits else cure
     headline = "The indicators do not hold, so the balancer is now off."
     raise RefusedError("\n".join([headline, *(f"- {line}" for line in found), cure]))
 

@@ -14,7 +14,6 @@ from ..._analysis.rollout.rollback_switch import (
     check_baseline,
     check_can_return,
     is_at_baseline,
-    with_emergency_stop,
     with_resources_of,
     with_rollback_begun,
     with_switch_of,
@@ -23,32 +22,40 @@ from ..._analysis.rollout.rollback_switch import (
 from ..._analysis.rollout.settings import DEFAULT_TIMEOUT
 from ..._analysis.rollout.wanted import with_crs
 from ..._analysis.safeguards.pins import lasting_pins, rollout_pins, unpinned
+from ..._model.claims import ROLLBACK as ROLLBACK_CLAIM
 from ..._model.cluster import Cluster
-from ..._model.notes import DamagedNotesError
 from ..._model.phrases import count
 from ..._model.report import StepReport
 from ..._operations.files.report import save_section
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import cluster_time, read_cluster
-from ..._operations.write.converge import converge
-from ..._operations.write.pause import switch_off_blindly
+from ..._operations.read.cluster import read_cluster
+from ..._operations.write.claims import released_afterwards
 from ..._policy.options import Options
 from ..._policy.plan import expected_moves, plan_writes
+from ..emergency_stop import emergency_stop
 from .writer import RolloutWriter
 
 
 def run_rollback(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     options = Options({**params, "rollback": params["to"]}, "evenkeel_")
     if options.choice("rollback", "baseline", ["baseline", "balancer"]) == "balancer":
-        return _emergency_stop(session)
+        return emergency_stop(session)
     timeout = options.duration("timeout", DEFAULT_TIMEOUT)
     return _to_baseline(session, options.flag("balancer_on"), timeout)
 
 
 def there_and_back(writer: RolloutWriter, timeout: int) -> StepReport:
     """The rollback drill."""
-    start = writer.cluster
-    check_can_return(start, writer.state)
+    check_can_return(writer.cluster, writer.state)
+    starts = [writer.cluster]
+
+    def begun(cluster: Cluster) -> Cluster:
+        # `guard` claims nothing, so its pause or pins may have come a moment ago.
+        starts.append(cluster)
+        return with_rollback_begun(cluster)
+
+    writer.write(begun)
+    start = starts[-1]
     plan = revert(writer, timeout, balancer_on=False)
     back = writer.write(lambda c: with_crs(c, plan.want.crs))
     writer.settle(timeout)
@@ -85,37 +92,32 @@ def revert(writer: RolloutWriter, timeout: int, balancer_on: bool) -> Reversal:
     return replace(plans[-1], skipped={**earlier, **plans[-1].skipped})
 
 
-def _emergency_stop(session: Session) -> dict[str, Any]:
-    now = cluster_time(session)
-    try:
-        converge(session, lambda cluster: with_emergency_stop(cluster, now))
-    except DamagedNotesError as error:
-        switch_off_blindly(session)
-        session.warn(f"The stop could not be noted. {error} Then run this again.")
-    session.say(
-        f"The balancer {'would go' if session.check_mode else 'is'} off, and stays off until a"
-        " playbook is given evenkeel_balancer_on=true. A migration under way runs to its end."
-    )
-    return {"writes": [write.as_dict() for write in session.writes], "skipped_writes": []}
-
-
 def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str, Any]:
-    writer = RolloutWriter(session, read_cluster(session, "health"))
+    writer = RolloutWriter(session, read_cluster(session, "health"), ROLLBACK_CLAIM)
     start = writer.cluster
     check_baseline(writer.state)
     plan = reversal(start, writer.state.ledger, balancer_on)
     writes = plan_writes(start, without_our_notes(plan.want, balancer_on))
+
+    def at_baseline(cluster: Cluster) -> Cluster:
+        if session.memory.is_stopped(cluster):
+            return without_our_notes(replace(cluster, crs=plan.want.crs.switched_off()), False)
+        return without_our_notes(replace(cluster, crs=plan.want.crs), balancer_on)
+
     if writes:
         check_no_maintenance(start, "evenkeel_rollback=balancer works at any time.")
-        plan = revert(writer, timeout, balancer_on)
-        writes = plan_writes(start, without_our_notes(plan.want, balancer_on))
-        if plan.want.crs.balancing or expected_moves(start, plan.want):
-            writer.settle(timeout)
-        writer.write(lambda c: without_our_notes(replace(c, crs=plan.want.crs), balancer_on))
+        with released_afterwards(writer.release):
+            start = writer.claim_as_it_stands()
+            check_baseline(writer.state)
+            plan = revert(writer, timeout, balancer_on)
+            writes = plan_writes(start, without_our_notes(plan.want, balancer_on))
+            if plan.want.crs.balancing or expected_moves(start, plan.want):
+                writer.settle(timeout)
+            writer.write(at_baseline)
     report = _account(start, writer, plan, len(writes))
     for line in [*report.notes, report.summary]:
         session.say(line)
-    writer.save(replace(writer.state, steps={}))
+    writer.save_if_possible(replace(writer.state, steps={}))
     if not session.check_mode:
         end = writer.cluster
         section = {"title": "Rollback", "summary": report.summary, "steps": [report.as_dict()]}

@@ -33,10 +33,11 @@ from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import DRILLS, FIRST_WRITING_STEP, STEP_NAMES, Pause
 from ..._model.report import StepReport
 from ..._operations.files.report import save_section
-from ..._operations.module.run_id import is_alive
+from ..._operations.module.run_id import is_over
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
 from ..._operations.read.waiting import WaitTimeout, wait_for_cluster
+from ..._operations.write.claims import released_afterwards
 from ..._operations.write.pause import without_pause
 from . import steps_1_to_4, steps_5_to_7
 from .approval import plan_keeper
@@ -59,6 +60,7 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     plan = plan_keeper(writer, settings, _STEPS)
     settings = plan.settings
     check_reachable(writer.cluster, settings.span)
+    writer.go_on_from_last_task(anew=1 in numbers)
     if 1 in numbers and writer.state.baseline_lost:
         session.warn(BASELINE_LOST)
     try:
@@ -66,8 +68,9 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
             if len(numbers) > 1:
                 session.say(f"Step {number}, {STEP_NAMES[number]}")
             plan.before_step(number)
-            if not _take(writer, settings, number):
-                break
+            with released_afterwards(writer.release):
+                if not _take(writer, settings, number):
+                    break
         plan.after_steps(numbers, session.kept["upgrade_due"])
     finally:
         _report(writer, settings)
@@ -94,6 +97,8 @@ def _take(writer: RolloutWriter, settings: RolloutOptions, number: int) -> bool:
         if number >= FIRST_WRITING_STEP:
             check_allowed_to_go_on(writer.cluster)
             check_nobody_else_at_work(writer.cluster)
+            if writer.state.with_lost_pins(writer.cluster) != writer.cluster:
+                writer.write(writer.state.with_lost_pins)
         _STEPS[number](Step(writer, settings, report))
     except EvenkeelError as error:
         report.status, report.summary = "failed", str(error)
@@ -152,7 +157,7 @@ def _end_pause_of_drills(step: Step) -> None:
     pause = step.writer.cluster.notes.get(Pause)
     if pause is None or pause.owner != OWNER:
         return
-    if is_alive(pause.run) is not False:
+    if not is_over(pause):
         raise at_work(OWNER)
     step.healthy_cluster()
     step.writer.write(lambda c: without_pause(c, OWNER, pause.run))
@@ -164,7 +169,7 @@ def _keep(writer: RolloutWriter, report: StepReport) -> None:
     if earlier and earlier["status"] == "observing":
         report.notes[:0] = earlier["notes"]
     steps[report.number or 0] = report.as_dict()
-    writer.save(replace(writer.state, steps=steps))
+    writer.save_if_possible(replace(writer.state, steps=steps))
 
 
 def _report(writer: RolloutWriter, settings: RolloutOptions) -> None:

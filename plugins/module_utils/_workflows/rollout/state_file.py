@@ -16,6 +16,7 @@ from ..._model.cluster import Cluster
 from ..._model.errors import InputError
 from ..._model.phrases import listing
 from ..._operations.files.output import cluster_folder, load_json, save_json
+from ..._operations.module.run_settings import same_cluster
 from ..._operations.module.session import Session
 from ..._policy.published import without_templates
 from ..._policy.values import is_blank
@@ -29,7 +30,8 @@ def load_state(session: Session, cluster: Cluster) -> State:
     paths = [path, _set_aside(path, note.id)] if note else [path]
     restoration = Restoration(cluster)
     found = [_read(one, None, restoration) for one in paths if one.exists()]
-    state = state_for(cluster, _given(session.params, restoration), found, new_rollout_id())
+    given = _given(session.params, restoration)
+    state = state_for(cluster, given, found, new_rollout_id(), same_cluster())
     if guessed := [f"{name} ({text!r})" for name, text in restoration.guessed.items()]:
         session.warn(
             "AWX turned comments in this state into numbers or truth values, so their spelling may"

@@ -156,9 +156,11 @@ def _end_switched_off(step: Step, scope: Scope, why: str) -> None:
 
 def _pin_all_but(step: Step, free: Collection[str]) -> None:
     loose = unpinned(step.writer.cluster).difference(free)
+    observing = note_of(step.writer.cluster).observing_since is not None
     if loose:
-        step.writer.write(lambda c: with_noted_pins(c, loose))
-        step.writer.write(lambda c: with_pins(c, loose))
+        write = step.writer.protect if observing else step.writer.write
+        write(lambda c: with_noted_pins(c, loose))
+        write(lambda c: with_pins(c, loose))
 
 
 def _exclude(step: Step, scope: Scope) -> None:

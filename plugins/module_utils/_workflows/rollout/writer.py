@@ -7,28 +7,36 @@ from dataclasses import replace
 
 from ..._analysis.rollout.gates import in_transit
 from ..._analysis.rollout.ledger import Ledger
+from ..._analysis.rollout.progress import position
 from ..._analysis.rollout.state import State
+from ..._model.claims import ROLLOUT
 from ..._model.cluster import Cluster
+from ..._model.errors import InputError, RefusedError
 from ..._model.power import worth_asking
 from ..._model.scheduler.forecast import forecast
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import read_cluster
+from ..._operations.read.cluster import read_cluster, with_identity
 from ..._operations.read.waiting import wait_for, wait_until_settled
+from ..._operations.write.claims import RenewedClaim
 from ..._operations.write.converge import converge
+from ..._operations.write.execute import StoppedError
 from ..._policy.plan import expected_moves, plan_writes
 from ..._policy.writes import OptionsWrite
 from .state_file import load_state, new_rollout_id, save_state
 
 Change = Callable[[Cluster], Cluster]
+_POSITION = "rollout"
 
 
 class RolloutWriter:
     """In check mode the changes add up on an imagined cluster, so later steps can build on them."""
 
-    def __init__(self, session: Session, cluster: Cluster) -> None:
+    def __init__(self, session: Session, cluster: Cluster, work: str = ROLLOUT) -> None:
         self.session = session
-        self.cluster = cluster  # as last seen
-        self.state = load_state(session, cluster)
+        self.cluster = cluster if cluster.identity else with_identity(session, cluster)
+        self.state = load_state(session, self.cluster)
+        self._claim = RenewedClaim(session, work)
+        self._position = position(cluster)  # as this run last left it, or first found it
         self.imagined = False
         # Sees the cluster before and after each change, ahead of its writes, and may refuse it.
         self.on_change: Callable[[Cluster, Cluster], None] = lambda _have, _want: None
@@ -56,26 +64,52 @@ class RolloutWriter:
     def save(self, state: State) -> None:
         self.state = save_state(self.session, state)
 
+    def save_if_possible(self, state: State) -> None:
+        """For what only tells of the past. A full disk must not hide a breach."""
+        try:
+            self.save(state)
+        except InputError as error:
+            self.state = replace(state, revision=state.revision + 1)
+            self.session.warn(f"The rollout's state is not saved. {error}")
+
+    def go_on_from_last_task(self, anew: bool) -> None:
+        """Between two tasks a run holds no claim."""
+        if not anew:
+            self._position = self.session.memory.recall(_POSITION) or self._position
+        self.check_undisturbed(self.cluster)
+        self._remember(self.cluster)
+
+    def check_undisturbed(self, cluster: Cluster) -> None:
+        if position(cluster) != self._position:
+            raise RefusedError(
+                "The rollout's notes have changed since this run last saw them: another run has"
+                " gone on with it or rolled it back, or Datacenter > Notes were saved from an old"
+                " tab. This run stops. Run the rollout again to go on from where it stands."
+            )
+
+    def claim_as_it_stands(self) -> Cluster:
+        """Whatever the run that was waited for has done."""
+        if not self.session.check_mode:
+            self._claim.take()
+            self.state = load_state(self.session, self.read("health"))
+            self._remember(self.cluster)
+        return self.cluster
+
+    def release(self) -> None:
+        """The next write claims the rollout again."""
+        self._claim.release()
+
     def keep_baseline(self) -> None:
         self.save(self.state.with_baseline(self.cluster, new_rollout_id()))
 
     def write(
         self, change: Change, allow_restarts: bool = False, max_moves: int | None = None
     ) -> Cluster:
-        if self.session.check_mode:
-            return self._imagine(change)
-        outcome = converge(
-            self.session,
-            lambda fresh: change(_refreshed(self.cluster, fresh)),
-            allow_restarts=allow_restarts,
-            max_moves=max_moves,
-            before_writes=self._intend,
-            in_doubt=worth_asking,
-        )
-        self.cluster = _refreshed(self.cluster, outcome.after)
-        if outcome.changed:
-            self.save(replace(self.state, ledger=self.state.ledger.confirmed(self.cluster)))
-        return self.cluster
+        return self._write(change, allow_restarts, max_moves, self._claim_once, self.save)
+
+    def protect(self, change: Change) -> Cluster:
+        """Switch off or pin. That waits for no claim, and not for the disk."""
+        return self._write(change, False, None, lambda _have: False, self.save_if_possible)
 
     def settle(self, timeout: float) -> Cluster:
         if not self.session.check_mode:
@@ -90,10 +124,60 @@ class RolloutWriter:
         if not self.session.check_mode:
             wait_for(self.session, "HA to finish what it has begun", look, timeout)
 
-    def _intend(self, have: Cluster, want: Cluster) -> None:
-        self.on_change(have, want)
-        ledger = self.state.ledger.intending(have, want)
-        self.save(replace(self.state, ledger=ledger, planned=Ledger()))
+    def _write(
+        self,
+        change: Change,
+        allow_restarts: bool,
+        max_moves: int | None,
+        claim: Callable[[Cluster], bool],
+        save: Callable[[State], None],
+    ) -> Cluster:
+        if self.session.check_mode:
+            return self._imagine(change)
+
+        def wanted(fresh: Cluster) -> Cluster:
+            self.check_undisturbed(fresh)
+            return change(_refreshed(self.cluster, fresh))
+
+        def intend(have: Cluster, want: Cluster) -> None:
+            self.on_change(have, want)
+            state = self.state.with_pins_of(have, want)
+            save(replace(state, ledger=state.ledger.intending(have, want), planned=Ledger()))
+
+        try:
+            outcome = converge(
+                self.session,
+                wanted,
+                allow_restarts=allow_restarts,
+                max_moves=max_moves,
+                before_writes=intend,
+                in_doubt=worth_asking,
+                claim=claim,
+            )
+        except StoppedError:
+            self.session.memory.keep(_POSITION, None)  # how far it got is not known
+            raise
+        self.cluster = _refreshed(self.cluster, outcome.after)
+        self._remember(self.cluster)
+        if outcome.changed:
+            state = self.state.with_pins_of(self.cluster)
+            self.save_if_possible(replace(state, ledger=state.ledger.confirmed(self.cluster)))
+        return self.cluster
+
+    def _claim_once(self, _have: Cluster) -> bool:
+        if self._claim.held:
+            return False
+        claimed = self._claim.take().after
+        self.check_undisturbed(claimed)
+        # A run that was cut off in this step may have saved more since this one began.
+        saved = load_state(self.session, replace(claimed, identity=self.cluster.identity))
+        if saved.id == self.state.id and saved.revision > self.state.revision:
+            self.state = saved
+        return True
+
+    def _remember(self, cluster: Cluster) -> None:
+        self._position = position(cluster)
+        self.session.memory.keep(_POSITION, self._position)
 
     def _imagine(self, change: Change) -> Cluster:
         if not self.imagined and any(g.config is None for g in self.cluster.guests.values()):
