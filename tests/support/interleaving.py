@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import cache
 from types import SimpleNamespace
 from unittest import mock
@@ -49,8 +49,10 @@ class Stage(DirectLab):
             (run_id, "_machine", lambda: self.current.machine),
             (run_id, "_started", lambda _pid: _AnyLiveRun(self)),
             (run_id, "this_process", lambda: self.current.id),
+            # Python 3.11 shares one lock among all instances of a cached property.
+            (runner.Session.privileges, "lock", nullcontext()),
         ):
-            self._patches.enter_context(mock.patch.object(target, name, value))
+            self._patches.enter_context(mock.patch.object(target, name, value, create=True))
         self._patches.enter_context(mock.patch.dict(os.environ))
         return super().__enter__()
 
@@ -70,7 +72,9 @@ class Stage(DirectLab):
     def play(self, works, first=None):
         """Until each has ended. `works` maps an actor to a function that takes it."""
         self._playing, self._deadline = list(works), self.now + MOST_ROUNDS * ROUND
-        threads = [threading.Thread(target=self._live, args=item) for item in works.items()]
+        threads = [
+            threading.Thread(target=self._live, args=item, daemon=True) for item in works.items()
+        ]
         for thread in threads:
             thread.start()
         self._wake(first or self._playing[0])
@@ -181,12 +185,12 @@ class Actor(Run):
         if self.killed:
             raise Killed
 
-    def module(self, name, **params):
+    def module(self, name, check=False, **params):
         run, defaults = _entry_of(name)
         files = {"output_dir": str(self.output)} if "output_dir" in defaults else {}
         given = {**defaults, **self.lab.options, **self.options, **files, **params}
-        assert given.keys() == defaults.keys()
-        session = runner.Session(given, False, self.said.append, self.warned.append)
+        assert given.keys() <= defaults.keys(), given.keys() - defaults.keys()
+        session = runner.Session(given, check, self.said.append, self.warned.append)
         result, failed = runner._attempt(run, session)
         self.check_alive()
         assert "exception" not in result, result["exception"]

@@ -17,7 +17,7 @@ from .._model.errors import InputError, RefusedError
 from .._model.phrases import count, listing
 from .._model.snapshot import dump_snapshot
 from .._operations.files.output import cluster_folder, save_json
-from .._operations.files.report import PAGE_FILE, save_section
+from .._operations.files.report import PAGE_FILE, save_requested_section
 from .._operations.files.snapshot import load_snapshot
 from .._operations.module.session import Params, Session
 from .._operations.read.cluster import read_cluster
@@ -73,7 +73,7 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
     untuned = _reason_not_to_tune(cluster, request)
     tuning = None if untuned else _tune(session, found, request.policy)
     section = assessment(cluster, request.policy, found, tuning) | {"untuned": untuned}
-    save_section(session, cluster, "assessment", section)
+    save_requested_section(session, cluster, "assessment", section)
     _tell(session, section)
     for rule in found.confining:
         session.say(
