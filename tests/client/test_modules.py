@@ -8,9 +8,6 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import B
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.converge import (
     converge,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.pause import (
-    switch_off_blindly,
-)
 from support.clusters import node, snapshot, vm
 from support.modules import open_session, run_module
 
@@ -75,9 +72,9 @@ def test_the_balancer_can_be_stopped_although_our_notes_are_damaged(start_small)
     lab = start_small(crs={"ha": "dynamic", "ha-auto-rebalance": 1})
     lab.put("/cluster/options", description=BEGIN)
     assert "damaged" in run_module("crs", lab, fails=True, margin=5)["msg"]
-    session = open_session(lab)
-    assert [switch_off_blindly(session), switch_off_blindly(session)] == [True, False]
-    assert lab.writes()[-1]["params"] == {"crs": "ha=dynamic,ha-auto-rebalance=0"}
+    stops = [run_module("rollout_rollback", lab, to="balancer") for _stop in range(2)]
+    assert [stop["changed"] for stop in stops] == [True, False]
+    assert lab.changes()[-1]["params"] == {"crs": "ha=dynamic,ha-auto-rebalance=0"}
 
 
 def test_guests_are_enrolled_in_their_power_state(lab):

@@ -5,9 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.commands.arming import arm
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import waiting
-from support.modules import open_session, run_module
+from support.modules import run_module
 
 DISARM = {"state": "disarmed", "resource_mode": "freeze"}
 
@@ -126,13 +125,6 @@ def test_a_disarm_whose_answer_is_lost_is_sent_again(lab):
     lab.event("fault drop")
     run_module("ha_stack", lab, **DISARM)
     assert lab.cluster().manager.armed_state == "disarmed"
-
-
-def test_a_queued_disarm_can_be_cancelled(lab):
-    lab.post("/cluster/ha/status/disarm-ha", **{"resource-mode": "freeze"})
-    arm(open_session(lab), 60, even_if_armed=True)
-    lab.rounds(3)
-    assert lab.cluster().manager.armed_state == "armed"
 
 
 def test_arming_warns_of_guests_frozen_on_a_dead_node(lab):

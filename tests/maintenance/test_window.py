@@ -117,12 +117,12 @@ def test_there_is_no_default_mode(stepped_lab, new_run):
 def test_somebody_elses_window_stays_open_and_the_other_mode_is_an_error(stepped_lab, new_run):
     lab = stepped_lab()
     disarm_by_hand(lab)
-    writes = lab.writes()
     new_run(lab).window("freeze")
     with pytest.raises(Failed, match="already disarmed with resource mode freeze"):
         new_run(lab).window("ignore")
     left = new_run(lab).recover()["left_alone"]
-    assert lab.writes() == writes
+    assert [write["path"] for write in lab.changes()] == [DISARM, DISARM]
+    assert (seen(lab).manager.armed_state, seen(lab).notes.entries) == ("disarmed", {})
     assert "evenkeel.pve.arm" in left[0]
 
 

@@ -36,7 +36,7 @@ def test_it_restores_the_baseline_exactly(start_lab, tmp_path, start, steps):
     lab = start_lab({**start, "options": {"description": NOTES}}, round_seconds=FAST)
     baseline, options, powered = configuration(lab), lab.get("/cluster/options"), power_states(lab)
     roll(lab, tmp_path, steps=steps)
-    written = len(lab.writes())
+    written = len(lab.changes())
 
     result = roll_back(lab, tmp_path, balancer_on=True)
     assert (result["exact"], result["skipped_writes"]) == (True, [])

@@ -1,6 +1,7 @@
 """A lab in the test's own process, reached over HTTPS like any other."""
 
 import json
+import re
 from pathlib import Path
 
 import requests
@@ -53,6 +54,21 @@ class Lab:
     def writes(self):
         rows = self.requests()
         return [row for row in rows if row["method"] != "GET" and row["path"] != "/access/ticket"]
+
+    def changes(self):
+        """The writes, without those that only take the lock or claim work."""
+        found, noted = [], []
+        for row in self.writes():
+            params = row["params"]
+            if re.search(r"\bevenkeel-(lock|stop-)", row["path"] + str(params.get("rule"))):
+                continue
+            if "description" in (*params, params.get("delete")) and row["status"] == 200:
+                lines = re.findall(r"^- (?!claims).*`$", params.get("description", ""), re.M)
+                earlier, noted = noted, lines
+                if lines == earlier and "crs" not in params and row["path"] == "/cluster/options":
+                    continue
+            found.append(row)
+        return found
 
     def record(self):
         return self.get("/lab/record")

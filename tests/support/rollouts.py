@@ -97,7 +97,7 @@ def exposure(lab, start):
     """After each accepted write, whom the balancer could move. It reads the request log alone."""
     on = bool(start["crs"].get("ha-auto-rebalance"))
     free = {row["sid"]: row.get("auto-rebalance", 1) == 1 for row in start["resources"]}
-    for write in lab.writes():
+    for write in lab.changes():
         path, params = unquote(write["path"]), write["params"]
         if write["status"] != 200:
             continue

@@ -35,7 +35,7 @@ def emergency_stop(session: Session) -> dict[str, Any]:
         # Without Sys.Audit, Proxmox leaves crs out of its answer.
         session.require("read_options")
     if crs.auto_rebalance or not _stands_already(session):
-        session.record(OptionsWrite(crs, crs.switched_off(), Notes(), Notes()))
+        session.record(OptionsWrite(crs, crs.switched_off(), Notes(), Notes().put(Stop())))
     if not session.check_mode:
         _make_it_stand(session, answering)
     session.say(
