@@ -244,3 +244,19 @@ def test_snippets_are_listed_only_to_who_may_allocate():
     lab, path = lab_with({}, source=HAS_HOOK), "/nodes/pve1/storage/local/content"
     assert [row["volid"] for row in lab.get(path, content="snippets")] == [HOOK]
     assert lab.send("GET", path, {"content": "snippets"}, "audit") == (200, {"data": []})
+
+
+def test_the_api_tells_of_each_obstacle_in_the_snapshot():
+    iso = {"ide2": "local:iso/a.iso,media=cdrom"}
+    keys = {**VGPU, **job(last_sync=0, fail_count=31), "cpu_models": [MODEL]}
+    source = {"mdev": {"gpu": {"a": 3}}, "inactive_storage": ["nas"]}
+    lab = lab_with(source=source, guest={"snapshots": {"s1": iso}}, **keys)
+    [state] = lab.get("/nodes/pve1/replication")
+    assert (state["last_sync"], state["fail_count"], "error" in state) == (0, 31, True)
+    assert "last_sync" not in lab.get("/cluster/replication")[0]
+    assert [row["available"] for row in lab.get("/nodes/pve1/hardware/pci/gpu/mdev")] == [3]
+    assert lab.get("/cluster/qemu/custom-cpu-models") == [MODEL]
+    assert [row["name"] for row in lab.get("/nodes/pve1/qemu/100/snapshot")] == ["s1", "current"]
+    assert lab.get("/nodes/pve1/qemu/100/config", snapshot="s1")["ide2"] == iso["ide2"]
+    listed = lab.get("/cluster/resources", type="storage")
+    assert [row["id"] for row in listed if row["status"] == "unknown"] == ["storage/pve1/nas"]
