@@ -13,6 +13,7 @@ SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "proxmox" / "api-schem
 NOT_IN_THE_SCHEMA = {
     "/cluster/backup",
     "/cluster/ceph/status",
+    *(f"/nodes/pve{number}/ceph/status" for number in (1, 2, 3)),
     "/cluster/mapping/dir",
     "/nodes/pve1/ceph/cfg/raw",
     "/nodes/pve1/certificates/info",
