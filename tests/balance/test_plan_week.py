@@ -9,6 +9,7 @@ from ansible.errors import AnsibleFilterError
 from support.clusters import GIB, enrolled, node, snapshot, vm
 from support.filters import load_filter
 from support.histories import DAY, HOUR, WEEK, recorded
+from support.modules import run_module
 
 plan_moves = load_filter("plan_moves")
 TWO = ["pve1", "pve2"]
@@ -88,3 +89,35 @@ def test_without_history_it_is_an_error_except_in_static_mode():
     with pytest.raises(AnsibleFilterError, match="now"):
         plan_moves(cluster, over="month")
     assert plan_moves({**cluster, "crs": {"ha": "static"}}, over="week")["migrations"] == 1
+
+
+def test_an_approved_plan_outlasts_a_noisy_minute_but_not_a_change_of_cluster(start_lab, tmp_path):
+    guests = [vm(100 + n, "pve1", maxcpu=4, cpu=0.5) for n in range(3)]
+    guests.append(vm(110, "pve2", maxcpu=16, cpu=0.01))
+    lab = start_lab(snapshot(guests, TWO, resources=enrolled(guests)))
+    lab.rounds(3)
+
+    def check(**options):
+        return run_module(
+            "rebalance", lab, check=True, output_dir=tmp_path, quiet_period="0s", **options
+        )
+
+    weekly, instant = check(over="week")["plan"], check()["plan"]
+    assert weekly["migrations"] == instant["migrations"] == 1
+    lab.event("load 110 1")
+    lab.rounds(6)
+    assert "gone stale" in check(plan=instant, fails=True)["msg"]
+    assert [move["sid"] for move in check(plan=weekly)["moves"]] == [weekly["moves"][0]["sid"]]
+    assert "CA differs" in check(plan={**weekly, "identity": "AA:BB"}, fails=True)["msg"]
+
+
+def test_an_automatic_run_parts_the_guests_of_the_night(start_lab, tmp_path):
+    guests = [vm(100 + n, TWO[n // 2], maxcpu=8, cpu=0.1) for n in range(4)]
+    night = {"guests": [100, 101], "cycle": "nightly", "peak": 0.9, "at": 1, "hours": 8}
+    cluster = snapshot(guests, TWO, resources=enrolled(guests), lab={"load": [night]})
+    lab = start_lab(cluster, round_seconds=0.01)
+    times = {"quiet_period": "0s", "settle": "0s", "timeout": "10m"}
+    result = run_module("rebalance", lab, over="week", target=1, output_dir=tmp_path, **times)
+    assert (len(result["moves"]), result["reached"]) == (2, True)
+    after = lab.cluster().guests
+    assert after["vm:100"].node != after["vm:101"].node

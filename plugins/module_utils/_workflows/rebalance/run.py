@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..._analysis.planner.moves import Plan, PlannedMove, migrations
+from ..._analysis.planner.options import with_expected_load
 from ..._analysis.planner.plan import plan_moves, start_planning
 from ..._analysis.planner.position import PlanOptions
 from ..._analysis.planner.preconditions import awaiting_apply, enrolled_by, reasons_to_wait
@@ -22,6 +23,7 @@ from ..._model.phrases import count
 from ..._operations.files.output import cluster_folder, save_json
 from ..._operations.files.report import save_section
 from ..._operations.module.run_id import is_over, this_run
+from ..._operations.module.run_settings import same_cluster
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import cluster_time, read_cluster, read_details
 from ..._operations.write.claims import RenewedClaim, released_afterwards
@@ -109,10 +111,14 @@ class Rebalancing:
     def _checked(self, saved: SavedPlan) -> Plan:
         self._approved = True
         self._limits = replace(
-            self._limits, target=saved.target, include_unmanaged=saved.include_unmanaged
+            self._limits,
+            target=saved.target,
+            over=saved.over,
+            include_unmanaged=saved.include_unmanaged,
         )
         try:
-            moves = saved.moves_left(self._cluster, self._timing.plan_max_age)
+            moves = saved.moves_left(self._cluster, self._timing.plan_max_age, same_cluster())
+            self._expect_load()
             plan = self._reviewed(moves)
         except StalePlan as stale:
             raise _refusal(stale) from None
@@ -125,7 +131,13 @@ class Rebalancing:
             self._note(f"Made already, or no longer needed: {count(left_out, 'move')} of the plan.")
         return plan
 
+    def _expect_load(self) -> None:
+        """Once in a run: after a move, the nodes' history no longer fits their guests."""
+        if self._limits.lacks_expected_load(self._cluster):
+            self._limits = with_expected_load(self._limits, read_cluster(self._session, "history"))
+
     def _planned(self) -> Plan:
+        self._expect_load()
         if start_planning(self._cluster, self._policy, self._limits).has_work():
             self._cluster = read_cluster(self._session, "details")
             if self._record.acting:
