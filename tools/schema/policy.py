@@ -146,6 +146,7 @@ _POLICY: Fields = {
     "quiet_hours": (ref("words"), "Periods such as Mon-Fri 08:00-18:00, in the cluster's zone."),
     "rollout": (ref("rollout"), "The pilot and the gates of the rollout."),
     "failover": (ref("failover"), "What the failover check assumes."),
+    "never_shutdown": (_GUESTS, f"Guests that no drain may stop. {_SELECTORS}"),
     "accept": (_entries("acceptance"), "Findings that you have decided to live with."),
     "format": (_COUNT, f"The policy's format, which is {document.FORMAT}."),
 }

@@ -15,6 +15,7 @@ from .comments import comment_fault
 from .desired_rules import desired_rules
 from .document import Policy
 from .limits import MOST_RESOURCES
+from .never_shutdown import never_shutdown
 from .parse_crs import API_KEYS
 from .plan import check_feasible
 from .section import Mistakes
@@ -48,6 +49,8 @@ def desired_state(cluster: Cluster, policy: Policy, *, prune: bool = False) -> C
     rules = desired_rules(cluster, want, policy, finder, mistakes, declared.absent, prune)
     with mistakes.noted():
         zone_nodes(cluster, policy)
+    with mistakes.noted():
+        never_shutdown(cluster, policy)
     others = [one.selection for one in policy.spread] + [one.selection for one in policy.probes]
     for selection in filter(None, [*others, policy.rollout.pilot]):
         with mistakes.noted():

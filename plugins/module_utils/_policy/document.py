@@ -123,6 +123,7 @@ class Policy:
     quiet_hours: tuple[QuietPeriod, ...] = ()
     rollout: RolloutSettings = field(default_factory=RolloutSettings)
     failover: FailoverSettings = field(default_factory=FailoverSettings)
+    never_shutdown: Selection | None = None
     accept: tuple[Acceptance, ...] = ()
     resets_crs: bool = False  # every stored key goes before `crs` is applied
     sections: frozenset[str] = frozenset()  # those given: no other is ever pruned

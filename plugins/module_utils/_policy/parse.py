@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from .._model.errors import InputError
-from .document import FORMAT, Policy, QuietPeriod, RuleEntry
+from .document import FORMAT, Policy, QuietPeriod, RuleEntry, Selection
 from .limits import MOST_RESOURCES, MOST_RULES
 from .mapping import as_mapping
 from .parse_crs import API_KEYS, read_crs
@@ -20,6 +20,7 @@ from .parse_extras import (
     read_zones,
 )
 from .parse_ha import read_resource, read_rule
+from .parse_selectors import read_selectors
 from .quiet_hours import parse_period
 from .section import Keys, Mistakes, Section
 from .values import is_blank, read_count, read_items, shown
@@ -27,7 +28,8 @@ from .values import is_blank, read_count, read_items, shown
 T = TypeVar("T")
 
 KEYS = Keys(
-    "crs resources rules zones spread probes quiet_hours rollout failover accept format",
+    "crs resources rules zones spread probes quiet_hours rollout failover never_shutdown accept"
+    " format",
     advice={
         **dict.fromkeys(API_KEYS, "It belongs under `crs`."),
         "guests": "It belongs in an entry of `resources`.",
@@ -79,6 +81,7 @@ def draft_policy(data: object, *, bare: bool = False) -> Policy:
         quiet_hours=tuple(_periods(top.values.get("quiet_hours"), mistakes)),
         rollout=read_rollout(top.values.get("rollout"), mistakes),
         failover=read_failover(top.values.get("failover"), mistakes),
+        never_shutdown=_selection(top, "never_shutdown"),
         accept=entries("accept", read_acceptance),
         resets_crs=resets_crs,
         sections=frozenset(key for key, value in top.values.items() if _is_given(value)),
@@ -89,6 +92,11 @@ def draft_policy(data: object, *, bare: bool = False) -> Policy:
 def _is_given(value: object) -> bool:
     """An empty list says "none"; a blank, or a list of blanks, says nothing."""
     return value == [] or bool(read_items(value))
+
+
+def _selection(top: Section, key: str) -> Selection | None:
+    selectors = read_selectors(top.values.get(key), key, top.mistakes)
+    return Selection(selectors, place=key) if selectors else None
 
 
 def _check_format(top: Section) -> None:

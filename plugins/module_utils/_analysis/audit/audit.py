@@ -34,6 +34,7 @@ from .checks.peak import peak_findings
 from .checks.placement import placement_findings
 from .checks.rules import rule_findings
 from .checks.shutdown import shutdown_findings
+from .checks.zone_pairs import zone_pair_findings
 from .checks.zones import zone_findings
 from .context import AuditContext
 from .finding import QUESTION_OF, SEVERITIES, Finding
@@ -49,6 +50,7 @@ _CHECKS = (
     rule_findings,
     placement_findings,
     pair_findings,
+    zone_pair_findings,
     balancer_findings,
     reach_findings,
 )

@@ -43,7 +43,7 @@ QUESTIONS: Mapping[str, tuple[str, ...]] = {
         "failover-stranded",
         "failover-device",
     ),
-    "Do we survive the loss of a zone?": ("zone-skew", "zone-loss"),
+    "Do we survive the loss of a zone?": ("zone-skew", "zone-loss", "pair-in-one-zone"),
     "Is the imbalance real?": ("imbalance-not-sustained", "single-hog"),
     "Do the rules mean what you think?": (
         "rule-ignored",

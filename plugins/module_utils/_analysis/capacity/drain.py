@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from ..._model.cluster import Cluster, Node
+from ..._model.drained import drained_nodes
 from ..._model.load import occupies_node, usage_of
 from ..._model.phrases import count, gibibytes, listing
 from ..._model.scheduler.forecast import forecast
-from ..._policy.document import FailoverSettings
+from ..._policy.document import FailoverSettings, Policy
+from ..._policy.never_shutdown import never_shutdown
 from ..placement.fit import Fit
-from ..placement.reason import ON_REQUEST, RULES, WAY_BACK, Reason, clauses
+from ..placement.memory import MemoryUse
+from ..placement.reason import ON_REQUEST, RULES, WAY_BACK, Codes, Reason, clauses
 
 CHOICES = ("stop", "migrate", "shutdown", "migrate_or_shutdown", "leave")
 Action = Literal["stop", "migrate", "shutdown", "leave"]
 
 # A lock passes, and the run waits for that.
-_BINDING = (ON_REQUEST | WAY_BACK) - {"lock"}
+BINDING = (ON_REQUEST | WAY_BACK) - {"lock"}
+_PROTECTED = "the policy's never_shutdown forbids the shutdown that this takes"
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,11 @@ class Drain:
     holdouts: Sequence[Holdout]
     unmeasured: Sequence[str]
     in_doubt: Mapping[str, str] = field(default_factory=dict)  # sid: why its move might fail
+    room: Sequence[Holdout] = ()  # guests of other nodes that move first, in this order
+
+    @property
+    def stuck(self) -> list[str]:
+        return [one.sid for one in self.holdouts if one.action in ("stop", "shutdown")]
 
     def by(self, action: Action) -> list[Holdout]:
         return [holdout for holdout in self.holdouts if holdout.action == action]
@@ -49,6 +58,8 @@ class Drain:
         yield f"{self.node}: HA moves {count(len(self.moves), 'guest')}"
         for sid, target in self.moves.items():
             yield f"  {cluster.label(sid)} to {target}{_restart(sid)}"
+        for one in self.room:
+            yield f"  {cluster.label(one.sid)} first moves to {one.target}: {one.reason}"
         for one in self.holdouts:
             fate = {
                 "stop": "stops the run",
@@ -74,19 +85,32 @@ def residents(cluster: Cluster, node: str) -> list[str]:
 class DrainPlanner:
     """Each drain is forecast from the cluster as it is now, since guests return in between."""
 
-    def __init__(self, cluster: Cluster, choice: str, settings: FailoverSettings) -> None:
-        # A node in maintenance will have left it.
+    def __init__(
+        self,
+        cluster: Cluster,
+        choice: str,
+        settings: FailoverSettings,
+        never_shutdown: frozenset[str] = frozenset(),
+    ) -> None:
+        # A node in maintenance will have left it, unless it is drained.
+        drained = drained_nodes(cluster)
         self._cluster = replace(
             cluster,
             manager=None,
             nodes={
-                name: node if node.offline else replace(node, status="online")
+                name: node if node.offline or name in drained else replace(node, status="online")
                 for name, node in cluster.nodes.items()
             },
         )
         self._choice = choice
         self._fit = Fit(self._cluster, settings)
         self._rules = self._fit.rules
+        self._never_shutdown = never_shutdown
+        self._no_targets: Collection[str] = ()
+
+    @staticmethod
+    def under(policy: Policy, cluster: Cluster, choice: str) -> DrainPlanner:
+        return DrainPlanner(cluster, choice, policy.failover, never_shutdown(cluster, policy))
 
     def plan(self, node: str) -> Drain:
         """Our own moves and shutdowns come first and change HA's choices, so look again."""
@@ -105,15 +129,17 @@ class DrainPlanner:
             if not fresh:
                 judged = self._fit.arrivals({**ours, **moves})
                 doubts = {sid: clauses(reasons) for sid, reasons in judged.in_doubt.items()}
-                holdouts = [decided[sid] for sid in sorted(decided)]
-                return Drain(node, moves, holdouts, judged.unmeasured, doubts)
+                own = {sid for sid in decided if self._cluster.guests[sid].node == node}
+                holdouts = [decided[sid] for sid in sorted(own)]
+                room = [one for sid, one in decided.items() if sid not in own]
+                return Drain(node, moves, holdouts, judged.unmeasured, doubts, room)
             booked = {sid: to for sid, to in {**ours, **moves}.items() if sid not in fresh}
             for sid in sorted(fresh, key=lambda sid: -(state.guests[sid].memory_taken or 0)):
                 if sid in decided:
                     continue
                 for holdout in self._decide(state, sid, fresh[sid], booked, sid not in moves):
                     decided[holdout.sid] = holdout
-                    state = _carried_out(state, holdout)
+                    state = carried_out(state, holdout)
                     booked.update({holdout.sid: holdout.target} if holdout.target else {})
 
     def _troubles(
@@ -122,14 +148,16 @@ class DrainPlanner:
         troubles = {}
         for sid in residents(state, node):
             limits = self._fit.mobilities[sid].limits
-            if ties := [one.text for one in limits if one.blocks and one.code in _BINDING]:
+            if ties := [one.text for one in limits if one.blocks and one.code in BINDING]:
                 troubles[sid] = f"it cannot migrate: {listing(ties)}"
             elif not state.under_ha(sid):
                 troubles[sid] = "it is outside HA"
             elif sid not in moves:
                 troubles[sid] = self._why_it_stays(state, sid)
+            elif sid in self._never_shutdown and state.guests[sid].is_container:
+                troubles[sid] = "HA would move it, and a container restarts when it moves"
         leaving = {sid: to for sid, to in {**ours, **moves}.items() if sid not in troubles}
-        for sid, reasons in self._fit.arrivals(leaving, codes=_BINDING).refused.items():
+        for sid, reasons in self._fit.arrivals(leaving, codes=BINDING).refused.items():
             troubles[sid] = f"HA would send it to {leaving.pop(sid)}, but {clauses(reasons)}"
         for target, use in self._fit.arrivals(leaving).memory.items():
             for sid in use.unfitting:
@@ -142,7 +170,7 @@ class DrainPlanner:
             state, nodes={**state.nodes, here: replace(state.nodes[here], status="maintenance")}
         )
         fit, others = self._fit.on(state), (name for name in state.nodes if name != here)
-        verdicts = (fit.judge([sid], other, codes=RULES & _BINDING) for other in others)
+        verdicts = (fit.judge([sid], other, codes=RULES & BINDING) for other in others)
         told = [clauses(reason for verdict in verdicts for reason in verdict.reasons)]
         if partners := self._rules.partners(sid):
             told.append(f"it is kept together with {listing(sorted(partners))}")
@@ -153,42 +181,79 @@ class DrainPlanner:
     ) -> list[Holdout]:
         if self._choice == "leave" and stays:
             return [Holdout(sid, reason, "leave")]
+        if self._would_restart_protected(state, sid):
+            return [Holdout(sid, f"{reason}; {_PROTECTED}")]
         if "migrate" in self._choice:
-            here = residents(state, state.guests[sid].node)
-            partners = self._rules.partners(sid) if state.under_ha(sid) else ()
-            party = [sid, *(one for one in here if one in partners and state.under_ha(one))]
+            party = self._party(state, sid)
             target, against = self._roomiest(state, party, booked)
             if target:
-                along = f"it is kept together with {sid}"
-                return [
-                    Holdout(one, reason if one == sid else along, "migrate", target)
-                    for one in party
-                ]
+                return self._migrations(party, reason, target)
             reason += "; no other node can take it"
             if more := [one.text for one in against if one.text not in reason]:
                 reason += f" ({listing(dict.fromkeys(more), 3)})"
-        return [Holdout(sid, reason, "shutdown" if "shutdown" in self._choice else "stop")]
+        if "shutdown" not in self._choice:
+            return [Holdout(sid, reason)]
+        if sid in self._never_shutdown:
+            return [Holdout(sid, f"{reason}; {_PROTECTED}")]
+        return [Holdout(sid, reason, "shutdown")]
+
+    def _party(self, state: Cluster, sid: str) -> list[str]:
+        partners = self._rules.partners(sid) if state.under_ha(sid) else ()
+        here = residents(state, state.guests[sid].node) if partners else ()
+        return [sid, *(one for one in here if one in partners and state.under_ha(one))]
+
+    def _would_restart_protected(self, state: Cluster, sid: str) -> bool:
+        party = self._never_shutdown.intersection(self._party(state, sid))
+        return any(state.guests[one].is_container for one in party)
+
+    @staticmethod
+    def _migrations(party: list[str], reason: str, target: str) -> list[Holdout]:
+        reasons = [reason, *(f"it is kept together with {party[0]}" for _one in party[1:])]
+        return [Holdout(*pair, "migrate", target) for pair in zip(party, reasons, strict=True)]
 
     def _roomiest(
-        self, state: Cluster, party: list[str], booked: Mapping[str, str]
+        self,
+        state: Cluster,
+        party: list[str],
+        booked: Mapping[str, str],
+        codes: Codes = BINDING,
+        avoid: Collection[str] = (),
     ) -> tuple[str | None, list[Reason]]:
-        """And what stands against the others. Rules see the guests where they are by then."""
+        """And what stands against the others."""
         by_then, fullness = self._fit.on(state), {}
         against: list[Reason] = []
-        guests = [self._cluster.guests[sid] for sid in party]
-        for name in sorted(state.nodes.keys() - {guests[0].node}):
-            reasons = (
-                by_then.judge(party, name, codes=RULES & _BINDING).reasons
-                or self._fit.judge(party, name, codes=_BINDING - RULES, booked=booked).reasons
-            )
-            against += reasons
-            ahead = [self._cluster.guests[sid] for sid, to in booked.items() if to == name]
-            if not reasons and (use := self._fit.memory.with_guests(name, ahead, guests)):
+        for name in (name for name in self._targets(party) if name not in avoid):
+            if reasons := self._against(by_then, party, name, booked, codes):
+                against += reasons
+            elif (use := self._use_with(party, name, booked)) and use.short:
+                text = self._fit.memory.shortage(name, use)
+                against.append(Reason("memory", party[0], name, None, text))
+            elif use:
                 fullness[name] = use.needed / use.total
         return min(fullness, key=fullness.__getitem__, default=None), against
 
+    def _targets(self, party: list[str]) -> list[str]:
+        source = self._cluster.guests[party[0]].node
+        return sorted(self._cluster.nodes.keys() - {source, *self._no_targets})
 
-def _carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:
+    def _against(
+        self, by_then: Fit, party: list[str], node: str, booked: Mapping[str, str], codes: Codes
+    ) -> Sequence[Reason]:
+        """All but memory. Rules see the guests where they are by then."""
+        return (
+            by_then.judge(party, node, codes=RULES & codes).reasons
+            or self._fit.judge(party, node, codes=codes - RULES - {"memory"}, booked=booked).reasons
+        )
+
+    def _use_with(self, party: list[str], node: str, booked: Mapping[str, str]) -> MemoryUse | None:
+        """Once the booked guests have come and gone. None without figures."""
+        guests = self._cluster.guests
+        moves = {sid: to for sid, to in booked.items() if node in (to, guests[sid].node)}
+        uses, unmeasured = self._fit.memory.after(moves | dict.fromkeys(party, node), ())
+        return uses.get(node) if set(party).isdisjoint(unmeasured) else None
+
+
+def carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:
     guest, resources = cluster.guests[holdout.sid], dict(cluster.resources)
     if holdout.action in ("stop", "leave"):
         return cluster

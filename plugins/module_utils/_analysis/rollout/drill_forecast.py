@@ -51,7 +51,7 @@ def simulated(
 
 
 def _maintenance(cluster: Cluster, policy: Policy, node: str) -> StepReport:
-    drain = DrainPlanner(cluster, "stop", policy.failover).plan(node)
+    drain = DrainPlanner.under(policy, cluster, "stop").plan(node)
     staying = [one.sid for one in drain.holdouts]
     summary = f"Draining {node}, HA would move {count(len(drain.moves), 'guest')}"
     summary += f"; {cluster.labels(staying)} would stay." if staying else " and leave none."

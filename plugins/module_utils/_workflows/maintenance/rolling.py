@@ -139,7 +139,7 @@ def forecast_drains(
 ) -> list[Drain]:
     concerned = [sid for sid, guest in cluster.guests.items() if guest.node in nodes]
     detailed = read_details(session, with_live_states(session, cluster, concerned), concerned)
-    planner = DrainPlanner(detailed, terms.remaining_guests, terms.policy.failover)
+    planner = DrainPlanner.under(terms.policy, detailed, terms.remaining_guests)
     return [planner.plan(node) for node in nodes]
 
 

@@ -236,5 +236,5 @@ def _imagine(
 
 
 def _upgrade_impacts(cluster: Cluster, settings: RolloutOptions) -> list[Impact]:
-    planner = DrainPlanner(cluster, settings.upgrade_remaining_guests, settings.policy.failover)
+    planner = DrainPlanner.under(settings.policy, cluster, settings.upgrade_remaining_guests)
     return list(impacts.of_drains(cluster, map(planner.plan, sorted(cluster.nodes))))

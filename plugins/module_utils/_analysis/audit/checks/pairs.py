@@ -28,10 +28,9 @@ Families = Mapping[str, Sequence[str]]  # the common part of their names: sids
 def pair_findings(context: AuditContext) -> Iterator[Finding]:
     cluster = context.cluster
     spread = {sid for one in context.policy.spread for sid in select(cluster, one.selection)}
-    in_use = (one for sid, one in cluster.guests.items() if one.running or sid in context.started)
     families = {
         stem: sids
-        for stem, sids in _families(in_use).items()
+        for stem, sids in families_in_use(context).items()
         if not spread.issuperset(sids)
         if not any(_declared(context, *pair) for pair in combinations(sids, 2))
     }
@@ -56,6 +55,11 @@ def pair_findings(context: AuditContext) -> Iterator[Finding]:
         {"sets": {stem: list(sids) for stem, sids in families.items()}},
         {"rules": rules} if rules else {},
     )
+
+
+def families_in_use(context: AuditContext) -> Families:
+    guests = context.cluster.guests.values()
+    return _families(one for one in guests if one.running or one.sid in context.started)
 
 
 def redundant_by_name(cluster: Cluster) -> set[str]:
