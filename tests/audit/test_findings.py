@@ -281,7 +281,7 @@ def test_its_policy_lines_cure_it_and_add_no_blocker(case):
 
 
 def test_every_finding_has_a_case_and_a_line_in_the_manual():
-    tested_apart = {"zone-skew", "zone-loss", "shutdown-policy"}
+    tested_apart = {"zone-skew", "zone-loss", "pair-in-one-zone", "shutdown-policy"}
     tested_apart |= {"migration-network", "storage-inactive", "replica-unusable"}  # test_odd_guests
     tested_apart |= {"cloud-init-local", "failover-device"}
     assert {case.id for case in CASES} == QUESTION_OF.keys() - tested_apart
