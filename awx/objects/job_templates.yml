@@ -145,6 +145,13 @@ awx_job_templates:
         choices: [recommend, automatic]
         default: "recommend"
         required: false
+      - variable: rebalance_over
+        question_name: Even out the load of
+        question_description: week plans for the coming week, from the guests' history.
+        type: multiplechoice
+        choices: [now, week]
+        default: "now"
+        required: false
       - variable: rebalance_target
         question_name: Imbalance to reach, in percent
         type: text

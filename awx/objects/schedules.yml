@@ -13,3 +13,4 @@ awx_schedules:
     rrule: DTSTART:20260101T040000Z RRULE:FREQ=DAILY;INTERVAL=1
     extra_data:
       rebalance_level: recommend
+      rebalance_over: week
