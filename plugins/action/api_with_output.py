@@ -9,6 +9,7 @@ from typing import Any
 from ansible import constants
 
 from ..plugin_utils._output import in_fleet, with_output_defaults
+from ..plugin_utils._play import CONTROLLER
 from ..plugin_utils._report.fleet import Member
 from ..plugin_utils._report.pages import write_report
 from ..plugin_utils._shared_result import shared_result
@@ -19,7 +20,9 @@ class ActionModule(ApiAction):
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         variables = task_vars or {}
         batch = variables.get("ansible_play_batch", ())
-        if len(batch) < 2 or in_fleet(variables):
+        # On another host, the same arguments could reach another cluster.
+        here = self._task.delegate_to in CONTROLLER and not self._task.async_val
+        if len(batch) < 2 or in_fleet(variables) or not here:
             return self._run_and_draw(tmp, variables)
         environment = self._compute_environment_string()  # type: ignore[no-untyped-call]
         request = repr([self._task._uuid, batch, self.arguments(variables), environment])

@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
+from support import awkward
 from support.awx import AWX, Controller
 from support.clusters import enrolled, snapshot, vm
 from support.collection import ROOT
+from support.rollouts import configuration
 
 GUESTS = [vm(100 + n, "pve1" if n < 4 else "pve2", name=f"app-{n}") for n in range(6)]
 BALANCING = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 90}
@@ -152,3 +154,20 @@ def test_a_guest_that_appears_while_the_approval_waits_is_not_enrolled(start_awx
     assert "vm:105" in json.dumps(first.artifacts["evenkeel_plan"])
     assert (bound.status, "vm:200" in bound.output) == ("failed", True)
     assert not awx.lab.writes()
+
+
+@pytest.mark.slow
+def test_a_fleet_hands_on_each_clusters_state_and_plan_whatever_it_is_called(start_lab, tmp_path):
+    labs = {name: start_lab(awkward.cluster(name), round_seconds=0.1) for name in ("no", "010")}
+    before = {name: configuration(lab) for name, lab in labs.items()}
+    awx = Controller(labs["no"], tmp_path, {"policy.yml": json.dumps(awkward.POLICY)})
+    hosts = {name: {"evenkeel_api": lab.options} for name, lab in labs.items()}
+    awx.inventory = json.dumps({"evenkeel_clusters": {"hosts": hosts}})
+
+    first = launch(awx, "rollout", {"evenkeel_steps": "1-2", "evenkeel_tune": "no"})
+    bound = {"evenkeel_steps": "3", "evenkeel_require_plan": "true"}
+    second = launch(awx, "rollout", bound, meta=first.artifacts)
+    assert all(configuration(lab) != before[name] for name, lab in labs.items())
+    pasted = json.dumps(second.artifacts)
+    launch(awx, "rollback", {"evenkeel_rollback": "baseline", "evenkeel_state": pasted})
+    assert {name: configuration(lab) for name, lab in labs.items()} == before
