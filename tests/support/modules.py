@@ -24,7 +24,7 @@ def run_module(name, lab, /, *, check=False, diff=False, fails=False, env=None, 
     """
     module = importlib.import_module(f"ansible_collections.evenkeel.pve.plugins.modules.{name}")
     arguments = {**(lab.options if lab else {}), **params}
-    if "output_dir" in module.SPEC and os.path.exists("galaxy.yml"):
+    if "output_dir" in getattr(module, "SPEC", {}) and os.path.exists("galaxy.yml"):
         arguments.setdefault("output_dir", _SCRATCH.name)  # and not into the checkout
     arguments |= {"_ansible_check_mode": check, "_ansible_diff": diff}
     # Only what the test gives may name a cluster, whatever the developer's shell holds.
