@@ -75,14 +75,15 @@ class ActionModule(ActionBase):
 
     def _stay_on_controller(self) -> bool:
         """Inventory variables outrank a task's keywords, and those on `all` reach localhost too."""
-        task = self._task
-        meant_local = task.delegate_to in CONTROLLER and task.connection == "local"
+        # The task's own words: Ansible may have replaced its attributes with what is in effect.
+        written = self._task.get_ds() or {}
+        meant_local = self._task.delegate_to in CONTROLLER and written.get("connection") == "local"
         if meant_local and self._connection.transport != "local":
             self._connection = connection_loader.get("local", self._play_context)
         if self._connection.transport != "local":
             return False
         # The API needs no root, and sudo would drop the PROXMOX_ variables.
-        if not (task.get_ds() or {}).get("become"):
+        if not written.get("become"):
             self._connection.become = None
         return True
 

@@ -68,16 +68,16 @@ def test_every_module_of_ours_that_a_role_or_playbook_calls_runs_on_the_controll
     group = yaml.safe_load((ROOT / "meta" / "runtime.yml").read_text())["action_groups"]["api"]
     names = {f"evenkeel.pve.{name}" for name in group}
 
-    def tasks_in(items, inherited):
+    def tasks_in(items):
         for item in items:
-            keys = inherited | {k: item[k] for k in ("delegate_to", "connection") if k in item}
+            keys = {k: item[k] for k in ("delegate_to", "connection") if k in item}
             if item.keys() & names:
                 yield item["name"], keys
             for part in ("pre_tasks", "tasks", "block", "rescue", "always"):
-                yield from tasks_in(item.get(part, []), keys)
+                yield from tasks_in(item.get(part, []))
 
     paths = [*ROOT.glob("playbooks/*.yml"), *ROOT.glob("roles/*/tasks/*.yml")]
-    tasks = [task for path in paths for task in tasks_in(yaml.safe_load(path.read_text()), {})]
+    tasks = [task for path in paths for task in tasks_in(yaml.safe_load(path.read_text()))]
     local = {"delegate_to": "localhost", "connection": "local"}
     assert len(tasks) > len(names)
     assert [name for name, keys in tasks if keys != local] == []
