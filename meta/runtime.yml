@@ -8,6 +8,7 @@ action_groups:
     - cluster_info
     - crs
     - crs_observe
+    - drain_step
     - drill_step
     - ha_migrate
     - ha_policy
@@ -37,6 +38,8 @@ plugin_routing:
     crs:
       action_plugin: evenkeel.pve.api
     crs_observe:
+      action_plugin: evenkeel.pve.api
+    drain_step:
       action_plugin: evenkeel.pve.api
     drill_step:
       action_plugin: evenkeel.pve.api_with_output

@@ -74,7 +74,7 @@ options:
     type: dict
     version_added: 0.2.0
   policy:
-    description: The policy, for its sections C(failover) and C(probes).
+    description: The policy, for its sections C(failover), C(probes) and C(never_shutdown).
     type: raw
   timeout:
     description: The deadline of each wait, in seconds or with a unit.
@@ -185,7 +185,7 @@ def run(session: Session, params: Params) -> dict[str, Any]:
     if session.check_mode and params["step"] != "begin":
         return {"node": "", "commands": []}
     steps: dict[str, Callable[[], dict[str, Any]]] = {
-        "begin": lambda: rolling.begin(session, Answers(results), terms),
+        "begin": lambda: rolling.begin(session, results, terms),
         "prepare": lambda: node_drain.prepare(session, params["node"], terms),
         "drain": lambda: node_drain.drain(session, Answers(results), int(receipt), terms),
         "verify": lambda: node_drain.verify(session, receipt, Answers(results), terms),

@@ -104,7 +104,7 @@ from ..module_utils._analysis.package_install import CHECKS, START, STATUS, chec
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._workflows.maintenance.approval import NodePlan, node_plan_spec
-from ..module_utils._workflows.maintenance.identity import identify
+from ..module_utils._workflows.maintenance.identity import answers_in_service, identify
 from ..module_utils._workflows.maintenance.upgrade import (
     choose_nodes,
     confirm_versions,
@@ -124,7 +124,8 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    answers = Answers(params["answers"])
+    results, surveys = params["answers"], params["step"] in ("identify", "choose")
+    answers = answers_in_service(session, results) if surveys else Answers(results)
     if params["step"] == "identify":
         NodePlan(session).check_cluster(identify(session, answers))
         install = {"start": START, "status": STATUS, "checks": list(CHECKS)}

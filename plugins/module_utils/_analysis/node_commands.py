@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,10 +38,14 @@ class Answer:
 class Answers:
     """The results of a loop of `raw` tasks over pairs of {node, host} and a command."""
 
-    def __init__(self, results: Iterable[Row]) -> None:
+    def __init__(self, results: Iterable[Row], without: Collection[str] = ()) -> None:
         self._answers: dict[tuple[str, str], Answer] = {}
+        self.left_out: set[str] = set()
         for result in results:
             item, command = result[result.get("ansible_loop_var", "item")]
+            if item["node"] in without:
+                self.left_out.add(item["node"])
+                continue
             if "rc" not in result or result.get("unreachable"):
                 raise EvenkeelError(
                     f"{item['host']} is unreachable, so `{command}` did not run:"

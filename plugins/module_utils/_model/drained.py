@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from .cluster import Cluster
-from .notes import Entry, Notes
+from .notes import Entry, NodeWork, Notes, pack_ids, unpack_ids
 
 DRAIN, UNDRAIN = "drain", "undrain"
 
@@ -48,10 +48,23 @@ def without_drained(notes: Notes, node: str) -> Notes:
     return notes.put(Drained(left)) if left else notes.drop(Drained)
 
 
+def with_work_kept(notes: Notes, work: NodeWork) -> Notes:
+    """What the run owes its node is added to what an earlier drain of that node owes it."""
+    owed = noted_drains(notes).get(work.node, DrainedNode(work.emptied or work.since))
+    guests = {
+        name: pack_ids([*unpack_ids(getattr(owed, name)), *unpack_ids(getattr(work, name))])
+        for name in ("residents", "shut_down", "migrated")
+    }
+    return with_drained(
+        notes, work.node, DrainedNode(owed.since, **guests, noout=owed.noout or work.noout)
+    )
+
+
 def drained_nodes(cluster: Cluster) -> set[str]:
     """Those that nobody need wait for. Somebody may have put one back in service by hand."""
     noted = noted_drains(cluster.notes).keys() & cluster.nodes.keys()
-    out = {name for name in noted if not cluster.nodes[name].online}
+    in_hand = (cluster.notes.get(NodeWork) or NodeWork()).node
+    out = {name for name in noted if name != in_hand and not cluster.nodes[name].online}
     return out and out - {
         cluster.guests[sid].node
         for sid in cluster.ha_guests()

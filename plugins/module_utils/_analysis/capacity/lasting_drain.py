@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..._model.cluster import Cluster
+from ..._model.drained import DrainedNode, with_drained
 from ..._model.phrases import listing
 from ..._policy.desired import declared_auto_rebalance
 from ..._policy.document import Policy
@@ -44,14 +45,16 @@ def _after(cluster: Cluster, drain: Drain) -> Cluster:
     by_ha = (Holdout(sid, "", "migrate", target) for sid, target in drain.moves.items())
     for one in (*drain.room, *drain.holdouts, *by_ha):
         cluster = carried_out(cluster, one)
-    closed = replace(cluster.nodes[drain.node], status="offline")
-    # What stops the run has been told once, and must not be recovered onto the next node.
+    closed = replace(cluster.nodes[drain.node], status="maintenance")
+    # What stops the run has been told once, and does not follow to the next node.
     staying = {one.sid for one in drain.by("stop")}
     resources = {
         sid: replace(one, state="disabled") if sid in staying else one
         for sid, one in cluster.resources.items()
     }
-    return replace(cluster, nodes={**cluster.nodes, drain.node: closed}, resources=resources)
+    notes = with_drained(cluster.notes, drain.node, DrainedNode())
+    nodes = {**cluster.nodes, drain.node: closed}
+    return replace(cluster, nodes=nodes, resources=resources, notes=notes)
 
 
 class _Planner(DrainPlanner):

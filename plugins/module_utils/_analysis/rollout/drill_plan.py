@@ -11,6 +11,8 @@ from ..._model.cluster import Cluster
 from ..._model.errors import InputError, RefusedError
 from ..._model.phrases import listing
 from ..._model.report import StepReport
+from ..._policy.document import Policy
+from ..._policy.never_shutdown import never_shutdown
 from ..._policy.options import Options
 from ..._policy.values import (
     keyword,
@@ -18,6 +20,7 @@ from ..._policy.values import (
     read_items,
     read_node,
 )
+from ..capacity.drain import residents
 from ..capacity.failover import Loss
 
 # The drain comes before the loss, which leaves the node empty.
@@ -115,11 +118,16 @@ def check_order(cluster: Cluster, order: DrillOrder) -> None:
         raise InputError(problems)
 
 
-def check_bearable(cluster: Cluster, loss: Loss, accept_outage: bool) -> None:
+def check_bearable(cluster: Cluster, policy: Policy, loss: Loss, accept_outage: bool) -> None:
     if loss.quorum is not True:
         raise RefusedError(
             f"Without {loss.node} the cluster may lose quorum, and then every node would fence"
             " itself. Add a node or a QDevice first."
+        )
+    if protected := never_shutdown(cluster, policy).intersection(residents(cluster, loss.node)):
+        raise RefusedError(
+            f"Cutting the power of {loss.node} would stop {cluster.labels(protected)}, which the"
+            " policy's never_shutdown forbids. Choose another drill_node, or move those guests."
         )
     harm = {
         "would find no node to recover on": loss.stranded,

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from ..._model.cluster import BALANCER_RELEASE, Cluster
 from ..._model.config import AUTO_REBALANCE, Rule
-from ..._model.notes import Pause, Rollout, Stop
+from ..._model.drained import drained_nodes, noted_drains
+from ..._model.notes import Pause, Rollout, Stop, unpack_ids
 from ..._model.rules import effective_rules
 from ..._policy.desired import desired_state
 from ..._policy.document import Policy
@@ -43,6 +44,7 @@ def plan_apply(
     result = ApplyPlan(desired_state(have, policy, prune=prune))
     _hold_switch(result, have, balancer_on)
     _hold_pins(result, have, balancer_on)
+    _hold_shutdowns(result, have)
     want = result.want
     # Whom the change hands to the balancer.
     exposed = unpinned(want)
@@ -107,6 +109,24 @@ def _hold_pins(result: ApplyPlan, have: Cluster, balancer_on: bool) -> None:
             guests = have.labels(sids)
             text = f"The pin on {guests} stays, though the policy has none. {cure}"
             result.held.append(Held(text, drift))
+
+
+def _hold_shutdowns(result: ApplyPlan, have: Cluster) -> None:
+    """A guest that a drain has shut down would start on a node that is under repair."""
+    resources, noted = result.want.resources, noted_drains(have.notes)
+    for node in sorted(drained_nodes(have)):
+        vmids = unpack_ids(noted[node].shut_down)
+        kept = {
+            sid: replace(resources[sid], state=have.resources[sid].state)
+            for sid in have.ha_guests() & resources.keys()
+            if have.guests[sid].vmid in vmids and have.guests[sid].node == node
+            if resources[sid].requested != have.resources[sid].requested
+        }
+        if kept:
+            resources = {**resources, **kept}
+            text = f"{have.labels(kept)} stays shut down while {node} is drained."
+            result.held.append(Held(text, drift=False))
+    result.want = replace(result.want, resources=resources)
 
 
 def _pin(result: ApplyPlan, have: Cluster, policy: Policy, exposed: Collection[str]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..._model.cluster import MOVING, Cluster, Row
+from ..._model.drained import drained_nodes
 from ..audit.checks.health import health_findings
 
 RELEASED = "wait_for_agent_lock"
@@ -13,11 +14,10 @@ _INACTIVE = ("stopped", "freeze", "error")
 _STOPS_A_WINDOW = ("no-quorum", "ha-manager-stale")
 _STOPS_ROLLING_WORK = (
     *_STOPS_A_WINDOW,
-    "node-offline",
-    "node-in-maintenance",
     "ha-disarmed",
     "resource-in-error",
 )
+_NODE_ABSENT = ("node-offline", "node-in-maintenance")
 _BUSY_TASKS = {
     "qmigrate": "migration",
     "vzmigrate": "migration",
@@ -27,7 +27,8 @@ _BUSY_TASKS = {
 
 
 def absences(cluster: Cluster, excused: Collection[str] = ()) -> list[str]:
-    """What keeps the cluster from being whole."""
+    """What keeps the cluster from being whole. Nobody waits for a drained node."""
+    excused = {*excused, *drained_nodes(cluster)}
     if cluster.quorate is False:
         return ["the cluster has no quorum"]
     seen_by_ha = cluster.manager.node_status if cluster.manager and not cluster.manager.idle else {}
@@ -85,10 +86,17 @@ def window_obstacles(cluster: Cluster) -> list[str]:
 
 def rolling_obstacles(cluster: Cluster, in_hand: str = "") -> list[str]:
     """Why no further node may be taken out of service."""
+    expected = drained_nodes(cluster)
     if in_hand and cluster.nodes[in_hand].status == "maintenance":
-        ours = replace(cluster.nodes[in_hand], status="online")
-        cluster = replace(cluster, nodes={**cluster.nodes, in_hand: ours})
-    return _blockers(cluster, _STOPS_ROLLING_WORK)
+        expected.add(in_hand)
+    back = {name: replace(cluster.nodes[name], status="online") for name in expected}
+    absent = _blockers(replace(cluster, nodes={**cluster.nodes, **back}), _NODE_ABSENT)
+    return [*absent, *_blockers(cluster, _STOPS_ROLLING_WORK)]
+
+
+def return_obstacles(cluster: Cluster) -> list[str]:
+    """Why HA would not bring a drained node's guests back now."""
+    return _blockers(cluster, (*_STOPS_A_WINDOW, "ha-disarmed"))
 
 
 def _blockers(cluster: Cluster, ids: Collection[str]) -> list[str]:

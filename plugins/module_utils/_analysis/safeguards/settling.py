@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ..._model.cluster import MANAGER_STALE_SECONDS, MOVING, Cluster, Manager, Service
 from ..._model.config import Resource
+from ..._model.drained import drained_nodes
 from ..._model.phrases import listing
 
 _AT_REST = ("stopped", "error")
@@ -23,6 +24,15 @@ def drain_state(cluster: Cluster, node: str, every_guest: bool) -> str | None:
     if (cluster.manager or Manager()).node_status.get(node) != "maintenance":
         return f"{node} is not in maintenance"
     return listing(_still_on(cluster, node, every_guest), 4) or None
+
+
+def stays_frozen(cluster: Cluster, sid: str) -> bool:
+    """HA thaws a resource only once its node is up and out of maintenance."""
+    service = cluster.services.get(sid)
+    if service is None or service.state != "freeze":
+        return False
+    node = cluster.nodes.get(service.node)
+    return node is None or node.offline or node.name in drained_nodes(cluster)
 
 
 def _unfinished(cluster: Cluster) -> Iterator[str]:
@@ -63,8 +73,8 @@ def _lagging(cluster: Cluster, resource: Resource, service: Service | None) -> s
         return "is not yet known to the HA manager"
     guest, node = cluster.guests[resource.sid], cluster.nodes.get(service.node)
     node_is_down = node is None or node.offline
-    if service.state in MOVING or (service.state == "freeze" and node_is_down):
-        return None  # the first is told elsewhere, and the second lasts until the node is back
+    if service.state in MOVING or stays_frozen(cluster, resource.sid):
+        return None  # the first is told elsewhere
     if service.state == "error":
         return "is being disabled" if resource.requested == "disabled" else None
     wanted = "started" if resource.requested == "started" else "stopped"

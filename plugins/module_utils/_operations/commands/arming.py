@@ -55,7 +55,9 @@ def wait_until_armed(session: Session, timeout: float) -> None:
     def look() -> str | None:
         manager = read_manager(session.client)
         state = _arming_state(manager)
-        if state is None and (stuck := _frozen(manager)):
+        resting = {name for name, status in manager.node_status.items() if status == "maintenance"}
+        stuck = [sid for sid in _frozen(manager) if manager.services[sid].node not in resting]
+        if state is None and stuck:
             session.warn(
                 f"HA is armed, but will not recover {listing(stuck)}: they were frozen on a node"
                 " that is still down. Bring that node back."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..._analysis.placement.fit import Fit
@@ -36,23 +37,72 @@ def migrate_guest(
     For a VM that is `returning`, the processors were compared before it left. A new kernel since
     then may show other flags.
     """
+    move = _begin(session, sid, node, timeout, returning)
+    if move and not session.check_mode:
+        wait_for(session, move.aim, move.look, timeout)
+    return move is not None
+
+
+def migrate_guests(
+    session: Session,
+    cluster: Cluster,
+    moves: Mapping[str, str],
+    timeout: float,
+    at_once: int,
+    *,
+    returning: bool = False,
+) -> dict[str, EvenkeelError]:
+    """Return, by sid, why a move was refused or failed. Those under way are seen to their end.
+
+    No move begins after a failure, unless the guests are `returning`: they run well where they are.
+    """
+    waiting, failures = list(moves.items()), dict[str, EvenkeelError]()
+    under_way: list[_Move] = []
+
+    def look() -> str | None:
+        states = []
+        for move in under_way:
+            try:
+                state = move.look()
+            except MigrationError as error:
+                state, failures[move.sid] = None, error
+            if state is None:
+                under_way.remove(move)
+                return None
+            states.append(state)
+        return "; ".join(dict.fromkeys(states))
+
+    while under_way or (waiting and (returning or not failures)):
+        if waiting and len(under_way) < at_once and (returning or not failures):
+            sid, node = waiting.pop(0)
+            try:
+                if move := _begin(session, sid, node, timeout, returning):
+                    session.say(f"Migrating {cluster.label(sid)} to {node}.")
+                    under_way.append(move)
+            except RefusedError as error:
+                failures[sid] = error
+        else:
+            wait_for(session, listing((move.aim for move in under_way), 3), look, timeout)
+    return failures
+
+
+def _begin(session: Session, sid: str, node: str, timeout: float, returning: bool) -> _Move | None:
     cluster = read_cluster(session)
     node = read_node(node, "node", cluster)
     if _service(cluster, sid).state in MOVING and not session.check_mode:
         cluster = _wait_out_move(session, sid, timeout)
     if _guest(cluster, sid).node == node:
-        return False
+        return None
     party = travelling_with(cluster, sid)
     cluster = with_live_states(session, cluster, party)
     _refuse_if_blocked(read_details(session, cluster, party), sid, party, node, returning)
     by_ha = _moved_by_ha(cluster, sid)
     session.require("write_ha" if by_ha else "migrate")
     session.changed = True
-    if session.check_mode:
-        return True
-
     source = cluster.guests[sid].node
     move = _Move(session, sid, [cluster.guests[one] for one in party], source, node)
+    if session.check_mode:
+        return move
     move.began = nodes.read_time(session.client, source)
     if not by_ha:
         move.task = guests.start_migration(session.client, cluster.guests[sid], node)
@@ -62,8 +112,7 @@ def migrate_guest(
             f" {listing(blockers)}; see Datacenter > HA > Affinity Rules."
         )
     move.queued = cluster_time(session)
-    wait_for(session, f"{cluster.label(sid)} to arrive on {node}", move.look, timeout)
-    return True
+    return move
 
 
 def travelling_with(cluster: Cluster, sid: str) -> list[str]:
@@ -90,6 +139,10 @@ class _Move:
     began: int = 0
     queued: int = 0
     seen_moving: bool = False
+
+    @property
+    def aim(self) -> str:
+        return f"{self.party[0].label} to arrive on {self.target}"
 
     def look(self) -> str | None:
         # The task first: once it has ended, what is read afterwards is final.

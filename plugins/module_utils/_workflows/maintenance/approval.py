@@ -13,6 +13,7 @@ from ..._analysis.approval.progress import nodes_left, with_node_done
 from ..._analysis.capacity.drain import Drain
 from ..._analysis.node_commands import SIMULATE_UPGRADE, Answers, pending_packages
 from ..._model.cluster import Cluster
+from ..._model.drained import DRAIN
 from ..._operations.files.output import OUTPUT_SPEC
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster, read_versions
@@ -34,7 +35,8 @@ class NodePlan:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._kind = session.params["playbook"]
-        self._approval = None if self._kind == DRILL else Approval.given(session, self._kind)
+        unbound = self._kind in (DRILL, DRAIN)
+        self._approval = None if unbound else Approval.given(session, self._kind)
 
     def check_cluster(self, cluster: Cluster) -> None:
         if self._approval:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..._analysis.node_commands import MEMBERS, Answers, identity_fault, refuse_before_nine
-from ..._model.cluster import Cluster
+from ..._api.config import read_options
+from ..._model.cluster import Cluster, Row
+from ..._model.drained import drained_nodes, noted_drains, undrain_command
 from ..._model.errors import refuse_for
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
@@ -17,6 +21,15 @@ def identify(session: Session, answers: Answers) -> Cluster:
     refuse_before_nine(cluster)
     _refuse_faults(cluster, answers, answers.nodes)
     return cluster
+
+
+def answers_in_service(session: Session, results: Sequence[Row]) -> Answers:
+    """Rolling work passes a drained node by: it may be off, and its return is for `undrain`."""
+    any_noted = noted_drains(read_options(session.client).notes)
+    answers = Answers(results, drained_nodes(read_cluster(session)) if any_noted else ())
+    for node in sorted(answers.left_out):
+        session.warn(f"{node} is left out: it is drained until `{undrain_command(node)}`.")
+    return answers
 
 
 def refuse_strangers(session: Session, answers: Answers) -> None:

@@ -11,11 +11,12 @@ from ..._analysis.safeguards.readiness import absences, activity, uses_ha
 from ..._api import ceph, nodes
 from ..._api.errors import RequestError
 from ..._model.cluster import Cluster
+from ..._model.drained import drained_nodes
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import NodeWork, maintenance_command
 from ..._model.phrases import listing
 from ..._model.power import may_restart
-from ..._operations.commands.migrate import failed_migrations, migrate_guest
+from ..._operations.commands.migrate import failed_migrations, migrate_guests
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
 from ..._operations.read.waiting import (
@@ -27,6 +28,7 @@ from ..._operations.read.waiting import (
 )
 from ..._operations.write.notes import held_work, note, packed, unpacked
 from .approval import NodePlan
+from .node_checks import check_quorum, refuse_unless_sound, uses_ceph
 from .node_guests import (
     check_sees_all,
     not_drained,
@@ -35,7 +37,7 @@ from .node_guests import (
     wait_for_probes,
 )
 from .node_return import release, wait_for_ceph, wait_out_reboot, warn_of_old_daemons
-from .rolling import RollingOptions, check_drains, forecast_drains, refuse_unless_sound
+from .rolling import RollingOptions, check_drains, forecast_drains
 
 
 def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any]:
@@ -49,12 +51,14 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
     wait_for(session, f"{node} to be at rest", lambda: _unrest(session, node), terms.timeout)
     cluster = read_cluster(session, "health")
     refuse_unless_sound(session, cluster, work)
+    if not terms.lasts:
+        _mind_drained_nodes(session, cluster, node, terms.reboot != "never")
     [drain] = forecast_drains(session, cluster, [node], terms)
     plan = NodePlan(session)
     plan.check_drain(cluster, drain)
     check_drains(session, cluster, [drain])
     refuse_unplanned_shutdowns(cluster, drain, work)
-    has_ceph = terms.stops_node and ceph.has_ceph(session.client, cluster.nodes)
+    has_ceph = terms.stops_node and uses_ceph(session, cluster)
     if has_ceph:
         _wait_for_leave(session, node, terms.timeout)
 
@@ -66,16 +70,18 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
         residents=packed(cluster, residents(cluster, node), work.residents),
         migrated=packed(cluster, to_move, work.migrated),
         left=packed(cluster, (holdout.sid for holdout in drain.by("leave"))),
-        maintenance=work.maintenance or uses_ha(cluster),
-        noout=work.noout or (has_ceph and not ceph.read_noout(session.client)),
+        maintenance=work.maintenance or terms.lasts or uses_ha(cluster),
+        noout=work.noout or (has_ceph and terms.noout and not ceph.read_noout(session.client)),
         reboot_ordered=0,
     )
     note(session, work)
     if work.noout:
         ceph.write_noout(session.client, True)
-    for sid, target in to_move.items():
-        session.say(f"Migrating {cluster.label(sid)} to {target}.")
-        migrate_guest(session, sid, target, terms.timeout)
+    # Each move that makes room may need the one before it.
+    to_make_room = {one.sid: str(one.target) for one in drain.room}
+    for moves, at_once in ((to_make_room, 1), (to_move, terms.parallel)):
+        for error in migrate_guests(session, cluster, moves, terms.timeout, at_once).values():
+            raise error
     shut_down_noted(session, work, to_stop, terms.timeout)
 
     daemons = ceph.read_daemons(session.client, node) if has_ceph else []
@@ -152,6 +158,7 @@ def _reboot(session: Session, work: NodeWork, reason: str | None, timeout: float
     node, since = work.node, work.emptied
     if reason:
         _wait_until_it_may_stop(session, work, timeout)
+        _mind_drained_nodes(session, read_cluster(session, "health"), node, reboots=True)
         since = nodes.read_time(session.client, node)
         note(session, replace(work, reboot_ordered=since))
         session.say(f"Rebooting {node}: {reason}.")
@@ -175,12 +182,22 @@ def _wait_until_it_may_stop(session: Session, work: NodeWork, timeout: float) ->
         cluster = read_cluster(session)
         if missing := absences(cluster):
             return "; ".join(missing)
+        expected = {work.node, *drained_nodes(cluster)}
         for name, other in cluster.nodes.items():
-            if other.status == "maintenance" and name != work.node:
+            if other.status == "maintenance" and name not in expected:
                 return f"{name} is in maintenance too"
         return _ceph_objection(session, cluster, work.node) or not_drained(session, cluster, work)
 
     wait_for(session, f"it to be safe for {work.node} to stop", look, timeout)
+
+
+def _mind_drained_nodes(session: Session, cluster: Cluster, node: str, reboots: bool) -> None:
+    """Nobody waits for them, and one may have been powered off since the run began."""
+    drained = drained_nodes(cluster)
+    if node in drained:
+        raise RefusedError(f"Another run has drained {node} meanwhile. Run this again.")
+    if any(cluster.nodes[name].offline for name in drained):
+        check_quorum(session, cluster, [node], reboots)
 
 
 def _wait_for_leave(session: Session, node: str, timeout: float) -> None:
@@ -190,7 +207,7 @@ def _wait_for_leave(session: Session, node: str, timeout: float) -> None:
 
 
 def _ceph_objection(session: Session, cluster: Cluster, node: str) -> str | None:
-    if not ceph.has_ceph(session.client, cluster.nodes):
+    if not uses_ceph(session, cluster):
         return None
     if troubles := ceph.read_troubles(session.client):
         return f"Ceph is not healthy: {listing(troubles)}"

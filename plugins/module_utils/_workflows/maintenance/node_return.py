@@ -12,10 +12,11 @@ from ..._analysis.safeguards.readiness import tasks_under_way
 from ..._api import ceph, details, nodes
 from ..._api.errors import RequestError
 from ..._model.cluster import Cluster
-from ..._model.errors import EvenkeelError, RefusedError
+from ..._model.drained import UNDRAIN
+from ..._model.errors import EvenkeelError
 from ..._model.notes import RECOVER, RECOVERY, NodeWork, maintenance_command, unpack_ids
 from ..._model.phrases import duration, listing
-from ..._operations.commands.migrate import MigrationError, migrate_guest
+from ..._operations.commands.migrate import MigrationError, migrate_guests
 from ..._operations.commands.power import start
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
@@ -26,6 +27,7 @@ from ..._operations.read.waiting import (
     wait_until_steady,
 )
 from ..._operations.write.notes import forget, held_work, note, unpacked
+from .node_checks import uses_ceph
 
 # A node that is still up this long after the order to reboot has not taken it.
 SHUTDOWN_SECONDS = 300
@@ -39,7 +41,9 @@ def release(session: Session) -> list[str]:
     return [maintenance_command("disable", work.node)] if work.maintenance else []
 
 
-def bring_back(session: Session, results: list[Any], timeout: float) -> dict[str, Any]:
+def bring_back(
+    session: Session, results: list[Any], timeout: float, at_once: int = 1
+) -> dict[str, Any]:
     """Undo the rest of what was noted, once maintenance mode has been told to end."""
     work = held_work(wait_for_api(session, timeout))
     try:
@@ -51,7 +55,8 @@ def bring_back(session: Session, results: list[Any], timeout: float) -> dict[str
         # Done with: a later `recover` must not start what somebody has stopped since.
         if work.shut_down or work.noout:
             note(session, replace(work, shut_down="", noout=False))
-        hindrances = _migrate_back(session, work.node, unpacked(cluster, work.migrated), timeout)
+        back = dict.fromkeys(unpacked(cluster, work.migrated), work.node)
+        hindrances = migrate_guests(session, cluster, back, timeout, at_once, returning=True)
         cluster = wait_until_settled(session, timeout)
     except EvenkeelError as error:
         if work.owner == RECOVERY:  # no later step of this run would say that it has given up
@@ -90,7 +95,7 @@ def wait_out_reboot(session: Session, work: NodeWork, timeout: float) -> None:
 
 def wait_for_ceph(session: Session, timeout: float) -> None:
     def look() -> str | None:
-        if not ceph.has_ceph(session.client, read_cluster(session).nodes):
+        if not uses_ceph(session, read_cluster(session)):
             return None
         return listing(ceph.read_troubles(session.client)) or None
 
@@ -126,7 +131,9 @@ def _leave_maintenance(
     def unfinished(cluster: Cluster) -> list[str]:
         return in_maintenance(cluster, work.node) or _still_leaving(session, cluster, work)
 
-    wait_until_steady(session, timeout, also=unfinished)
+    # While another node is down, a drained one is needed all the more.
+    others = read_cluster(session).nodes.keys() - {work.node} if work.owner == UNDRAIN else ()
+    wait_until_steady(session, timeout, others, unfinished)
 
 
 def _still_leaving(session: Session, cluster: Cluster, work: NodeWork) -> list[str]:
@@ -145,19 +152,6 @@ def in_maintenance(cluster: Cluster, node: str) -> list[str]:
     asked = agent is not None and agent.mode == "maintenance"
     resting = asked or cluster.nodes[node].status == "maintenance"
     return [f"{node} is still in maintenance"] if resting else []
-
-
-def _migrate_back(
-    session: Session, node: str, sids: list[str], timeout: float
-) -> dict[str, EvenkeelError]:
-    """A guest that cannot come back runs well where it is, so it holds nothing up."""
-    hindrances: dict[str, EvenkeelError] = {}
-    for sid in sids:
-        try:
-            migrate_guest(session, sid, node, timeout, returning=True)
-        except (RefusedError, MigrationError) as error:
-            hindrances[sid] = error
-    return hindrances
 
 
 def _report(

@@ -18,6 +18,7 @@ from ..._model.claims import (
     with_run_ended,
 )
 from ..._model.cluster import Cluster
+from ..._model.drained import DRAIN, noted_drains, undrain_command, with_work_kept
 from ..._model.errors import EvenkeelError
 from ..._model.notes import ARM, RECOVERY, Claim, NodeWork, Pause, Stop, Window, maintenance_command
 from ..._operations.module.run_id import describe, is_alive, is_named, is_over, this_run
@@ -28,6 +29,7 @@ from ..._operations.write.claims import RENEW_SECONDS, ClaimedError, Rivals, cla
 from ..._operations.write.lock import LAPSE_SECONDS
 from ..._operations.write.notes import forget, update_notes
 from ..._operations.write.pause import without_pause
+from .node_checks import uses_ceph
 from .node_return import bring_back, in_maintenance, release, wait_out_reboot
 from .window_close import close_window
 
@@ -144,6 +146,9 @@ class _Recovery:
         if not self._is_ours_to_end(work, what) or session.check_mode:
             return ""
         rivals = Rivals(CONFLICTS[NODE_WORK])
+        if work.owner == DRAIN and work.node in noted_drains(cluster.notes):
+            update_notes(session, lambda now: _with_node_still_drained(now, work))
+            return ""
         if work.node not in cluster.nodes:
             if self._take_over(work, Rivals([NODE_WORK]), RECOVERY) and work.noout:
                 ceph.write_noout(session.client, False)
@@ -170,18 +175,31 @@ class _Recovery:
         for claim in listed_claims(cluster.notes):
             if not (window and window.run == claim.run):
                 self._left.append(f"Work is under way, by {describe(claim.owner, claim.run)}.")
+        drained = noted_drains(cluster.notes)
+        for name in drained:
+            self._left.append(
+                f"{name} was drained, on purpose. To end it: `{undrain_command(name)}`"
+            )
+        ours = {*drained, *([work.node] if work.maintenance else [])}
         for name, node in sorted(cluster.nodes.items()):
-            if node.status == "maintenance" and not (work.maintenance and name == work.node):
+            if node.status == "maintenance" and name not in ours:
                 command = maintenance_command("disable", name)
                 self._left.append(
                     f"Somebody else put {name} in maintenance. To end it: `{command}`"
                 )
-        client = self._session.client
+        session, our_noout = self._session, work.noout or any(d.noout for d in drained.values())
         try:
-            if not work.noout and ceph.has_ceph(client, cluster.nodes) and ceph.read_noout(client):
+            if not our_noout and uses_ceph(session, cluster) and ceph.read_noout(session.client):
                 self._left.append("Somebody else set Ceph's noout. To undo: `ceph osd unset noout`")
         except EvenkeelError as error:
             self._left.append(f"Ceph's noout could not be read. {error}")
+
+
+def _with_node_still_drained(cluster: Cluster, work: NodeWork) -> Cluster:
+    """The run was emptying a drained node once more, so undoing it does not bring that back."""
+    if cluster.notes.get(NodeWork) != work:
+        return cluster
+    return replace(cluster, notes=with_work_kept(cluster.notes, work).drop(NodeWork))
 
 
 def _own_window(cluster: Cluster) -> Window | None:

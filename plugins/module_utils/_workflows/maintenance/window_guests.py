@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..._analysis.safeguards.readiness import absences
+from ..._analysis.safeguards.settling import stays_frozen
 from ..._model.cluster import Cluster, Guest
+from ..._model.drained import drained_nodes
 from ..._model.errors import EvenkeelError
 from ..._model.notes import Window
 from ..._model.phrases import listing
@@ -69,12 +71,11 @@ def _were_running(cluster: Cluster, window: Window | None) -> dict[str, str]:
 def _pending(cluster: Cluster, window: Window | None) -> dict[str, str]:
     if missing := absences(cluster, cluster.nodes):
         return {"every resource": f"out of sight: {missing[0]}"}
-    out_of_reach = {guest.sid for guest in _on_absent_nodes(cluster)}
     were_running = _were_running(cluster, window)
     pending = {}
     for sid, resource in sorted(cluster.resources.items()):
         state = _state(cluster, sid)
-        if sid in out_of_reach or sid not in cluster.guests or state == "error":
+        if stays_frozen(cluster, sid) or sid not in cluster.guests or state == "error":
             continue
         if state == "freeze":
             pending[sid] = "frozen"
@@ -89,11 +90,12 @@ def _state(cluster: Cluster, sid: str) -> str | None:
 
 
 def _on_absent_nodes(cluster: Cluster) -> list[Guest]:
-    """The frozen ones: HA recovers the others by itself."""
+    """The frozen ones: HA recovers the others by itself. None is meant to run on a drained node."""
+    down = {name for name, node in cluster.nodes.items() if node.offline} - drained_nodes(cluster)
     return [
         guest
         for sid, guest in sorted(cluster.guests.items())
-        if cluster.nodes[guest.node].offline and _state(cluster, sid) == "freeze"
+        if guest.node in down and _state(cluster, sid) == "freeze"
     ]
 
 

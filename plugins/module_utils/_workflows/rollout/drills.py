@@ -77,7 +77,7 @@ class Drill:
             check_can_return(cluster, load_state(session, cluster))
         if drill_plan.NODE_LOSS in self.order.live:
             loss = loss_of(cluster, [node], self.policy.failover)
-            check_bearable(cluster, loss, self.order.accept_outage)
+            check_bearable(cluster, self.policy, loss, self.order.accept_outage)
             if session.clock.answering == node:
                 session.warn(f"{node} answers the API. List another node in api_host as well.")
         if self.live:
@@ -104,7 +104,7 @@ class Drill:
         check_health(cluster, self.policy)
         self._check_approved(cluster)
         loss = loss_of(cluster, [exercise.node], self.policy.failover)
-        check_bearable(cluster, loss, self.order.accept_outage)
+        check_bearable(cluster, self.policy, loss, self.order.accept_outage)
         exercise.cut_at = cluster.time or 0
         exercise.recovered = dict(loss.recovered)
         exercise.stranded, exercise.outside_ha = list(loss.stranded), list(loss.outside_ha)

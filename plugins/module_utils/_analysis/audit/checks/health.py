@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...._model.cluster import BALANCER_RELEASE, MANAGER_STALE_SECONDS, Cluster, Manager
+from ...._model.drained import drained_nodes, undrain_command
 from ...._model.load import size_of, usage_of
 from ...._model.notes import ARM, RECOVER, maintenance_command
 from ...._model.phrases import count, dotted, duration, listing
@@ -101,7 +102,8 @@ def _absent_nodes(cluster: Cluster) -> Iterator[Finding]:
             tuple(down),
             f"Offline: {listing(down)} ({len(down)} of {count(len(cluster.nodes), 'node')})."
             " The audit counts on no capacity there.",
-            "Bring the node back, or remove it from the cluster with `pvecm delnode`.",
+            _undrain_advice(cluster, down)
+            or "Bring the node back, or remove it from the cluster with `pvecm delnode`.",
             {"nodes": len(cluster.nodes), "offline": len(down)},
         )
     if resting := _with_status(cluster, "maintenance"):
@@ -112,10 +114,18 @@ def _absent_nodes(cluster: Cluster) -> Iterator[Finding]:
             f"In maintenance mode: {listing(resting)} ({len(resting)} of"
             f" {count(len(cluster.nodes), 'node')}). Such a node reads as online and looks empty,"
             " but takes no guest, so the audit counts on no capacity there.",
-            f"When the work is done, run `{maintenance_command('disable', resting[0])}` on any"
+            _undrain_advice(cluster, resting)
+            or f"When the work is done, run `{maintenance_command('disable', resting[0])}` on any"
             f" node, or `{RECOVER}` if a playbook left it so.",
             {"nodes": len(cluster.nodes), "maintenance": len(resting)},
         )
+
+
+def _undrain_advice(cluster: Cluster, nodes: list[str]) -> str:
+    if not drained_nodes(cluster).issuperset(nodes):
+        return ""
+    command = undrain_command(",".join(nodes))
+    return f"It was drained on purpose. When it is up again, or has been removed, run `{command}`."
 
 
 def _with_status(cluster: Cluster, status: str) -> list[str]:

@@ -1,0 +1,3 @@
+---
+- name: Take nodes out of service
+  ansible.builtin.import_playbook: evenkeel.pve.drain

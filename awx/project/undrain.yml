@@ -1,0 +1,3 @@
+---
+- name: Bring drained nodes back
+  ansible.builtin.import_playbook: evenkeel.pve.undrain

@@ -1,0 +1,12 @@
+---
+- name: Bring drained nodes back into service
+  hosts: "{{ lookup('evenkeel.pve.hosts') }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
+  tasks:
+    - name: Undo their drains
+      ansible.builtin.import_role:
+        name: evenkeel.pve.drain
+        tasks_from: undrain
