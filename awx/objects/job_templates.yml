@@ -134,6 +134,56 @@ awx_job_templates:
         required: true
       - *require_plan
 
+  - name: evenkeel drain
+    description: Empty nodes, and leave them out of service until undrain.
+    playbook: drain.yml
+    needs_shell: true
+    survey:
+      - variable: drain_nodes
+        question_name: Nodes
+        type: text
+        default: ""
+        required: true
+      - variable: drain_remaining_guests
+        question_name: Guests that HA does not move
+        question_description: stop ends the job and names them.
+        type: multiplechoice
+        choices: [stop, migrate, shutdown, migrate_or_shutdown]
+        default: "stop"
+        required: true
+      - variable: drain_make_room
+        question_name: Move VMs of other nodes to make room
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: false
+      - variable: drain_noout
+        question_name: Set Ceph's noout until undrain
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: false
+      - &parallel
+        variable: drain_parallel
+        question_name: Migrations at once
+        question_description: Of guests that HA does not move.
+        type: text
+        default: "1"
+        required: false
+
+  - name: evenkeel undrain
+    description: Bring drained nodes and their guests back.
+    playbook: undrain.yml
+    needs_shell: true
+    survey:
+      - variable: drain_nodes
+        question_name: Nodes
+        question_description: Or all, for each that is drained.
+        type: text
+        default: ""
+        required: true
+      - *parallel
+
   - name: evenkeel rebalance
     description: Recommend or make live migrations that even out the load.
     playbook: rebalance.yml

@@ -28,6 +28,7 @@ MODULES = yaml.safe_load((ROOT / "meta" / "runtime.yml").read_text())["action_gr
 REQUIRED = {"policy": POLICY, "guest": "web", "node": "pve2", "nodes": "pve2"}
 NEEDED = {
     "crs_observe": {"since": "10m"},
+    "drain_step": {"nodes": "pve2"},
     "ha_resource": {"guests": "web"},
     "ha_rule": {"name": "near", "resources": "web", "nodes": "pve1"},
     "maintenance_window": {"resource_mode": "freeze"},
@@ -112,6 +113,7 @@ def test_every_playbook_takes_blanks_and_text_for_every_variable(start_lab, tmp_
     (tmp_path / "work.yml").write_text("- ansible.builtin.command: work")
     needed = {
         "evenkeel_policy": json.dumps(POLICY),
+        "drain_nodes": "pve2",
         "maintenance_window_tasks": "work.yml",
         "maintenance_window_resource_mode": "freeze",
     }
