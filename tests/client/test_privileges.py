@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import maintenance, rollouts
+from support import drains, maintenance, rollouts
 from support.clusters import enrolled, snapshot, vm
 from support.collection import ROOT
 from support.lab import AUDITOR
@@ -39,14 +39,17 @@ def one(module, **params):
     return run
 
 
-def upgrade(lab, token, _directory):
-    run = maintenance.Run(lab, **token)
-    try:
-        run.roll(["pve3"], reboot="always")
-    except maintenance.Failed as failure:
-        return str(failure)
-    finally:
-        run.end()
+def steps(work):
+    def outcome(lab, token, _directory):
+        run = maintenance.Run(lab, **token)
+        try:
+            work(run)
+        except maintenance.Failed as failure:
+            return str(failure)
+        finally:
+            run.end()
+
+    return outcome
 
 
 OPEN = {"state": "open", "resource_mode": "freeze", "across_runs": True}
@@ -61,7 +64,9 @@ RUNS = {
     "disarm": one("maintenance_window", **OPEN),
     "maintenance_window": one("maintenance_window", **OPEN),
     "arm": one("maintenance_window", state="closed", across_runs=True),
-    "upgrade": upgrade,
+    "upgrade": steps(lambda run: run.roll(["pve3"], reboot="always")),
+    "drain": steps(lambda run: drains.drain(run, "pve1")),
+    "undrain": steps(lambda run: drains.undrain(run, "pve1")),
 }
 # These two undo another, and do what they can for safety before they miss a privilege.
 UNDOES = {
@@ -77,6 +82,8 @@ def test_least_privileges(start_lab, tmp_path, playbook, privileges):
     lab = start_lab(snapshot(BUSY, resources=enrolled(BUSY), crs=crs), round_seconds=rollouts.FAST)
     if playbook == "rollback":
         assert UNDOES[playbook](lab, {}, tmp_path) is None
+    if playbook == "undrain":
+        assert RUNS["drain"](lab, {}, tmp_path) is None
     for lacking in (*privileges, None):
         if playbook == "arm":
             assert UNDOES[playbook](lab, {}, tmp_path) is None
