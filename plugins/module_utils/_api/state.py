@@ -60,9 +60,12 @@ def read_state(client: Client, membership: Membership) -> Cluster:
     rows = client.get("cluster", "resources")
     figures = {row.get("node"): row for row in _of_type(rows, "node")}
     inactive: dict[str, list[str]] = defaultdict(list)
+    free: dict[str, dict[str, int]] = defaultdict(dict)
     for row in _of_type(rows, "storage"):
         if row.get("status") == "unknown":
             inactive[row["node"]].append(row["storage"])
+        elif row.get("maxdisk") and row.get("disk") is not None:
+            free[row["node"]][row["storage"]] = max(0, int(row["maxdisk"]) - int(row["disk"]))
     names = {row["name"] for row in membership.nodes}
     guests = sorted(_of_type(rows, "qemu", "lxc"), key=lambda row: int(row["vmid"]))
     down = {row["name"] for row in membership.nodes if not is_true(row.get("online"))}
@@ -75,6 +78,7 @@ def read_state(client: Client, membership: Membership) -> Cluster:
             "quorate": membership.quorate,
             "nodes": [
                 _node(row, figures.get(row["name"], {}), manager, inactive[row["name"]])
+                | {"storage_free": free.get(row["name"])}
                 for row in membership.nodes
             ],
             "guests": [row for row in guests if row.get("node") in names],
@@ -135,7 +139,7 @@ def parse_manager(current: Iterable[Row], reply: Row) -> Manager:
     )
 
 
-def _node(member: Row, figures: Row, manager: Manager, inactive: list[str]) -> Row:
+def _node(member: Row, figures: Row, manager: Manager, inactive: list[str]) -> dict[str, Any]:
     name = member["name"]
     row = {"node": name, "ip": member.get("ip")}
     if not is_true(member.get("online")):

@@ -48,6 +48,7 @@ class Node:
     arcsize: int | None = None  # bytes of `mem` that are the ZFS cache
     ksm: int | None = None  # bytes saved by merging the guests' equal pages
     inactive_storage: Sequence[str] | None = None
+    storage_free: Mapping[str, int] | None = None  # bytes, by storage
     snippets: Mapping[str, Sequence[str]] | None = None  # by storage, as far as the token may see
     mdev: Mapping[str, Mapping[str, int]] | None = None  # free instances, by mapping and type
 
@@ -59,6 +60,13 @@ class Node:
     def offline(self) -> bool:
         """A node in maintenance is neither: it answers, but takes no guests."""
         return self.status == "offline"
+
+    @property
+    def zfs_cache(self) -> float | None:
+        """In bytes. A snapshot with history has its size there, in the last sample."""
+        if self.arcsize is not None or not self.history:
+            return self.arcsize
+        return min(self.history.values(), key=lambda series: series.step).latest("arcsize")
 
 
 @dataclass(frozen=True, slots=True)

@@ -239,6 +239,7 @@ _NODE_KEYS: Mapping[str, _Reader] = {
     "arcsize": as_whole,
     "ksm": as_whole,
     "inactive_storage": split_list,
+    "storage_free": lambda by_storage: {name: int(free) for name, free in by_storage.items()},
     "snippets": lambda by_storage: {name: split_list(one) for name, one in by_storage.items()},
     "mdev": lambda by_mapping: {
         name: {kind: int(free) for kind, free in kinds.items()}

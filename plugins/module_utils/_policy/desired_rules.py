@@ -45,7 +45,7 @@ def desired_rules(
         # One that does not fit yet waits for the policy whose change it made way for.
         for name in interrupted.intersection(check_rules(rules.values(), have.nodes)):
             rules[name] = have.rules[name]
-    left = (_without(rule, removed) for rule in _yielding_confinement(rules))
+    left = (without_members(rule, removed) for rule in _yielding_confinement(rules))
     return {rule.name: _writable(rule, have, want) for rule in left if rule}
 
 
@@ -53,7 +53,7 @@ def _is_idle(rule: Rule) -> bool:
     return len(rule.resources) < (1 if rule.is_node_rule else 2)
 
 
-def _without(rule: Rule, sids: Set[str]) -> Rule | None:
+def without_members(rule: Rule, sids: Set[str]) -> Rule | None:
     """None if too few members remain, as Proxmox would keep an invalid rule."""
     if sids.isdisjoint(rule.resources):
         return rule
@@ -65,7 +65,7 @@ def _yielding_confinement(rules: dict[str, Rule]) -> list[Rule]:
     """A guest can be in one node rule, and the user's own goes before one that we added."""
     own = (r for r in rules.values() if r.is_node_rule and r.enabled and r.comment != CONFINES)
     placed = {sid for rule in own for sid in rule.resources}
-    left = (_without(r, placed) if r.comment == CONFINES else r for r in rules.values())
+    left = (without_members(r, placed) if r.comment == CONFINES else r for r in rules.values())
     return [rule for rule in left if rule]
 
 
@@ -110,7 +110,7 @@ class _Editor:
         if entry.selection is None:
             return rule
         if entry.members == "remove":
-            return _without(rule, selected)
+            return without_members(rule, selected)
         rule = replace(
             rule, resources=selected | (rule.resources if entry.members == "add" else set())
         )

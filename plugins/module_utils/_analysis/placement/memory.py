@@ -176,9 +176,5 @@ class MemoryBudget:
 
 
 def _zfs_cache(node: Node) -> float:
-    """The part that can shrink. A snapshot with history has its size there, in the last sample."""
-    size: float | None = node.arcsize
-    if size is None and node.history:
-        finest = min(node.history.values(), key=lambda series: series.step)
-        size = finest.latest("arcsize")
-    return max(0, (size or 0) - _SMALLEST_CACHE * (node.maxmem or 0))
+    """The part that can shrink."""
+    return max(0, (node.zfs_cache or 0) - _SMALLEST_CACHE * (node.maxmem or 0))

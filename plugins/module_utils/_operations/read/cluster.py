@@ -86,6 +86,15 @@ def read_details(session: Session, cluster: Cluster, sids: Iterable[str]) -> Clu
     return _noting(gathering, cluster)
 
 
+def read_for_new_guests(session: Session, cluster: Cluster, guests: list[Guest]) -> Cluster:
+    """To a reading of `details`, add what only guests that do not exist yet would need."""
+    if not any(guest.config for guest in guests):
+        return cluster
+    gathering, guests = Gathering(session), [*_configured(cluster, cluster.guests), *guests]
+    cluster = with_passing_facts(gathering, with_lasting_facts(gathering, cluster, guests), guests)
+    return _noting(gathering, cluster)
+
+
 def read_configs(session: Session, cluster: Cluster, sids: Iterable[str]) -> Cluster:
     gathering = Gathering(session)
     return _noting(gathering, _with_configs(gathering, cluster, sids))
