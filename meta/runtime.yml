@@ -6,6 +6,7 @@ action_groups:
     - balancer_guard
     - cluster_audit
     - cluster_info
+    - cluster_metrics
     - crs
     - crs_observe
     - drain_step
@@ -35,6 +36,8 @@ plugin_routing:
       action_plugin: evenkeel.pve.api_with_output
     cluster_info:
       action_plugin: evenkeel.pve.api
+    cluster_metrics:
+      action_plugin: evenkeel.pve.api_with_textfile
     crs:
       action_plugin: evenkeel.pve.api
     crs_observe:

@@ -249,3 +249,8 @@ awx_job_templates:
   - name: evenkeel guard
     description: Keep quiet hours, run the probes, and pin guests that the balancer harms.
     playbook: guard.yml
+
+  - name: evenkeel monitor
+    description: Write the metrics for Prometheus on monitor_host. Only reads the cluster.
+    playbook: monitor.yml
+    needs_shell: true

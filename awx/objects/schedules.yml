@@ -14,3 +14,7 @@ awx_schedules:
     extra_data:
       rebalance_level: recommend
       rebalance_over: week
+
+  - name: evenkeel monitor, every five minutes
+    job: evenkeel monitor
+    rrule: DTSTART:20260101T000000Z RRULE:FREQ=HOURLY;INTERVAL=1;BYMINUTE=2,7,12,17,22,27,32,37,42,47,52,57

@@ -20,20 +20,20 @@ def with_output_defaults(
     arguments: Mapping[str, Any], variables: Mapping[str, Any], template: Callable[[Any], Any]
 ) -> dict[str, Any]:
     given = arguments.get("output_dir") or template(variables.get("evenkeel_output_dir", ""))
-    filled = {**arguments, "output_dir": _absolute(given) or _absolute(DEFAULT_OUTPUT_DIR)}
+    filled = {**arguments, "output_dir": absolute(given) or absolute(DEFAULT_OUTPUT_DIR)}
     for key in arguments.keys() & {"dest", "snapshot_file", "plan_file"}:
-        filled[key] = _absolute(arguments[key])
+        filled[key] = absolute(arguments[key])
     if isinstance(approval := arguments.get("approval"), Mapping):
-        filled["approval"] = {**approval, "plan_file": _absolute(approval.get("plan_file"))}
+        filled["approval"] = {**approval, "plan_file": absolute(approval.get("plan_file"))}
     if names_a_file(arguments.get("rollout_state")):
-        filled["rollout_state"] = _absolute(arguments["rollout_state"])
+        filled["rollout_state"] = absolute(arguments["rollout_state"])
     # Two clusters of a fleet may bear the same name; their inventory hosts cannot.
     if in_fleet(variables):
         filled["cluster_label"] = arguments.get("cluster_label") or variables["inventory_hostname"]
     return filled
 
 
-def _absolute(path: object) -> str | None:
+def absolute(path: object) -> str | None:
     """A module runs in the playbook's directory, which for ours is inside the collection."""
     text = str(path or "").strip()
     return os.path.abspath(os.path.expanduser(os.path.expandvars(text))) if text else None

@@ -55,6 +55,7 @@ def steps(work):
 OPEN = {"state": "open", "resource_mode": "freeze", "across_runs": True}
 RUNS = {
     "audit": one("cluster_audit", tune=False),
+    "monitor": one("cluster_metrics"),
     "export": one("policy_export"),
     "apply": one("policy_apply", policy=POLICY),
     "rollout": one("rollout_step", policy=POLICY, wait=True, tune=False),

@@ -26,7 +26,7 @@ def cluster_folder(params: Mapping[str, Any], cluster_name: str | None) -> Path:
     return Path(params.get("output_dir") or DEFAULT_OUTPUT_DIR) / safe
 
 
-def save_text(path: Path, text: str) -> None:
+def save_text(path: Path, text: str, mode: int | None = None) -> None:
     """Replace the file whole, so that a kill never leaves half of one."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,6 +36,8 @@ def save_text(path: Path, text: str) -> None:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
+            if mode is not None:
+                draft.chmod(mode)
             draft.replace(path)
     except OSError as error:
         raise InputError(
