@@ -52,6 +52,7 @@ options:
 EXAMPLES = r"""
 - name: Read the cluster
   evenkeel.pve.cluster_info:
+    gather: details
   register: info
 
 - name: Show what the balancer would move if it were on
@@ -61,9 +62,13 @@ EXAMPLES = r"""
     wanted:
       crs: {mode: dynamic, auto_rebalance: true, threshold: 20}
 
-- name: Check that every HA guest finds a node when pve1 is lost
+- name: Show where HA would put each guest when pve1 is lost
+  ansible.builtin.debug:
+    msg: "{{ (info.snapshot | evenkeel.pve.forecast(lose=['pve1'])).moves }}"
+
+- name: Ask the audit whether they would also run there, as HA does not check memory
   ansible.builtin.assert:
-    that: (info.snapshot | evenkeel.pve.forecast(lose=['pve1'])).recovery == []
+    that: (info.snapshot | evenkeel.pve.audit).failover.pve1.survived is true
 """
 
 RETURN = r"""
@@ -75,7 +80,10 @@ _value:
       description: The node where each HA resource ends; null for those in RV(_value.recovery).
       type: dict
     recovery:
-      description: The resources for which HA finds no node.
+      description:
+        - The resources for which HA finds no node.
+        - An empty list does not mean that a loss is survived, because HA checks neither memory
+          nor storage. For that, see C(failover) of P(evenkeel.pve.audit#filter).
       type: list
       elements: str
     imbalance:

@@ -75,18 +75,12 @@ blocked_by:
 
 from typing import Any
 
-from ..module_utils._model.cluster import Cluster
-from ..module_utils._model.errors import InputError
-from ..module_utils._model.phrases import listing
 from ..module_utils._operations.commands.migrate import migrate_guest, travelling_with
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._operations.read.cluster import read_cluster
-from ..module_utils._policy.document import Selection
+from ..module_utils._operations.read.named_guest import find_guest
 from ..module_utils._policy.options import Options
-from ..module_utils._policy.parse_selectors import read_selectors
-from ..module_utils._policy.section import Mistakes
-from ..module_utils._policy.selectors import select
 from ..module_utils._policy.values import read_node
 
 TIMEOUT = 1800
@@ -100,7 +94,8 @@ SPEC: dict[str, dict[str, Any]] = {
 def run(session: Session, params: Params) -> dict[str, Any]:
     timeout = Options(params).duration("timeout", TIMEOUT)
     cluster = read_cluster(session)
-    sid, node = one_guest(cluster, params["guest"]), read_node(params["node"], "node", cluster)
+    sid = find_guest(session, cluster, params["guest"])
+    node = read_node(params["node"], "node", cluster)
     source = cluster.guests[sid].node
     session.keep(sid=sid, source=source, node=node)
     if not migrate_guest(session, sid, node, timeout):
@@ -109,17 +104,6 @@ def run(session: Session, params: Params) -> dict[str, Any]:
     before = {one: cluster.guests[one].node for one in party}
     diff = {"before": before, "after": dict.fromkeys(party, node)}
     return {"comigrated": party[1:], "diff": diff}
-
-
-def one_guest(cluster: Cluster, selector: object) -> str:
-    mistakes = Mistakes()
-    selectors = read_selectors(selector, "guest", mistakes)
-    mistakes.raise_any()
-    sids = select(cluster, Selection(selectors, place="guest"))
-    if len(sids) != 1:
-        found = listing(map(cluster.label, sids)) or "none"
-        raise InputError(f"guest: name exactly one guest. This matches {found}.")
-    return sids[0]
 
 
 def main() -> None:

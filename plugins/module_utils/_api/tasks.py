@@ -29,7 +29,7 @@ def read_migration_tasks(client: Client, node: str, since: int, until: int) -> l
     """The migrations that left this node, running ones included."""
     # By id, since a task that starts between two pages pushes a row onto the next one.
     tasks = {
-        row["upid"]: _task(f"{kind}:{row['id']}", node, row)
+        row["upid"]: migration_task(f"{kind}:{row['id']}", node, row)
         for task_type, kind in _GUEST_KINDS.items()
         for row in paged(
             client,
@@ -43,7 +43,7 @@ def read_migration_tasks(client: Client, node: str, since: int, until: int) -> l
     return list(tasks.values())
 
 
-def _task(sid: str, node: str, row: Row) -> MigrationTask:
+def migration_task(sid: str, node: str, row: Row) -> MigrationTask:
     started = int(row["starttime"])
     status = str(row.get("status") or "RUNNING")
     if status.upper() == "RUNNING":

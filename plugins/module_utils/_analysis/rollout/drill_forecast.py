@@ -67,15 +67,16 @@ def _window(cluster: Cluster) -> StepReport:
 def _node_loss(cluster: Cluster, policy: Policy) -> StepReport:
     losses = failover(cluster, policy.failover)
     survived = [node for node, loss in losses.items() if loss.survived]
-    summary = (
-        f"Every HA guest would run again after the loss of {len(survived)} of {len(losses)} nodes"
-    )
     others = [
         f"{node} ({_trouble(cluster, loss)})" for node, loss in losses.items() if not loss.survived
     ]
-    return StepReport(
-        NODE_LOSS, summary=summary + (f"; not of {listing(others, 4)}." if others else ".")
-    )
+    which = f"any one of the {len(survived)} nodes"
+    if others or len(survived) == 1:
+        which = survived[0] if len(survived) == 1 else f"any one of {listing(survived)}"
+    told = [f"Every HA guest would run again after the loss of {which}."] if survived else []
+    if others:
+        told.append(f"HA guests are at risk from the loss of {listing(others, 4)}.")
+    return StepReport(NODE_LOSS, summary=" ".join(told))
 
 
 def _trouble(cluster: Cluster, loss: Loss) -> str:

@@ -15,6 +15,7 @@ from ..._model.notes import ARM
 from ..._model.phrases import listing
 from ..._model.rules import effective_rules
 from ..._policy.values import read_node
+from ..files.own_moves import record_move
 from ..module.session import Session
 from ..read.cluster import cluster_time, read_cluster, read_details
 from ..read.live import with_live_states
@@ -112,6 +113,7 @@ def _begin(session: Session, sid: str, node: str, timeout: float, returning: boo
             f" {listing(blockers)}; see Datacenter > HA > Affinity Rules."
         )
     move.queued = cluster_time(session)
+    record_move(session, cluster, sid, node, move.queued)
     return move
 
 

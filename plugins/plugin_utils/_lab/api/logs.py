@@ -89,7 +89,7 @@ def _task_status(call: Call) -> Row:
 def _task_log(call: Call) -> Sequence[Row]:
     task = _task(call)
     ending = {None: [], "OK": ["TASK OK"]}.get(task.status, [f"TASK ERROR: {task.status}"])
-    lines = [f"starting {task.type} {task.id}", *ending]
+    lines = [f"starting {task.type} {task.id}", *task.log, *ending]
     return _page(call, [{"n": number, "t": text} for number, text in enumerate(lines, 1)])
 
 

@@ -72,6 +72,8 @@ def migrate(
         world.end_task(task, obstacle)
         done(False)
         return task
+    kind = "CT" if guest.spec.is_container else "VM"
+    task.log.append(f"starting migration of {kind} {guest.spec.vmid} to node '{target}'")
     source, guest.lock = world.hosts[guest.node], "migrate"
     size = world.usage(guest)[1]
 

@@ -20,6 +20,7 @@ class Task:
     daemon: str  # whose journal tells of it
     endtime: int | None = None
     status: str | None = None
+    log: list[str] = field(default_factory=list)
 
     @property
     def upid(self) -> str:
@@ -29,7 +30,7 @@ class Task:
     def as_row(self) -> dict[str, Any]:
         user, _mark, token = self.user.partition("!")
         row = {**vars(self), "user": user, "tokenid": token or None}
-        row.update(upid=self.upid, pstart=self.pid * 16, daemon=None)
+        row.update(upid=self.upid, pstart=self.pid * 16, daemon=None, log=None)
         return {key: value for key, value in row.items() if value is not None}
 
 

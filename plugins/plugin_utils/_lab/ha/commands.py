@@ -49,7 +49,7 @@ def queue_move(status: HaStatus, view: View, log: Log, how: str, sid: str, targe
             if target not in (partner.node, partner.target):
                 log(
                     f"crm command '{command}' - {how} service '{partner.sid}' to node '{target}'"
-                    f" (in positive affinity with service '{sid}')"
+                    f" (service '{partner.sid}' in positive affinity with service '{sid}')"
                 )
                 partner.cmd = how, target
 
