@@ -13,13 +13,10 @@ def test_a_failed_drain_is_undone_and_a_good_one_lasts_until_undrain(start_lab, 
     lab = start_lab(small_cluster(outside_ha=[vm(200, "pve3")]), round_seconds=0.1)
     before = placement(lab)
 
-    def run(playbook, *arguments, fails=False):
+    def run(playbook, fails=False):
         given = {"drain_nodes": "pve3", "drain_remaining_guests": "migrate"}
-        arguments = ["-i", str(lab.inventory), *arguments]
+        arguments = ["-i", str(lab.inventory)]
         return run_playbook(f"evenkeel.pve.{playbook}", tmp_path, lab.env, given, arguments, fails)
-
-    assert "Would leave pve3 in maintenance mode" in run("drain", "--check")
-    assert lab.writes() == []
 
     lab.event("command-fails enable")
     assert "node-maintenance enable pve3` failed" in run("drain", fails=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from .cluster import Cluster
@@ -21,6 +21,9 @@ class DrainedNode:
     shut_down: str = ""
     migrated: str = ""
     noout: bool = False  # it is lifted with the last node that has this
+    # Of the guests that stay there, what Proxmox forgets while the node is off.
+    names: Mapping[str, str] = field(default_factory=dict)  # by sid
+    templates: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,32 @@ def without_drained(notes: Notes, node: str) -> Notes:
 def with_work_kept(notes: Notes, work: NodeWork) -> Notes:
     """What the run owes its node is added to what an earlier drain of that node owes it."""
     owed = noted_drains(notes).get(work.node, DrainedNode(work.emptied or work.since))
-    guests = {
+    guests: dict[str, Any] = {
         name: pack_ids([*unpack_ids(getattr(owed, name)), *unpack_ids(getattr(work, name))])
         for name in ("residents", "shut_down", "migrated")
     }
-    return with_drained(
-        notes, work.node, DrainedNode(owed.since, **guests, noout=owed.noout or work.noout)
+    return with_drained(notes, work.node, replace(owed, **guests, noout=owed.noout or work.noout))
+
+
+def with_guests_noted(cluster: Cluster, node: str) -> Notes:
+    here = [guest for guest in cluster.guests.values() if guest.node == node]
+    owed = replace(
+        noted_drains(cluster.notes)[node],
+        names={guest.sid: guest.name for guest in here if guest.name},
+        templates=pack_ids(guest.vmid for guest in here if guest.template),
     )
+    return with_drained(cluster.notes, node, owed)
+
+
+def with_noted_names(cluster: Cluster) -> Cluster:
+    """So that a policy still finds the guests of a drained node that is powered off."""
+    named = {
+        sid: replace(guest, name=name, template=guest.vmid in unpack_ids(owed.templates))
+        for node, owed in noted_drains(cluster.notes).items()
+        for sid, name in owed.names.items()
+        if (guest := cluster.guests.get(sid)) and guest.node == node and guest.name is None
+    }
+    return replace(cluster, guests={**cluster.guests, **named}) if named else cluster
 
 
 def drained_nodes(cluster: Cluster) -> set[str]:

@@ -17,6 +17,7 @@ from ..._model.drained import (
     noted_drains,
     undrain_command,
     with_drained,
+    with_guests_noted,
     with_work_kept,
 )
 from ..._model.errors import InputError, RefusedError
@@ -101,6 +102,7 @@ def _keep(session: Session, terms: RollingOptions) -> None:
         work = held_work(cluster)
         shares = terms.noout and any(one.noout for one in noted_drains(cluster.notes).values())
         notes = with_work_kept(cluster.notes, replace(work, noout=work.noout or shares))
+        notes = with_guests_noted(replace(cluster, notes=notes), work.node)
         return replace(cluster, notes=notes.put(work.released()))
 
     node = held_work(update_notes(session, change).before).node
