@@ -1,5 +1,7 @@
 """drain and undrain, step by step on the lab. Each run is a process of its own."""
 
+import socket
+
 import pytest
 
 from support.clusters import GIB, ct, enrolled, snapshot, stopped, vm
@@ -54,6 +56,13 @@ IN_SERVICE = ([], [], True, [])
 DRAINED = (["pve3"], ["drained"], True, [])
 
 
+@pytest.fixture
+def closed_port():
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        yield ours.getsockname()[1]
+
+
 def recover(run):
     run.recover()
 
@@ -92,18 +101,20 @@ def test_a_node_leaves_for_days_and_another_machine_brings_it_back(tmp_path):
 
 
 @pytest.mark.parametrize("powered", [True, False])
-def test_a_drained_node_holds_nothing_up(tmp_path, powered):
+def test_a_drained_node_holds_nothing_up(tmp_path, closed_port, powered):
     with Site(mixed(nodes=(*FOUR, "pve5")), tmp_path) as site:
         before = placement(site)
         site.ok(drain, "pve3", **BOTH)
         if not powered:
             site.power_off("pve3")
-        entries = [{"guests": "100-104", "ha_state": "started", "max_restart": 2}]
+        entries = [{"guests": "100-102,guest103,104", "ha_state": "started", "max_restart": 2}]
         told = site.ok(lambda run: run.module("policy_apply", policy={"resources": entries}))
-        assert "stays shut down while pve3 is drained" in told
+        assert "vm:103 (guest103) stays shut down while pve3 is drained" in told
         site.ok(lambda run: run.window())
         host = placement(site)["vm:102"][0]
-        told = site.ok(roll, host, "pve3", reboot="always", remaining_guests="migrate")
+        probe = {"guests": 103, "host": "127.0.0.1", "port": closed_port}
+        terms = {"remaining_guests": "migrate", "policy": {"probes": [probe]}}
+        told = site.ok(roll, host, "pve3", reboot="always", **terms)
         assert "pve3 is left out: it is drained" in told
         assert [one["node"] for one in site.reboots() if one["cause"] == "reboot"] == [host]
         for vmid in (100, 101, 102):
@@ -236,6 +247,41 @@ def test_refusals_come_before_any_change(tmp_path):
         site.rounds(3)
         assert "no drain of it" in site.refusal(undrain, "pve1")
         assert "In maintenance mode: pve1" in site.refusal(drain, "pve2")
+
+
+def test_undrain_refuses_a_return_that_would_do_harm(tmp_path):
+    with Site(mixed(), tmp_path) as site:
+        site.ok(drain, "pve3", **BOTH)
+        protected = {"never_shutdown": 104}
+        assert "ct:104 (guest104) would restart" in site.refusal(undrain, "pve3", policy=protected)
+        host = site.simulation.world.hosts["pve3"]
+        host.maxmem = 4 * GIB
+        site.rounds(2)
+        assert "need 7 GiB, and it has 4 GiB" in site.refusal(undrain, "pve3")
+        host.maxmem = 64 * GIB
+        site.post("/cluster/ha/status/disarm-ha", **{"resource-mode": "freeze"})
+        site.rounds(4)
+        assert "HA is disarmed" in site.refusal(undrain, "pve3")
+
+
+def test_the_runbook_for_powering_the_cluster_down_fences_nobody(tmp_path):
+    def window(run, state, **options):
+        run.module("maintenance_window", state=state, across_runs=True, **options)
+
+    with Site(small_cluster(), tmp_path) as site:
+        before = placement(site)
+        site.ok(window, "open", resource_mode="ignore")
+        for sid, (node, _status) in before.items():
+            site.post(f"/nodes/{node}/qemu/{sid[3:]}/status/shutdown")
+        site.rounds(2)
+        assert {status for _node, status in placement(site).values()} == {"stopped"}
+        for event in ("node-down", "node-up"):
+            for node in ("pve3", "pve2", "pve1"):
+                site.event(f"{event} {node}")
+                site.rounds(15)
+        site.ok(window, "closed")
+        assert (site.state(), placement(site)) == (IN_SERVICE, before)
+        assert "fence" not in {one["cause"] for one in site.reboots()}
 
 
 def test_a_drain_that_fails_is_undone(tmp_path):

@@ -75,6 +75,14 @@ def test_a_loss_that_costs_quorum_is_refused_whatever_is_accepted(start_lab, tmp
     assert "may lose quorum" in drills("begin", policy=policy, fails=True)["msg"]
 
 
+def test_a_loss_is_refused_where_a_guest_must_never_stop(start_lab, tmp_path):
+    lab = start_lab(protected())
+    drills = Drills(lab, tmp_path, live="node_loss", node="pve2", accept_outage=True, **POWER)
+    refusal = drills("begin", policy={"never_shutdown": "101,103"}, fails=True)["msg"]
+    assert "would stop vm:101 (guest101), which the policy's never_shutdown forbids" in refusal
+    assert lab.writes() == []
+
+
 def test_a_guest_that_does_not_come_up_fails_the_drill(start_lab, tmp_path):
     lab = start_lab(protected(), round_seconds=FAST)
     drills = Drills(lab, tmp_path, live="node_loss", node="pve2", **POWER)

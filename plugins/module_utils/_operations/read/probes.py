@@ -17,6 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from ..._model.activity import ProbeResult
 from ..._model.cluster import MOVING, Cluster, Guest
+from ..._model.drained import drained_nodes
 from ..._policy.addresses import without_secrets
 from ..._policy.document import Policy, Probe
 from ..._policy.selectors import select
@@ -29,11 +30,14 @@ def run_probes(
     cluster: Cluster, policy: Policy | None, sids: Collection[str] | None = None
 ) -> list[ProbeResult]:
     """Probe each selected guest once. One that is stopped on purpose is skipped."""
+    # The state of a guest on a drained node is unknown once that is powered off.
+    drained = drained_nodes(cluster)
     jobs = [
         (probe, cluster.guests[sid])
         for probe in (policy.probes if policy else ())
         for sid in select(cluster, probe.selection)
         if _should_answer(cluster, cluster.guests[sid]) and (sids is None or sid in sids)
+        if cluster.guests[sid].node not in drained or cluster.guests[sid].running
     ]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         return list(pool.map(lambda job: _run(job[0], job[1], cluster.time), jobs))

@@ -214,7 +214,10 @@ def _forget_removed(session: Session, node: str) -> None:
         update_notes(session, lambda now: replace(now, notes=without_drained(now.notes, node)))
     what = "its note and Ceph's noout" if lifts else "its note"
     verb = "Would remove" if session.check_mode else "Removed"
-    session.say(f"{node} is no longer in the cluster. {verb} {what}.")
+    session.say(
+        f"{node} is no longer in the cluster. {verb} {what}. HA remembers its maintenance mode: if"
+        f" a new node gets that name, run `{maintenance_command('disable', node)}`."
+    )
     _warn_of_stopped(session, cluster, node, owed)
     known = {guest.vmid for guest in cluster.guests.values()}
     if lost := sorted(set(unpack_ids(owed.shut_down)) - known):
