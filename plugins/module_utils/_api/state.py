@@ -9,6 +9,7 @@ from typing import Any
 
 from .._model.cluster import Agent, Cluster, Manager, Row, Service
 from .._model.config import is_true
+from .._model.drained import with_noted_names
 from .._model.lost_notes import with_marked_stop
 from .._model.snapshot import parse_snapshot
 from .client import Client
@@ -91,13 +92,14 @@ def read_state(client: Client, membership: Membership) -> Cluster:
             },
         }
     )
-    return replace(
+    cluster = replace(
         cluster,
         crs=options.crs,
         notes=with_marked_stop(options.notes, lock.stops.values()),
         manager=manager,
         has_lock_rules=lock.holder is not None or bool(lock.stops),
     )
+    return with_noted_names(cluster)
 
 
 def read_guest_nodes(client: Client) -> dict[int, str]:
