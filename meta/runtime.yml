@@ -11,6 +11,7 @@ action_groups:
     - crs_observe
     - drain_step
     - drill_step
+    - guest_explain
     - ha_migrate
     - ha_policy
     - ha_resource
@@ -45,6 +46,8 @@ plugin_routing:
     drain_step:
       action_plugin: evenkeel.pve.api
     drill_step:
+      action_plugin: evenkeel.pve.api_with_output
+    guest_explain:
       action_plugin: evenkeel.pve.api_with_output
     ha_migrate:
       action_plugin: evenkeel.pve.api

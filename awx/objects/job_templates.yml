@@ -1,7 +1,7 @@
 ---
 # needs_shell: the template also gets awx_machine_credential.
-# AWX refuses a launch without a required answer, even one with a default. So only the templates
-# that take nodes out of service have required questions.
+# AWX refuses a launch without a required answer, even one with a default. So a question is required
+# only where a template takes nodes out of service, or cannot work without the answer.
 awx_job_templates:
   - name: evenkeel audit
     description: Judge the cluster and the policy. Only reads.
@@ -254,3 +254,20 @@ awx_job_templates:
     description: Write the metrics for Prometheus on monitor_host. Only reads the cluster.
     playbook: monitor.yml
     needs_shell: true
+
+  - name: evenkeel explain
+    description: Say why a guest moved, and where it may go. Only reads.
+    playbook: explain.yml
+    survey:
+      - variable: explain_guest
+        question_name: Guest
+        question_description: Its id or name.
+        type: text
+        default: ""
+        required: true
+      - variable: explain_since
+        question_name: Look back
+        question_description: Such as 24h or 30d.
+        type: text
+        default: "7d"
+        required: false

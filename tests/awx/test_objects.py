@@ -43,10 +43,10 @@ def test_each_template_runs_a_playbook_of_ours_and_asks_for_variables_that_it_re
         assert set().union(*given) <= words | set(re.findall(r"\w+", text))
 
 
-def test_only_what_takes_nodes_out_of_service_refuses_a_launch_without_answers():
+def test_only_what_takes_nodes_out_of_service_or_needs_a_guest_refuses_a_launch_without_answers():
     everything = [*TEMPLATES.values(), *WORKFLOWS.values()]
     refused = {one["name"] for one in everything if refusals(one, {})}
-    names = ("window", "upgrade", "upgrade with approval", "drain", "undrain")
+    names = ("window", "upgrade", "upgrade with approval", "drain", "undrain", "explain")
     assert refused == {f"evenkeel {name}" for name in names}
     assert survey_defaults(TEMPLATES["evenkeel rollback"])["evenkeel_rollback"] == "balancer"
     assert survey_defaults(TEMPLATES["evenkeel rebalance"])["rebalance_level"] == "recommend"

@@ -114,6 +114,7 @@ def test_every_playbook_takes_blanks_and_text_for_every_variable(start_lab, tmp_
     needed = {
         "evenkeel_policy": json.dumps(POLICY),
         "drain_nodes": "pve2",
+        "explain_guest": "100",
         "maintenance_window_tasks": "work.yml",
         "maintenance_window_resource_mode": "freeze",
     }

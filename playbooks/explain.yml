@@ -1,0 +1,16 @@
+---
+- name: Explain a guest's moves
+  hosts: "{{ lookup('evenkeel.pve.hosts') }}"
+  serial: "{{ lookup('evenkeel.pve.option', 'evenkeel_serial', default=0) }}"
+  gather_facts: false
+  module_defaults:
+    group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
+  tasks:
+    - name: Say where the guest has been and why, and where it may go
+      evenkeel.pve.guest_explain:
+        guest: "{{ explain_guest | default('', true) }}"
+        since: "{{ explain_since | default('') }}"
+        policy: "{{ lookup('evenkeel.pve.policy') }}"
+      delegate_to: localhost
+      connection: local
+      register: explain_result
