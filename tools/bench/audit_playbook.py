@@ -37,8 +37,8 @@ def run() -> bool:
     if not Path("/proc/net/tcp").exists():
         print("  The audit playbook is measured through Linux's /proc: left out here.")
         return True
-    with tempfile.TemporaryDirectory() as scratch, _lab(Path(scratch)) as variables:
-        seen = _watch_playbook(Path(scratch), variables)
+    with tempfile.TemporaryDirectory() as scratch, big_lab(Path(scratch)) as variables:
+        seen = watch_playbook(Path(scratch), variables, "evenkeel.pve.audit")
         page = next(Path(scratch).glob("evenkeel-output/*/report.html")).stat().st_size
     silence = max(later - earlier for earlier, later in pairwise([*seen.spoke_at, seen.seconds]))
     figures = [
@@ -55,7 +55,7 @@ def run() -> bool:
 
 
 @contextmanager
-def _lab(scratch: Path) -> Iterator[dict[str, str]]:
+def big_lab(scratch: Path) -> Iterator[dict[str, str]]:
     snapshot, ready = scratch / "cluster.json", scratch / "lab" / "env.json"
     snapshot.write_text(json.dumps(big_snapshot(32, 5000)))
     options = ["--cluster", str(snapshot), "--dir", str(ready.parent), "--round-seconds", "0"]
@@ -70,13 +70,13 @@ def _lab(scratch: Path) -> Iterator[dict[str, str]]:
             lab.terminate()
 
 
-def _watch_playbook(scratch: Path, variables: dict[str, str]) -> Watched:
+def watch_playbook(scratch: Path, variables: dict[str, str], *arguments: str) -> Watched:
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("PROXMOX_")}
     log, seen, printed = scratch / "playbook.log", Watched(), 0
     began, cpu_before = time.monotonic(), _cpu_of_children()
     with log.open("w") as output:
         playbook = subprocess.Popen(
-            ["ansible-playbook", "-i", "localhost,", "evenkeel.pve.audit"],
+            ["ansible-playbook", "-i", "localhost,", *arguments],
             cwd=scratch,
             env=inherited | variables,
             stdin=subprocess.DEVNULL,
@@ -92,7 +92,7 @@ def _watch_playbook(scratch: Path, variables: dict[str, str]) -> Watched:
         time.sleep(SAMPLE_SECONDS)
     seen.seconds, seen.cpu_seconds = time.monotonic() - began, _cpu_of_children() - cpu_before
     if playbook.returncode:
-        raise RuntimeError(f"The audit failed:\n{log.read_text()}")
+        raise RuntimeError(f"The playbook failed:\n{log.read_text()}")
     return seen
 
 
