@@ -17,6 +17,7 @@ import pytest
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write import (
     lock_members,
 )
+from support.drains import undrain
 from support.interleaving import Stage
 from support.overlap_witness import Witness
 from support.overlap_workflows import PASTS, WORKFLOWS, cluster, stale_tab
@@ -140,9 +141,13 @@ def _afterwards(stage, witness, actors, was_on):
         cleaner = stage.alone(lambda actor: actor.recover(), "recover", machine=machine)
         if cleaner.outcome != "ok":
             witness.faults.append(f"9: recover {cleaner.outcome}")
+    if "drained" in witness.options()[1]:
+        cleaner = stage.alone(lambda actor: undrain(actor, "all"), "drain", machine=1)
+        if cleaner.outcome != "ok":
+            witness.faults.append(f"9: undrain {cleaner.outcome}")
     witness.check_stop_stands()
     on, notes = witness.options()
-    left = {"window", "node-work", "claims"} & notes.keys()
+    left = {"window", "node-work", "claims", "drained"} & notes.keys()
     left |= {row["rule"] for row in witness.get("/cluster/ha/rules")}
     ha = stage.simulation.stack.status
     left |= {"disarmed"} if ha.disarm else set()

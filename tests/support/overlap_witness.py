@@ -88,6 +88,8 @@ class Witness:
         for claim in before.get("claims", {}).get("held", ()):
             if claim["run"] in live and claim not in after.get("claims", {}).get("held", ()):
                 self._fault(3, f"{actor.name} erases another's claim")
+        if before.get("drained") != after.get("drained") and actor.name != "drain":
+            self._fault(3, f"{actor.name} changes the note of a drained node")
         pause = before.get("pause")
         if pause and pause != after.get("pause") and "emergency-stop" not in after:
             # Going back ends any pause, since the balancer is then to stay off.
