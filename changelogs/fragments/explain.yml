@@ -4,5 +4,5 @@ minor_changes:
   - Runs that move guests note each move in ``CLUSTER/moves.json``, for ``explain``.
   - "``ha_migrate`` also takes a guest as Proxmox shows it, such as ``VM 100 (web-1)``."
 bugfixes:
-  - The forecast of the node loss drill says that it means the loss of any one node.
+  - Messages about the loss of several nodes say that they mean any one of them.
   - The example of ``forecast`` asks the audit whether a loss is survived, because HA does not check memory.

@@ -1,5 +1,8 @@
 import pytest
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout import drill_forecast
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
+from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from support.clusters import enrolled, snapshot, vm
 from support.modules import run_module
 from support.rollouts import FAST, cluster, configuration, power_states, roll, used_cluster
@@ -123,3 +126,27 @@ def test_the_rollback_drill_ends_where_it_began_or_leaves_a_rollout_to_resume(st
     assert not lab.cluster().crs.auto_rebalance
     assert roll(lab, tmp_path)["rollout"]["finished"]
     assert configuration(lab) == before[0]
+
+
+@pytest.mark.parametrize(
+    ("rules", "sentences"),
+    [
+        ([], "any one node."),
+        (
+            [
+                {
+                    "rule": "a",
+                    "type": "node-affinity",
+                    "resources": "vm:100",
+                    "nodes": "pve1",
+                    "strict": 1,
+                }
+            ],
+            "any one of pve2 and pve3."
+            " HA guests are at risk from the loss of pve1 (vm:100 would stay down).",
+        ),
+    ],
+)
+def test_the_forecast_of_a_node_loss_speaks_of_one_node_at_a_time(rules, sentences):
+    report = drill_forecast._node_loss(parse_snapshot(protected(rules=rules)), parse_policy({}))
+    assert report.summary == f"Every HA guest would run again after the loss of {sentences}"

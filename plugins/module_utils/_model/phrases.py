@@ -17,6 +17,12 @@ def listing(items: Iterable[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def any_one_of(items: Iterable[str]) -> str:
+    """For cases that are judged one at a time: "the loss of a and b" would mean both at once."""
+    names = list(items)
+    return f"any one of {listing(names)}" if len(names) > 1 else listing(names)
+
+
 def percent(value: float | None) -> str:
     return "unknown" if value is None else f"{value:.1f} %"
 

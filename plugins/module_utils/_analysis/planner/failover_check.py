@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf
 
-from ..._model.phrases import listing
+from ..._model.phrases import any_one_of
 from ..._policy.document import FailoverSettings
 from ..capacity.failover import Loss, failover
 from ..placement.fit import Fit
@@ -52,7 +52,7 @@ class FailoverCheck:
         fatal = (node for node, loss in losses.items() if loss.survived is False)
         # The first state is judged only now: a large cluster with room to spare never needs it.
         if newly := [node for node in fatal if node not in self._fatal_already]:
-            return f"the cluster would no longer survive the loss of {listing(newly)}"
+            return f"the cluster would no longer survive the loss of {any_one_of(newly)}"
         survived = {node: loss for node, loss in losses.items() if loss.survived is not False}
         self._margin = _Margin(position, survived, self._settings)
         return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._model.cluster import Cluster
-from ..._model.phrases import count, listing, percent
+from ..._model.phrases import any_one_of, count, listing, percent
 from ..._model.report import StepReport
 from ..._model.scheduler.forecast import forecast
 from ..._policy.document import Policy
@@ -70,12 +70,10 @@ def _node_loss(cluster: Cluster, policy: Policy) -> StepReport:
     others = [
         f"{node} ({_trouble(cluster, loss)})" for node, loss in losses.items() if not loss.survived
     ]
-    which = f"any one of the {len(survived)} nodes"
-    if others or len(survived) == 1:
-        which = survived[0] if len(survived) == 1 else f"any one of {listing(survived)}"
+    which = any_one_of(survived) if others else "any one node"
     told = [f"Every HA guest would run again after the loss of {which}."] if survived else []
     if others:
-        told.append(f"HA guests are at risk from the loss of {listing(others, 4)}.")
+        told.append(f"HA guests are at risk from the loss of {any_one_of(others)}.")
     return StepReport(NODE_LOSS, summary=" ".join(told))
 
 

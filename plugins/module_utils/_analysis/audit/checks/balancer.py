@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...._model.config import MARGIN, THRESHOLD
-from ...._model.phrases import count, listing
+from ...._model.phrases import any_one_of, count, listing
 from ...._model.scheduler.forecast import Forecast, forecast
 from ..context import AuditContext
 from ..finding import Finding, pin_patch, unknown
@@ -188,8 +188,8 @@ def _erodes(context: AuditContext, course: Forecast) -> Iterator[Finding]:
         "balancer-erodes-failover",
         "warning",
         (*(loss.node for loss in eroded), *sids),
-        f"The loss of {listing(loss.node for loss in eroded)} is survived today, but not after the"
-        f" balancer's {count(len(course.migrations), 'move')} of"
+        f"The loss of {any_one_of(loss.node for loss in eroded)} is survived today, but not after"
+        f" the balancer's {count(len(course.migrations), 'move')} of"
         f" {context.cluster.labels(sids)}: {listing(told, 3)}.",
         "Balance with `ansible-playbook evenkeel.pve.rebalance`, which keeps failover room, and"
         " leave Proxmox's balancer off:",

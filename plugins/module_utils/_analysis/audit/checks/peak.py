@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...._model.clock import time_text
-from ...._model.phrases import gibibytes, listing
+from ...._model.phrases import any_one_of, gibibytes, listing
 from ...capacity.failover import Loss
 from ...history.peaks import memory_peaks
 from ..context import AuditContext
@@ -38,7 +38,7 @@ def peak_findings(context: AuditContext) -> Iterator[Finding]:
         "failover-memory-at-peak",
         "warning",
         nodes,
-        f"The loss of {listing(nodes)} fits in memory now, but not at a peak of the past week:"
+        f"The loss of {any_one_of(nodes)} fits in memory now, but not at a peak of the past week:"
         f" {'; '.join(told)}." + (f" It is the same for {listing(rest)}." if rest else ""),
         f"Free or add {gibibytes(_short(worst[0][1]))} on the nodes that overflow, or move guests"
         " away from them. Accept this if that peak will not come again.",
