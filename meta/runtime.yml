@@ -5,6 +5,7 @@ action_groups:
   api:
     - balancer_guard
     - cluster_audit
+    - cluster_capacity
     - cluster_info
     - cluster_metrics
     - crs
@@ -23,6 +24,7 @@ action_groups:
     - maintenance_recover
     - maintenance_upgrade
     - maintenance_window
+    - place
     - policy_apply
     - policy_export
     - rebalance
@@ -34,6 +36,8 @@ plugin_routing:
     balancer_guard:
       action_plugin: evenkeel.pve.api_with_output
     cluster_audit:
+      action_plugin: evenkeel.pve.api_with_output
+    cluster_capacity:
       action_plugin: evenkeel.pve.api_with_output
     cluster_info:
       action_plugin: evenkeel.pve.api
@@ -70,6 +74,8 @@ plugin_routing:
     maintenance_upgrade:
       action_plugin: evenkeel.pve.api_with_output
     maintenance_window:
+      action_plugin: evenkeel.pve.api
+    place:
       action_plugin: evenkeel.pve.api
     policy_apply:
       action_plugin: evenkeel.pve.api_with_output

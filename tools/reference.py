@@ -28,7 +28,7 @@ KINDS = {
 }
 # Any other module is for your tasks, unless its short description calls it a role step.
 BEHIND_A_PLAYBOOK = (
-    *("cluster_metrics", "guest_explain"),
+    *("cluster_capacity", "cluster_metrics", "guest_explain"),
     *("policy_apply", "policy_export", "balancer_guard", "maintenance_window"),
     *("maintenance_recover", "rollout_rollback", "lab_compare", "lab_rehearsal"),
 )

@@ -21,6 +21,23 @@ awx_job_templates:
         default: "auto"
         required: false
 
+  - name: evenkeel capacity
+    description: Count how many more guests fit, now and after a change. Only reads.
+    playbook: capacity.yml
+    survey:
+      - variable: capacity_guest
+        question_name: Size of the guest
+        question_description: "Such as {memory: 16G, cores: 4}. Empty takes the cluster's median."
+        type: text
+        default: ""
+        required: false
+      - variable: capacity_what_if
+        question_name: Change to compare with
+        question_description: "Such as {remove_nodes: pve3, grow: 20}."
+        type: textarea
+        default: ""
+        required: false
+
   - name: evenkeel rollout
     description: Take the rollout's steps that are due.
     playbook: rollout.yml

@@ -32,6 +32,7 @@ NEEDED = {
     "ha_resource": {"guests": "web"},
     "ha_rule": {"name": "near", "resources": "web", "nodes": "pve1"},
     "maintenance_window": {"resource_mode": "freeze"},
+    "place": {"guests": {"memory": "1G"}},
     "rollout_rollback": {"to": "balancer"},
     "rollout_step": {"policy": POLICY, "step": 1},
 }

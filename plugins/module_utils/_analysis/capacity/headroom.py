@@ -33,6 +33,7 @@ _RUNS_OUT = {
     "rule": "a rule stops the next",
     "storage": "storage stops the next",
     "memory": "memory runs out",
+    "search": "counting stopped",
 }
 
 
@@ -41,7 +42,7 @@ class Headroom:
     sample: NewGuest
     admission: Admission
     placements: Sequence[str]
-    limit: str  # one of LIMITS, or "unsafe"
+    limit: str  # one of LIMITS, "search" or "unsafe"
     reasons: Mapping[str, str]  # by node
     lower_bound: bool = False
 
@@ -90,7 +91,7 @@ def headroom(cluster: Cluster, policy: Policy, sample: NewGuest) -> Headroom:
     placed = len(draft.nodes)
     later, refusals = packer.step(draft, copies[placed]) if placed < len(copies) else (draft, {})
     if later is not None:
-        return Headroom(sample, admission, list(draft.nodes.values()), "memory", {}, True)
+        return Headroom(sample, admission, list(draft.nodes.values()), "search", {}, True)
     limit = max((why.limit for why in refusals.values()), key=LIMITS.index)
     reasons = {node: why.text for node, why in sorted(refusals.items())}
     return Headroom(sample, admission, list(draft.nodes.values()), limit, reasons, not proven)

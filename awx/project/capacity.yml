@@ -1,0 +1,3 @@
+---
+- name: Report the room for more guests
+  ansible.builtin.import_playbook: evenkeel.pve.capacity
