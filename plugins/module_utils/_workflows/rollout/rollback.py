@@ -25,11 +25,14 @@ from ..._analysis.safeguards.pins import lasting_pins, rollout_pins, unpinned
 from ..._model.claims import ROLLBACK as ROLLBACK_CLAIM
 from ..._model.cluster import Cluster
 from ..._model.phrases import count
+from ..._model.power import worth_asking
 from ..._model.report import StepReport
 from ..._operations.files.report import save_section
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
+from ..._operations.read.live import with_live_states
 from ..._operations.write.claims import released_afterwards
+from ..._operations.write.fresh import guests_assumed
 from ..._policy.options import Options
 from ..._policy.plan import expected_moves, plan_writes
 from ..emergency_stop import emergency_stop
@@ -94,8 +97,13 @@ def revert(writer: RolloutWriter, timeout: int, balancer_on: bool) -> Reversal:
 
 def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str, Any]:
     writer = RolloutWriter(session, read_cluster(session, "health"), ROLLBACK_CLAIM)
-    start = writer.cluster
     check_baseline(writer.state)
+    if session.check_mode:  # a real run asks each guest just before its write
+        listed = reversal(writer.cluster, writer.state.ledger, balancer_on).want
+        assumed = guests_assumed(plan_writes(writer.cluster, listed))
+        doubted = [*assumed, *worth_asking(writer.cluster)]
+        writer.cluster = with_live_states(session, writer.cluster, doubted)
+    start = writer.cluster
     plan = reversal(start, writer.state.ledger, balancer_on)
     writes = plan_writes(start, without_our_notes(plan.want, balancer_on))
 

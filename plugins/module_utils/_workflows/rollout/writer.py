@@ -197,8 +197,8 @@ class RolloutWriter:
 def _refreshed(known: Cluster, fresh: Cluster) -> Cluster:
     """A plain reading, with the details that were read earlier and do not change by the minute."""
     guests = {
-        sid: replace(guest, config=known.guests[sid].config, history=known.guests[sid].history)
-        if sid in known.guests
+        sid: replace(guest, config=was.config, snapshots=was.snapshots, history=was.history)
+        if (was := known.guests.get(sid))
         else guest
         for sid, guest in fresh.guests.items()
     }
