@@ -11,7 +11,7 @@ from ..._model.drained import drained_nodes
 from ..._model.load import occupies_node, usage_of
 from ..._model.phrases import count, gibibytes, listing
 from ..._model.scheduler.forecast import forecast
-from ..._policy.document import FailoverSettings, Policy
+from ..._policy.document import Acceptance, FailoverSettings, Policy
 from ..._policy.never_shutdown import never_shutdown
 from ..placement.fit import Fit
 from ..placement.memory import MemoryUse
@@ -91,6 +91,7 @@ class DrainPlanner:
         choice: str,
         settings: FailoverSettings,
         never_shutdown: frozenset[str] = frozenset(),
+        accepted: Sequence[Acceptance] = (),
     ) -> None:
         # A node in maintenance will have left it, unless it is drained.
         drained = drained_nodes(cluster)
@@ -107,10 +108,13 @@ class DrainPlanner:
         self._rules = self._fit.rules
         self._never_shutdown = never_shutdown
         self._no_targets: Collection[str] = ()
+        network = self._fit.mobilities.offers.migration_network
+        self._no_migrations = network.why_nothing_migrates(accepted)
 
     @staticmethod
     def under(policy: Policy, cluster: Cluster, choice: str) -> DrainPlanner:
-        return DrainPlanner(cluster, choice, policy.failover, never_shutdown(cluster, policy))
+        protected = never_shutdown(cluster, policy)
+        return DrainPlanner(cluster, choice, policy.failover, protected, policy.accept)
 
     def plan(self, node: str) -> Drain:
         """Our own moves and shutdowns come first and change HA's choices, so look again."""
@@ -132,7 +136,8 @@ class DrainPlanner:
                 own = {sid for sid in decided if self._cluster.guests[sid].node == node}
                 holdouts = [decided[sid] for sid in sorted(own)]
                 room = [one for sid, one in decided.items() if sid not in own]
-                return Drain(node, moves, holdouts, judged.unmeasured, doubts, room)
+                drain = Drain(node, moves, holdouts, judged.unmeasured, doubts, room)
+                return _stopped_by(self._no_migrations, drain) if self._no_migrations else drain
             booked = {sid: to for sid, to in {**ours, **moves}.items() if sid not in fresh}
             for sid in sorted(fresh, key=lambda sid: -(state.guests[sid].memory_taken or 0)):
                 if sid in decided:
@@ -251,6 +256,13 @@ class DrainPlanner:
         moves = {sid: to for sid, to in booked.items() if node in (to, guests[sid].node)}
         uses, unmeasured = self._fit.memory.after(moves | dict.fromkeys(party, node), ())
         return uses.get(node) if set(party).isdisjoint(unmeasured) else None
+
+
+def _stopped_by(reason: str, drain: Drain) -> Drain:
+    """Each guest that would migrate stops the run."""
+    moving = [*drain.moves, *(one.sid for one in drain.by("migrate"))]
+    others = [one for one in drain.holdouts if one.action != "migrate"]
+    return Drain(drain.node, {}, [*(Holdout(sid, reason) for sid in moving), *others], ())
 
 
 def carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:

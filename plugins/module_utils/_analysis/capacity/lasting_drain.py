@@ -63,7 +63,8 @@ class _Planner(DrainPlanner):
     def __init__(
         self, cluster: Cluster, choice: str, policy: Policy, later: Collection[str], make_room: bool
     ) -> None:
-        super().__init__(cluster, choice, policy.failover, never_shutdown(cluster, policy))
+        protected = never_shutdown(cluster, policy)
+        super().__init__(cluster, choice, policy.failover, protected, policy.accept)
         self._no_targets = set(later)
         self._make_room = make_room
         declared = declared_auto_rebalance(cluster, policy) if make_room else {}

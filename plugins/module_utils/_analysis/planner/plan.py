@@ -10,6 +10,7 @@ from ..._policy.desired import declared_auto_rebalance
 from ..._policy.document import Policy
 from ..._policy.selectors import select
 from ..._policy.spread import SpreadState, spread_states, with_homes
+from ..placement.migration_network import MigrationNetwork
 from .failover_check import FailoverCheck
 from .load_moves import LoadPlanner
 from .moves import Plan, migrations
@@ -50,6 +51,8 @@ def start_planning(cluster: Cluster, policy: Policy, limits: PlanOptions) -> Spr
             f"cannot be held by spread {state.spread.name} yet (`apply` enrols it, or says why not)"
         )
         held.update(dict.fromkeys(state.left_out, why))
+    if fault := MigrationNetwork(cluster).why_nothing_migrates(policy.accept):
+        held.update(dict.fromkeys(cluster.guests, f"cannot migrate, as {fault}"))
     position = Position.of(with_homes(cluster, states), limits).holding(held)
     by_name = {state.spread.name: state for state in states}
     return SpreadPlanner(position, by_name, FailoverCheck(position, policy.failover))
