@@ -6,9 +6,11 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.dr
     DrainPlanner,
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards import readiness
+from ansible_collections.evenkeel.pve.plugins.module_utils._api import state as state_api
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import FailoverSettings
 from support.clusters import GIB, ct, node, snapshot, stopped, vm
+from support.direct_lab import DirectLab
 from support.lab import AUDITOR
 from support.maintenance import Failed, assert_nothing_is_left, placement, small_cluster
 from support.modules import run_module
@@ -93,6 +95,19 @@ def test_the_probes_pass_before_the_next_node_is_taken(stepped_lab, new_run, hea
     assert bool(tasks_of(lab, 102)) == heals
 
 
+@pytest.mark.parametrize(("storage", "waits"), [("shared", True), ("local", False)])
+def test_guests_return_only_once_their_storage_is_active_again(
+    stepped_lab, new_run, storage, waits
+):
+    lab = stepped_lab(stride=3)
+    run = new_run(lab)
+    run.at["verify"] = [f"storage-fails pve2 {storage}", f"after 18 storage-works pve2 {storage}"]
+    run.roll(["pve2"])
+    assert any(f"{storage} is not active on pve2" in line for line in run.said) == waits
+    assert [line for line in lab.journal() if "failed" in line] == []
+    assert placement(lab)["vm:101"] == ("pve2", "running")
+
+
 def test_cephs_timeouts_are_waited_out_and_its_old_daemons_named(stepped_lab, new_run):
     lab = stepped_lab(lab={"ceph": "healthy", "version": "9.1.4"}, crs={"ha": "static"}, stride=3)
     run = new_run(lab)
@@ -167,6 +182,22 @@ def test_an_idle_managers_view_of_the_nodes_is_not_believed(armed):
     manager = {"armed_state": armed, "node_status": {"pve3": "unknown"}}
     absent = readiness.absences(parse_snapshot(snapshot(manager=manager)))
     assert absent == ["HA has not seen pve3 again"] * (armed == "armed")
+
+
+@pytest.mark.parametrize(("armed", "resting"), [("armed", "pve2"), ("standby", "pve3")])
+def test_with_an_idle_manager_each_node_says_whether_it_is_in_maintenance(
+    monkeypatch, armed, resting
+):
+    current = [{"type": "fencing", "armed-state": armed}]
+    status = {
+        "manager_status": {"node_status": {"pve2": "maintenance", "pve3": "online"}},
+        "lrm_status": {"pve2": {"mode": "active"}, "pve3": {"mode": "maintenance"}},
+    }
+    manager = state_api.parse_manager(current, status)
+    monkeypatch.setattr(state_api, "read_manager", lambda _client: manager)
+    with DirectLab(snapshot()) as lab:
+        nodes = run_module("cluster_info", lab)["snapshot"]["nodes"]
+    assert [one["node"] for one in nodes if one["status"] == "maintenance"] == [resting]
 
 
 @pytest.mark.parametrize(("status", "target"), [("offline", "pve1"), ("maintenance", "pve3")])

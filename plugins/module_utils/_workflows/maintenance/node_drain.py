@@ -35,6 +35,7 @@ from .node_guests import (
     refuse_unplanned_shutdowns,
     shut_down_noted,
     wait_for_probes,
+    wait_for_storage,
 )
 from .node_return import release, wait_for_ceph, wait_out_reboot, warn_of_old_daemons
 from .rolling import RollingOptions, check_drains, forecast_drains
@@ -146,6 +147,7 @@ def verify(
         _reboot(session, work, reason, terms.timeout)
     wait_until_steady(session, terms.timeout)
     wait_for_ceph(session, terms.timeout)
+    wait_for_storage(session, node, work.residents, terms.timeout)
     warn_of_old_daemons(session, [node])
     rebooted = nodes.read_boot_time(session.client, node) > work.emptied
     session.say(f"{node} is sound{', on a new boot' if rebooted else ''}.")

@@ -7,7 +7,10 @@ from dataclasses import replace
 
 from ..._analysis.capacity.drain import Drain, residents
 from ..._analysis.node_commands import Answers, unseen_guests
+from ..._analysis.placement.fit import Fit
+from ..._analysis.placement.reason import clauses
 from ..._api import guests
+from ..._api.facilities import read_inactive_storage
 from ..._model.cluster import MOVING, Cluster
 from ..._model.errors import RefusedError, refuse_for
 from ..._model.notes import NodeWork
@@ -15,10 +18,10 @@ from ..._model.phrases import listing
 from ..._model.power import may_restart
 from ..._operations.commands.power import shut_down
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import read_cluster
+from ..._operations.read.cluster import read_cluster, read_configs
 from ..._operations.read.live import with_live_states
 from ..._operations.read.probes import run_probes, tolerating_deletions
-from ..._operations.read.waiting import wait_for_cluster
+from ..._operations.read.waiting import wait_for, wait_for_cluster
 from ..._operations.write.notes import note, packed, unpacked
 from ..._policy.document import Policy
 from ..._policy.selectors import select
@@ -106,6 +109,23 @@ def wait_for_probes(session: Session, policy: Policy, node: str, timeout: float)
 
     if policy.probes:
         wait_for_cluster(session, f"the probes to pass before {node} is taken", failing, timeout)
+
+
+def wait_for_storage(session: Session, node: str, ids: str, timeout: float) -> None:
+    """HA brings its guests back as soon as maintenance ends, and they would fail to start."""
+
+    def look() -> str | None:
+        if not (inactive := read_inactive_storage(session.client, node)):
+            return None
+        cluster = read_cluster(session)
+        sids = unpacked(cluster, ids)
+        cluster = read_configs(session, cluster, sids)
+        nodes = {**cluster.nodes, node: replace(cluster.nodes[node], inactive_storage=inactive)}
+        fit = Fit(replace(cluster, nodes=nodes))
+        verdict = fit.judge(sids, node, "cold", codes=frozenset({"storage-inactive"}))
+        return clauses(verdict.reasons) or None
+
+    wait_for(session, f"the storage that the guests of {node} need", look, timeout)
 
 
 def _meant_to_run(cluster: Cluster, sid: str) -> bool:

@@ -37,6 +37,7 @@ from ..._policy.values import read_node
 from .identity import identify
 from .node_checks import uses_ceph
 from .node_claim import put_away_leftovers, refuse_if_claimed
+from .node_guests import wait_for_storage
 from .node_return import wait_for_ceph
 from .rolling import RollingOptions
 
@@ -79,6 +80,8 @@ def release(session: Session, answers: Answers, terms: RollingOptions) -> dict[s
     whole = not any(one.offline for one in cluster.nodes.values())
     if whole and _lifts_noout(cluster, node):
         wait_for_ceph(session, terms.timeout)
+    if drained := _owed(cluster).get(node):
+        wait_for_storage(session, node, drained.residents, terms.timeout)
     cluster = read_cluster(session, "health")
     refuse_for(return_obstacles(cluster), f"{node} stays drained:")
 
