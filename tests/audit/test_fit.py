@@ -1,6 +1,7 @@
 """The one judge, asked directly and through those who rely on it."""
 
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
@@ -15,6 +16,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards.
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.cluster import Guest
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.load import static_size
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.commands import migrate
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import (
     FailoverSettings,
     Policy,
@@ -22,7 +24,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document impo
 from support.audited import apart, cluster, container, guest, rule, together, wired
 from support.clusters import GIB
 from support.direct_lab import DirectLab
-from support.modules import run_module
+from support.modules import open_session, run_module
 from support.odd_guests import STORAGE, V2, V3, V4, cpu, job, mapping
 
 HOOK = "local:snippets/boot"
@@ -194,11 +196,64 @@ def test_ha_migrate_refuses_no_more_than_it_must(one, target, refusal):
     assert refusal in result["msg"] if refusal else result["changed"]
 
 
-@pytest.mark.parametrize(("device", "rules"), [("/dev/net/tun", 0), ("/dev/ttyUSB0", 1)])
-def test_apply_confines_only_for_a_device_that_other_nodes_lack(device, rules):
-    with DirectLab(cluster([container(100, "pve1", {"dev0": device})], resources=[])) as lab:
+@pytest.mark.parametrize(
+    ("config", "rules"),
+    [
+        ({"dev0": "/dev/net/tun"}, []),
+        ({"dev0": "/dev/ttyUSB0"}, ["pve1"]),
+        ({"mp0": "/mnt/pve/nas/media,mp=/media"}, []),
+        ({"mp0": "/mnt/pve/nas2/media,mp=/media"}, ["pve1"]),
+        ({"mp0": "/srv/gfs,mp=/media"}, ["pve1-pve2"]),
+        ({"mp0": "/srv/gfs/a,mp=/media,shared=1"}, ["pve1-pve2"]),
+        ({"mp0": "/srv/gfs/scratch/a,mp=/media"}, ["pve1"]),
+        ({"lxc": [["lxc.mount.entry", "/srv/gfs/a a none bind"]]}, ["pve1-pve2"]),
+    ],
+)
+def test_apply_confines_only_for_what_other_nodes_lack(config, rules):
+    storage = [
+        *STORAGE,
+        {"storage": "gfs", "type": "dir", "path": "/srv/gfs", "shared": 1, "nodes": "pve1,pve2"},
+        {"storage": "scratch", "type": "dir", "path": "/srv/gfs/scratch"},
+    ]
+    with DirectLab(cluster([container(100, "pve1", config)], resources=[], storage=storage)) as lab:
         result = run_module("policy_apply", lab, policy={"resources": [100]}, check=True)
+    assert result["confining_rules"] == [f"evenkeel-only-{nodes}" for nodes in rules]
+
+
+@pytest.mark.parametrize(("config", "rules"), [({"cpu": "x86-64-v2"}, 0), (GPU, 1)])
+def test_apply_reads_mappings_only_for_a_guest_that_uses_one(config, rules):
+    data = cluster([guest(100, "pve1", config)], UNLIKE, resources=[], **SURROUNDINGS)
+    with DirectLab(data) as lab:
+        result = run_module("policy_apply", lab, policy={"resources": [100]}, check=True)
+        assert any("/mapping/" in request["path"] for request in lab.requests()) == bool(rules)
     assert len(result["confining_rules"]) == rules
+
+
+@pytest.mark.parametrize(("home", "refused"), [(V3, True), (V4, False)])
+def test_a_returning_vm_is_judged_by_its_processor_like_any_other(home, refused):
+    nodes = [wired("pve1", **cpu(V4)), wired("pve2", **cpu(home, model="Home")), "pve3"]
+    with DirectLab(cluster([guest(100, "pve1", {"cpu": "host"})], nodes)) as lab:
+        session, back = open_session(lab, check=True), {"vm:100": "pve2"}
+        with mock.patch.object(migrate._Move, "look", return_value=None):
+            stays = migrate.migrate_guests(session, lab.cluster(), back, 60, 1, returning=True)
+    assert ["processor differs" in str(why) for why in stays.values()] == [True] * refused
+
+
+def test_a_bind_mount_of_shared_storage_starts_elsewhere_but_moves_only_if_marked():
+    mount = "/mnt/pve/nas/media,mp=/media"
+    fit = fit_of(
+        container(100, "pve1", {"mp0": mount}), container(101, "pve1", {"mp0": f"{mount},shared=1"})
+    )
+    assert codes(fit.judge(["ct:100"], "pve2").reasons) == "device"
+    assert fit.judge(["ct:100"], "pve2", "cold").fits
+    assert fit.judge(["ct:101"], "pve2").fits
+
+
+def test_storage_that_is_down_on_the_source_stops_only_a_live_move():
+    nodes = [wired("pve1", inactive_storage=["nas"]), "pve2", "pve3"]
+    fit = fit_of(guest(100, "pve1"), nodes=nodes)
+    found = [fit.judge(["vm:100"], "pve2", way).reasons for way in ("live", "restart", "cold")]
+    assert list(map(codes, found)) == ["storage-inactive", "", ""]
 
 
 @pytest.mark.parametrize(

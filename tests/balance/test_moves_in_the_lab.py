@@ -9,6 +9,7 @@ from ansible_collections.evenkeel.pve.plugins.filter.plan_moves import plan_move
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.drain import (
     DrainPlanner,
 )
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.rules import effective_rules
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import waiting
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
     read_cluster,
@@ -61,6 +62,8 @@ def moves_of_a_drain(seed, clock):
         here = [sid for sid, guest in cluster.guests.items() if guest.node == "pve1"]
         detailed = read_details(session, cluster, here)
         drain = DrainPlanner(detailed, "migrate_or_shutdown", FailoverSettings()).plan("pve1")
+        if drain.by("stop"):
+            return 0
         wanted = running(lab) | drain.moves
         for one in drain.by("shutdown"):
             guest = cluster.guests[one.sid]
@@ -73,6 +76,16 @@ def moves_of_a_drain(seed, clock):
         lab.rounds(2)
         lab.event("maintenance-on pve1")
         lab.rounds(12)
+        assert (running(lab), failures(lab)) == (wanted, []), seed
+
+        # A run waits for the storage before it ends maintenance.
+        lab.event("storage-works pve1 nas", "maintenance-off pve1")
+        lab.rounds(12)
+        for one in drain.by("migrate"):
+            run_module("ha_migrate", lab, guest=one.sid, node="pve1")
+        # HA leaves guests that are kept together where they are.
+        away = {sid for sid in drain.moves if effective_rules(cluster).partners(sid)}
+        wanted |= {sid: "pve1" for sid in here if sid in wanted and sid not in away}
         assert (running(lab), failures(lab)) == (wanted, []), seed
     return len(drain.moves) + len(drain.by("migrate"))
 

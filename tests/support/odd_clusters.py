@@ -35,7 +35,7 @@ def odd_cluster(rng):
         taken = sum(one.get("memhost", one["mem"]) for one in here) + node["arcsize"]
         node["mem"] = taken + GIB
         node["maxmem"] = max(node["maxmem"], node["mem"] + 2 * GIB)
-        if not here and rng.random() < 0.5:
+        if rng.random() < (0.1 if here else 0.5):
             node["inactive_storage"] = ["nas"]
     managed = [one for one in guests if rng.random() < 0.85]
     return snapshot(
@@ -53,7 +53,7 @@ def odd_cluster(rng):
         },
         replication=jobs,
         cpu_models=MODELS,
-        options={"migration": {"network": "203.0.113.0/24"}},
+        options={"migration": {"network": rng.choice([*["203.0.113.0/24"] * 9, "198.18.0.0/24"])}},
     )
 
 
@@ -104,6 +104,8 @@ def _container_lines(vmid):
     return [
         {"dev0": "/dev/net/tun"},
         {"dev0": "/dev/ttyUSB0"},
+        {"mp0": "/mnt/pve/nas/media,mp=/media"},
+        {"mp0": "/mnt/pve/nas/media,mp=/media,shared=1"},
         {"lxc": [["lxc.mount.entry", "/dev/dri dev/dri none bind"]]},
         {"lxc": [["lxc.mount.entry", "/dev/dri dev/dri none bind,optional"]]},
         {"rootfs": f"zfs:subvol-{vmid}-disk-0,size=1G", "parent": "old"},

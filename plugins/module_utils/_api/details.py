@@ -13,7 +13,7 @@ from .._model.cluster import Row, Version
 from .._model.snapshot import parse_version
 from .client import ApiError, Client
 
-_STORAGE_KEYS = "storage type content shared nodes disable server portal monhost"
+_STORAGE_KEYS = "storage type content shared nodes disable path server portal monhost"
 _BACKUP_KEYS = "id enabled schedule starttime dow mode storage node all vmid pool exclude"
 _REPLICATION_KEYS = "id guest source target schedule disable remove_job"
 

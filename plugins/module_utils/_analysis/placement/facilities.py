@@ -20,6 +20,7 @@ class Storage:
     shared: bool
     nodes: frozenset[str]
     inactive_on: frozenset[str]
+    path: str  # where a node mounts it
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,16 @@ class Facilities:
                 )
         return {node: replicas[node] for node in sorted(replicas) if node != guest.node}
 
+    def shared_storage_at(self, path: str) -> str | None:
+        """The shared storage that holds this path, unless a local one is mounted inside it."""
+        holding = [
+            (len(one.path), name)
+            for name, one in self.storage.items()
+            if f"{path}/".startswith(f"{one.path}/")
+        ]
+        name = max(holding)[1] if holding else None
+        return name if name and self.storage[name].shared else None
+
     def with_bridge(self, bridge: str) -> frozenset[str] | None:
         """None when it cannot be told, which includes a bridge that no node shows."""
         if bridge not in self._with_bridge:
@@ -114,6 +125,7 @@ class Facilities:
             is_true(row.get("shared")) or row.get("type") in NETWORK_STORAGE,
             nodes,
             frozenset(node for node in nodes if name in (self.nodes[node].inactive_storage or ())),
+            str(row.get("path") or f"/mnt/pve/{name}").rstrip("/"),
         )
 
 

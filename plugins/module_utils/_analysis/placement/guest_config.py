@@ -14,7 +14,6 @@ from .needs import DeviceNeed
 from .storage_limits import snapshot_limits, snippet_limits, storage_needs, volume_limits
 
 _MACHINE_VERSION = re.compile(r"(\d+)\.(\d+)")
-_MOUNTED_STORAGE = re.compile(r"/mnt/pve/([^/]+)")
 _CLIPBOARD_MIGRATES_FROM = (10, 1)
 _ON_EVERY_NODE = frozenset(
     {"/dev/net", "/dev/net/tun", "/dev/fuse", "/dev/kvm", "/dev/kmsg", "/lib/modules"}
@@ -91,10 +90,9 @@ def _raw_lines(line: Line) -> Iterator[Limit]:
 
 
 def _bound(line: Line, source: str) -> Iterator[Limit]:
-    mounted = _MOUNTED_STORAGE.match(source)
-    storage = line.offers.facilities.storage.get(mounted[1]) if mounted else None
-    if mounted and storage and storage.shared:
-        yield from storage_needs(line, mounted[1], storage)
+    facilities = line.offers.facilities
+    if name := facilities.shared_storage_at(source):
+        yield from storage_needs(line, name, facilities.storage[name])
     elif source.startswith("/") and source.rstrip("/") not in _ON_EVERY_NODE:
         yield line.tied_to_host(f"binds {source} of its node, and the start fails without it")
 

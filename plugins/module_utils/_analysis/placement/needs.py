@@ -31,6 +31,10 @@ def device_needs(guest: Guest) -> Iterator[DeviceNeed]:
                 yield DeviceNeed(kind, options["mapping"], options.get("mdev"))
 
 
+def uses_mapping(guest: Guest) -> bool:
+    return any(device_needs(guest)) or any(key.startswith("virtiofs") for key in guest.config or {})
+
+
 def snippets_of(guest: Guest, key: str) -> list[str]:
     """The files that `hookscript` or `cicustom` names. Only a cloud-init drive uses the latter."""
     config = guest.config or {}

@@ -23,9 +23,7 @@ def volume_limits(line: Line) -> Iterator[Limit]:
     if volume == "cdrom":
         yield line.tied_to_host("is the CD drive of its node")
     elif volume.startswith("/"):
-        if not is_true(options.get("shared")):
-            outage = ", and each move fails after the shutdown" if line.guest.is_container else ""
-            yield line.tied_to_host(f"is a path on its node without shared=1{outage}")
+        yield from _path(line, volume, is_true(options.get("shared")))
     elif volume != "none":
         yield from _stored_volume(line, volume, options)
 
@@ -84,10 +82,27 @@ def storage_needs(
             moves_to=(active if copyable else frozenset()) if to_move else None,
             storage=name,
         )
+    if storage.shared and to_start and to_move and line.guest.node in storage.inactive_on:
+        # Proxmox only warns of it, but QEMU must flush the disks before it hands over.
+        text = f"{what} is not active on its own node {line.guest.node}"
+        yield Limit("storage-inactive", text, moves_to=frozenset(), live_only=True)
 
 
 def _volume(options: Mapping[str, str]) -> str:
     return options.get("file") or options.get("volume", "none")
+
+
+def _path(line: Line, path: str, marked_shared: bool) -> Iterator[Limit]:
+    """A move goes by the mark alone. A start needs only the path."""
+    facilities = line.offers.facilities
+    outage = ", and each move fails after the shutdown" if line.guest.is_container else ""
+    if name := facilities.shared_storage_at(path):
+        yield from storage_needs(line, name, facilities.storage[name])
+        if not marked_shared:
+            text = f"{line.key} is a path on the storage {name} without shared=1{outage}"
+            yield Limit("device", text, blocks=True)
+    elif not marked_shared:
+        yield line.tied_to_host(f"is a path on its node without shared=1{outage}")
 
 
 def _stored_volume(line: Line, volume: str, options: Mapping[str, str]) -> Iterator[Limit]:

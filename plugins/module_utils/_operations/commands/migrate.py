@@ -30,15 +30,9 @@ class MigrationError(EvenkeelError):
     """The move is over, and the guest is not on its target."""
 
 
-def migrate_guest(
-    session: Session, sid: str, node: str, timeout: float, *, returning: bool = False
-) -> bool:
-    """Return whether it had to move. Done when it and its partners are there, unlocked.
-
-    For a VM that is `returning`, the processors were compared before it left. A new kernel since
-    then may show other flags.
-    """
-    move = _begin(session, sid, node, timeout, returning)
+def migrate_guest(session: Session, sid: str, node: str, timeout: float) -> bool:
+    """Return whether it had to move. Done when it and its partners are there, unlocked."""
+    move = _begin(session, sid, node, timeout)
     if move and not session.check_mode:
         wait_for(session, move.aim, move.look, timeout)
     return move is not None
@@ -77,7 +71,7 @@ def migrate_guests(
         if waiting and len(under_way) < at_once and (returning or not failures):
             sid, node = waiting.pop(0)
             try:
-                if move := _begin(session, sid, node, timeout, returning):
+                if move := _begin(session, sid, node, timeout):
                     session.say(f"Migrating {cluster.label(sid)} to {node}.")
                     under_way.append(move)
             except RefusedError as error:
@@ -87,7 +81,7 @@ def migrate_guests(
     return failures
 
 
-def _begin(session: Session, sid: str, node: str, timeout: float, returning: bool) -> _Move | None:
+def _begin(session: Session, sid: str, node: str, timeout: float) -> _Move | None:
     cluster = read_cluster(session)
     node = read_node(node, "node", cluster)
     if _service(cluster, sid).state in MOVING and not session.check_mode:
@@ -96,7 +90,7 @@ def _begin(session: Session, sid: str, node: str, timeout: float, returning: boo
         return None
     party = travelling_with(cluster, sid)
     cluster = with_live_states(session, cluster, party)
-    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node, returning)
+    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node)
     by_ha = _moved_by_ha(cluster, sid)
     session.require("write_ha" if by_ha else "migrate")
     session.changed = True
@@ -195,12 +189,10 @@ class _Move:
         return MigrationError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
 
 
-def _refuse_if_blocked(
-    cluster: Cluster, sid: str, party: list[str], node: str, returning: bool
-) -> None:
+def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) -> None:
     guest, reasons = cluster.guests[sid], []
     # How full a node may get is for the caller to say.
-    codes = ON_REQUEST - {"memory", *(["cpu-host"] if returning else [])}
+    codes = ON_REQUEST - {"memory"}
     if _moved_by_ha(cluster, sid):
         if cluster.manager and cluster.manager.disarmed:
             reasons.append(f"HA is disarmed and would lose the request (arm it with `{ARM}`)")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from ..._analysis.placement.needs import device_needs, migration_network
+from ..._analysis.placement.needs import device_needs, migration_network, uses_mapping
 from ..._api import details, guest_config, networks
 from ..._api.client import Client
 from ..._api.errors import ApiError
@@ -101,8 +101,11 @@ def read_configs(session: Session, cluster: Cluster, sids: Iterable[str]) -> Clu
 
 
 def read_hardware(session: Session, cluster: Cluster) -> Cluster:
+    """For the guests whose configurations have been read."""
     gathering = Gathering(session)
-    return _noting(gathering, _with_hardware(gathering, cluster))
+    mapped = any(map(uses_mapping, cluster.guests.values()))
+    read = _with_hardware if mapped else _with_processors
+    return _noting(gathering, read(gathering, cluster))
 
 
 def read_versions(session: Session, cluster: Cluster) -> Cluster:
@@ -141,9 +144,14 @@ def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
 
 
 def _with_hardware(gathering: Gathering, cluster: Cluster) -> Cluster:
-    hardware = gathering.each("processors", _reachable(cluster), details.read_hardware)
+    cluster = _with_processors(gathering, cluster)
     if gathering.allowed("mappings", "mappings"):
         cluster = replace(cluster, mappings=gathering.one("mappings", details.read_mappings))
+    return cluster
+
+
+def _with_processors(gathering: Gathering, cluster: Cluster) -> Cluster:
+    hardware = gathering.each("processors", _reachable(cluster), details.read_hardware)
     return _with_nodes(
         cluster,
         cpuinfo={name: one.cpuinfo for name, one in hardware.items()},

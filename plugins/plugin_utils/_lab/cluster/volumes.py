@@ -92,9 +92,9 @@ def move_fault(world: World, guest: Machine, target: str) -> str | None:
         ):
             return f"can't migrate local volume '{volume.volid}' ({volume.key}): {fault}"
     for volume in present:
-        # An offline move leaves a shared volume alone on the target.
+        # An offline move leaves a shared volume alone.
         opened = not volume.shared or (guest.running and volume.in_use)
-        for node in (guest.node, target) if opened else (guest.node,):
+        for node in (guest.node, target) if opened else ():
             if volume.storage in world.hosts[node].inactive:
                 return storage_fault(world, volume.storage, node)
     return None
@@ -123,11 +123,21 @@ def start_fault(world: World, guest: Machine) -> str | None:
     for volume in volumes(world, guest.config):
         if not volume.in_use:
             continue
-        if volume.storage and (fault := storage_fault(world, volume.storage, node)):
+        mounted = _mounted_at(world, volume.volid)
+        if (name := volume.storage or mounted) and (fault := storage_fault(world, name, node)):
             return fault
         copied = volume.replicable and replication.has_copy(world, guest, node)
-        if not (node == guest.disks_on or volume.shared or volume.cloud_init or copied):
+        if not (node == guest.disks_on or volume.shared or mounted or volume.cloud_init or copied):
             return f"volume '{volume.volid}' does not exist"
+    return None
+
+
+def _mounted_at(world: World, path: str) -> str | None:
+    """The shared storage below whose mount point the path lies."""
+    for row in world.origin.storage or ():
+        mount_point = str(row.get("path") or f"/mnt/pve/{row['storage']}").rstrip("/")
+        if is_true(row.get("shared")) and f"{path}/".startswith(f"{mount_point}/"):
+            return str(row["storage"])
     return None
 
 
