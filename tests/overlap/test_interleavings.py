@@ -80,7 +80,8 @@ def _script(actor, chance, length, dies):
     at_request = {chance.randint(1, requests): chance.choice(STALLS) for _point in range(2)}
     last_write, eagerness = chance.randint(1, writes), chance.choice((0, 0.05, 0.5))
 
-    def script(is_write):
+    def script(request):
+        is_write = request.method != "GET"
         stall = at_write.get(actor.writes) if is_write else at_request.get(actor.requests)
         if stall is None and chance.random() < eagerness:
             stall = 0
@@ -102,8 +103,8 @@ def _play(stage, names, works, lengths, chance):
     begins_at, held = chance.randint(0, lengths[first][1]), actors[first].script
     actors[second].wakes_at = float("inf") if begins_at else 0
 
-    def releasing(is_write):
-        before, after, dies = held(is_write)
+    def releasing(request):
+        before, after, dies = held(request)
         if actors[second].wakes_at == float("inf") and (actors[first].writes >= begins_at or dies):
             actors[second].wakes_at, before = stage.now, chance.choice(STALLS)
         return before, after, dies

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import Future
 from contextlib import ExitStack, nullcontext
 from functools import cache
+from itertools import count
 from types import SimpleNamespace
 from unittest import mock
 
@@ -49,6 +50,7 @@ class Stage(DirectLab):
             (run_id, "_machine", lambda: self.current.machine),
             (run_id, "_started", lambda _pid: _AnyLiveRun(self)),
             (run_id, "this_process", lambda: self.current.id),
+            (memory, "run_age", lambda: time.time() - self.current.began),
             # Python 3.11 shares one lock among all instances of a cached property.
             (runner.Session.privileges, "lock", nullcontext()),
         ):
@@ -100,7 +102,7 @@ class Stage(DirectLab):
         is_write = request.method != "GET"
         actor.requests += 1
         actor.writes += is_write
-        before, after, dies = actor.script(is_write)
+        before, after, dies = actor.script(request)
         actor.killed = dies  # the request is on its way all the same
         if before is not None:
             self._step_aside(actor, before)
@@ -173,9 +175,10 @@ class Actor(Run):
         self.output = stage.directory / "out"
         self.turn = threading.Semaphore(0)
         self.wakes_at = 0
+        self.began = time.time()
         self.requests = self.writes = 0
         self.killed, self.outcome, self.crash = False, None, None
-        self.script = lambda _is_write: (None, None, False)
+        self.script = lambda _request: (None, None, False)
 
     @property
     def alive(self):
@@ -210,6 +213,27 @@ class Actor(Run):
                 if stop and answer.get("rc") != 0:
                     return results
         return results
+
+
+def stalling_at(start, seconds, work, nth=1, dies=False):
+    """`work`, with the nth request that begins so ("PUT /cluster/options") held on its way."""
+
+    def scripted(actor):
+        matches = count(1)
+
+        def script(request):
+            is_it = f"{request.method} {request.path}".startswith(start) and next(matches) == nth
+            return (seconds, None, dies) if is_it else (None, None, False)
+
+        actor.script = script
+        work(actor)
+
+    return scripted
+
+
+def dying_at(start, work, nth=1, after=0):
+    """The run is killed once that request is on its way, and the request still arrives."""
+    return stalling_at(start, after, work, nth, dies=True)
 
 
 @cache

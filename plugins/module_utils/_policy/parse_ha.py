@@ -9,6 +9,7 @@ from typing import Literal
 
 from .._model.config import Affinity, RuleType
 from .._model.errors import InputError
+from .._model.notes import is_lock_rule
 from .document import ResourceEntry, RuleEntry, Selection
 from .parse_selectors import read_selection
 from .section import Keys, Mistakes, Section
@@ -132,6 +133,8 @@ def _read_rule_name(value: object, place: str) -> str:
             f"{place}: Proxmox does not take {shown(name)} as a rule's name. Use two or more of"
             " A-Z, a-z, 0-9, - and _, beginning with a letter."
         )
+    if is_lock_rule(name):
+        raise InputError(f"{place}: the name {name} is kept for this collection. Choose another.")
     return name
 
 
