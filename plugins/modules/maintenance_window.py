@@ -77,6 +77,13 @@ opened:
   description: False when somebody else had disarmed HA, so that it is not this run's to arm.
   returned: on opening
   type: bool
+claimed:
+  description:
+    - Whether this run must close the window, with O(state=closed).
+    - Also true inside somebody else's disarm. Closing then lets other runs work, and arms nothing.
+  returned: on opening
+  type: bool
+  version_added: 0.2.0
 closed:
   description: Whether this task armed HA.
   returned: on closing

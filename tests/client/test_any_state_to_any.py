@@ -83,7 +83,8 @@ def test_one_run_gets_there(start_lab, seed):
     assert export_policy(lab.cluster()) == policy
     check_report(before, result, stored(lab.cluster()))
     assert not apply(lab, policy)["changed"]
-    assert [write["status"] for write in lab.writes()] == [200] * len(result["writes"])
+    assert {write["status"] for write in lab.writes()} <= {200}
+    assert len(lab.changes()) == len(result["writes"])
 
 
 @pytest.mark.slow

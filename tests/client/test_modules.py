@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import BEGIN, Stop
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import BEGIN, Pause, Stop
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.converge import (
     converge,
 )
@@ -17,15 +17,16 @@ APART = {"name": "apart", "type": "resource-affinity", "affinity": "negative"}
 
 def settle(module, lab, **options):
     """Check mode foretells the writes and makes none; a second run changes nothing."""
-    made = len(lab.writes())
+    made, changed = len(lab.writes()), len(lab.changes())
     foretold = run_module(module, lab, check=True, diff=True, **options)
     assert len(lab.writes()) == made
     result = run_module(module, lab, diff=True, **options)
     assert result["changed"]
     assert (result["writes"], result["diff"]) == (foretold["writes"], foretold["diff"])
-    assert len(lab.writes()) == made + len(result["writes"])
+    assert len(lab.changes()) == changed + len(result["writes"])
+    made = len(lab.writes())
     assert not run_module(module, lab, **options)["changed"]
-    assert len(lab.writes()) == made + len(result["writes"])
+    assert len(lab.writes()) == made
     return result
 
 
@@ -42,7 +43,7 @@ def test_crs_is_merged_and_cleared_with_delete(start_small):
     assert (result["crs"]["margin"], result["crs"]["threshold"]) == (15, 30)
     assert "ha-auto-rebalance-margin" in result["diff"]["after"]["crs"]
     settle("crs", lab, state="absent")
-    assert lab.writes()[-1]["params"] == {"delete": "crs"}
+    assert lab.changes()[-1]["params"] == {"delete": "crs"}
     assert lab.get("/cluster/options")["keyboard"] == "de"
 
 
@@ -52,10 +53,10 @@ def test_the_users_description_is_kept_to_the_byte(lab, text):
     stored = lab.get("/cluster/options")["description"]
     session = open_session(lab)
     for since in (1, 2):
-        converge(session, lambda c, since=since: replace(c, notes=c.notes.put(Stop(since))))
+        converge(session, lambda c, since=since: replace(c, notes=c.notes.put(Pause(since=since))))
         assert lab.get("/cluster/options")["description"].startswith(stored)
-        assert lab.cluster().notes.get(Stop) == Stop(since)
-    converge(session, lambda cluster: replace(cluster, notes=cluster.notes.drop(Stop)))
+        assert lab.cluster().notes.get(Pause) == Pause(since=since)
+    converge(session, lambda cluster: replace(cluster, notes=cluster.notes.drop(Pause)))
     assert lab.get("/cluster/options")["description"] == stored
 
 

@@ -169,10 +169,10 @@ def test_the_rollback_drill_keeps_what_others_note_meanwhile(stage):
     line = '- from-a-later-release: `{"since": 1}`\n'
 
     def note(actor):
-        stage.pause(10)
-        text = stage.send("GET", "/cluster/options")[1]["data"]["description"]
-        assert '"step": 3' in text
-        stage.send("PUT", "/cluster/options", {"description": text.replace("- ", line + "- ", 1)})
+        while '"step": 3' not in (text := stage.get("/cluster/options")["description"]):
+            assert driller.alive, driller.outcome
+            stage.pause(10)
+        stage.send("PUT", "/cluster/options", {"description": text.replace("\n- ", f"\n{line}- ", 1)})
 
     driller, other = stage.actor("drill"), stage.actor("other")
     stage.play({driller: lambda actor: drill(actor, "rollback"), other: note})

@@ -20,13 +20,14 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write imp
 from support.drains import undrain
 from support.interleaving import Stage
 from support.overlap_witness import Witness
-from support.overlap_workflows import PASTS, WORKFLOWS, cluster, stale_tab
+from support.overlap_workflows import OLD_TABS, PASTS, WORKFLOWS, cluster, stale_tab
 
 FIRST = int(os.environ.get("EVENKEEL_FIRST_SCHEDULE") or 0)
 SEEDS = range(FIRST, FIRST + int(os.environ.get("EVENKEEL_SCHEDULES") or 5))
 PAIRS = list(combinations_with_replacement(WORKFLOWS, 2))
 # Seconds. Proxmox gives a request up after 30.
 STALLS = (0, 0, 10, 30)
+FROZEN = 200  # a controller that was suspended
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +37,7 @@ def explore(tmp_path_factory):
     @cache
     def after(past):
         """The lab and the files as that past leaves them."""
-        directory = root / past
-        directory.mkdir()
+        directory = tmp_path_factory.mktemp("past")
         with Stage(cluster(), directory) as stage:
             for work in PASTS[past]:
                 actor = stage.alone(work)
@@ -55,10 +55,12 @@ def explore(tmp_path_factory):
         return stage
 
     @cache
-    def length(work, past):
+    def length(work, past, is_meant_for_it):
         """How many requests and writes it makes when it is alone."""
         with stage_after(past) as stage:
             actor = stage.alone(work)
+        # Or its schedules would prove nothing.
+        assert actor.outcome == "ok" or not is_meant_for_it, actor.outcome
         return actor.requests, max(1, actor.writes)
 
     def run(names, seed):
@@ -66,7 +68,7 @@ def explore(tmp_path_factory):
         ways = [chance.choice(WORKFLOWS.get(name) or [(stale_tab, [])]) for name in names]
         shared = [past for past in ways[0][1] if past in ways[1][1]]
         past = chance.choice(shared * 2 + ways[0][1] + ways[1][1])
-        lengths = [length(work, past) for work, _pasts in ways]
+        lengths = [length(work, past, past in pasts) for work, pasts in ways]
         with stage_after(past) as stage:
             return _play(stage, names, [work for work, _pasts in ways], lengths, chance), past
 
@@ -80,8 +82,14 @@ def _script(actor, chance, length, dies):
     at_request = {chance.randint(1, requests): chance.choice(STALLS) for _point in range(2)}
     last_write, eagerness = chance.randint(1, writes), chance.choice((0, 0.05, 0.5))
 
+    frozen_at = chance.choice((None, None, chance.randint(1, requests)))
+    if actor.name != "tab":
+        actor.unanswered = chance.choice((None, None, chance.randint(1, writes)))
+
     def script(request):
         is_write = request.method != "GET"
+        if actor.requests == frozen_at and not is_write:
+            return FROZEN, None, False
         stall = at_write.get(actor.writes) if is_write else at_request.get(actor.requests)
         if stall is None and chance.random() < eagerness:
             stall = 0
@@ -94,6 +102,7 @@ def _script(actor, chance, length, dies):
 def _play(stage, names, works, lengths, chance):
     witness = stage.witness = Witness(stage)
     on, notes = witness.options()
+    stage.old_notes = chance.choice(OLD_TABS)
     actors = [stage.actor(name, machine=chance.choice((0, 0, 1))) for name in names]
     victim = chance.choice([*(one for one in actors if one.name != "tab"), None, None])
     for actor, length in zip(actors, lengths, strict=True):
@@ -135,9 +144,8 @@ def _afterwards(stage, witness, actors, was_on):
     names, died = {one.name for one in actors}, any(one.killed for one in actors)
     if not died:
         witness.check_stop_stands()
-        rules = [row["rule"] for row in witness.get("/cluster/ha/rules")]
-        if rules:
-            witness.faults.append(f"9: {rules} left by runs that ended")
+        if "evenkeel-lock" in str(witness.get("/cluster/ha/rules")):
+            witness.faults.append("9: the lock is left by runs that ended")
     for machine in sorted({int(one.machine, 16) for one in stage.actors}):
         cleaner = stage.alone(lambda actor: actor.recover(), "recover", machine=machine)
         if cleaner.outcome != "ok":
@@ -174,7 +182,7 @@ def test_a_run_beside_a_stale_tab(explore, name):
 
 
 @pytest.mark.parametrize(
-    ("names", "promise"), [(("window", "window"), "1"), (("guard", "stop"), "5")], ids=["1", "5"]
+    ("names", "promise"), [(("window", "guard"), "3"), (("guard", "stop"), "5")], ids=["3", "5"]
 )
 def test_without_the_lock_the_promises_are_broken(explore, names, promise):
     refuse = mock.Mock(side_effect=lock_members.NoLockError(""))

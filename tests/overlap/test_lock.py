@@ -7,7 +7,6 @@ import pytest
 from support.clusters import enrolled, node, snapshot
 from support.interleaving import dying_at, stalling_at
 from support.lab import AUDITOR
-from support.modules import run_module
 from support.overlap_workflows import CRS, GUESTS, POLICY, guard_pauses, rollout
 
 OPTIONS = "PUT /cluster/options"
@@ -35,10 +34,9 @@ def test_a_killed_runs_lock_delays_the_next_by_under_a_minute(stage, machine, va
 
 def test_the_waits_for_a_dead_claim_and_a_dead_lock_do_not_add_up(stage):
     stage.alone(dying_at(OPTIONS, rollout, nth=2), machine=1)
-    began, writes = stage.now, len(stage.writes())
+    began, writes = stage.simulation.world.now, len(stage.changes())
     assert stage.alone(lambda actor: rollout(actor, last=3)).outcome == "ok"
-    assert 45 <= stage.writes()[writes + 2]["time"] - stage.writes()[writes - 1]["time"] <= 60
-    assert stage.now > began
+    assert 45 <= stage.changes()[writes]["time"] - began <= 60
 
 
 @pytest.mark.parametrize(("timeout", "waited"), [("", 60), ("2m", 120)])
@@ -100,9 +98,9 @@ def test_no_finding_export_prune_or_snapshot_shows_it(stage, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["evenkeel-lock", "evenkeel-stop-1"])
-def test_a_policy_cannot_take_its_name(name):
-    result = run_module("ha_rule", None, fails=True, api_host="", name=name, state="absent")
-    assert "kept for this collection" in result["msg"]
+def test_a_policy_cannot_take_its_name(stage, name):
+    actor = stage.alone(lambda actor: actor.module("ha_rule", name=name, state="absent"))
+    assert "kept for this collection" in actor.outcome
 
 
 AVOID = {"rule": "avoid", "type": "node-affinity", "affinity": "negative", "nodes": "pve3"}

@@ -1,6 +1,7 @@
 """A lab that is reached by a function call: no socket, no TLS, no file and no thread."""
 
 import json
+import os
 from unittest import mock
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._api import transport
@@ -31,6 +32,8 @@ class DirectLab(Lab):
         self._patch.start()
         self.options = {
             "api_host": "127.0.0.1",
+            # Runs on one machine take turns by address, and other processes have labs of their own.
+            "api_port": 1024 + os.getpid() % 60000,
             "api_user": "root@pam",
             "api_token_id": "lab",
             "api_token_secret": self.simulation.access.secret,

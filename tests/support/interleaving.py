@@ -6,11 +6,12 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import ExitStack, nullcontext
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from types import SimpleNamespace
 from unittest import mock
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._api.errors import UnreachableError
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module import (
     memory,
     run_id,
@@ -36,8 +37,9 @@ class Stage(DirectLab):
         self.now = 0.0
         self.actors = []
         self.current = None
+        self.old_notes = ""
         self.witness = None  # has `wrote(actor, request, send)` and `round_passed()`
-        self._playing = []
+        self._playing, self._answers = [], {}
         self._all_done = threading.Semaphore(0)
 
     def __enter__(self):
@@ -97,7 +99,7 @@ class Stage(DirectLab):
     def exchange(self, request, node):
         actor = self.current
         if actor is None:
-            return super().exchange(request, node)
+            return self._answer(request, node)
         actor.check_alive()
         is_write = request.method != "GET"
         actor.requests += 1
@@ -107,14 +109,24 @@ class Stage(DirectLab):
         if before is not None:
             self._step_aside(actor, before)
 
-        def send():
-            return DirectLab.exchange(self, request, node)
-
+        send = partial(self._answer, request, node)
         reply = self.witness.wrote(actor, request, send) if is_write and self.witness else send()
         actor.check_alive()
+        if is_write and actor.writes == actor.unanswered and request.path.startswith("/cluster"):
+            raise UnreachableError("no answer", uncertain=True)
         if after is not None:
             self._step_aside(actor, after)
         return reply
+
+    def _answer(self, request, node):
+        """Until a write or a round, the lab answers a question as it did before."""
+        if request.method != "GET":
+            self._answers.clear()
+            return super().exchange(request, node)
+        key = (request.path, str(request.params), str(request.headers), node)
+        if key not in self._answers:
+            self._answers[key] = super().exchange(request, node)
+        return self._answers[key]
 
     def _live(self, actor, work):
         actor.turn.acquire()
@@ -150,6 +162,7 @@ class Stage(DirectLab):
         while not (awake := [one for one in self._playing if one.wakes_at <= self.now]):
             self.now += ROUND
             self.simulation.run_rounds(1)
+            self._answers.clear()
             if self.witness:
                 self.witness.round_passed()
         return awake[0]
@@ -175,6 +188,7 @@ class Actor(Run):
         self.output = stage.directory / "out"
         self.turn = threading.Semaphore(0)
         self.wakes_at = 0
+        self.unanswered = None  # the number of a write whose answer is lost
         self.began = time.time()
         self.requests = self.writes = 0
         self.killed, self.outcome, self.crash = False, None, None
@@ -188,7 +202,7 @@ class Actor(Run):
         if self.killed:
             raise Killed
 
-    def module(self, name, check=False, **params):
+    def module(self, name, /, check=False, **params):
         run, defaults = _entry_of(name)
         files = {"output_dir": str(self.output)} if "output_dir" in defaults else {}
         given = {**defaults, **self.lab.options, **self.options, **files, **params}

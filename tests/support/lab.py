@@ -60,7 +60,7 @@ class Lab:
         found, noted = [], []
         for row in self.writes():
             params = row["params"]
-            if re.search(r"\bevenkeel-(lock|stop-)", row["path"] + str(params.get("rule"))):
+            if re.search(r"evenkeel-(lock|stop-)", row["path"] + str(params.get("rule"))):
                 continue
             if "description" in (*params, params.get("delete")) and row["status"] == 200:
                 lines = re.findall(r"^- (?!claims).*`$", params.get("description", ""), re.M)

@@ -126,7 +126,7 @@ class Run:
         try:
             self._phase("work")
         finally:
-            if opening["opened"] and not isinstance(sys.exception(), Killed):
+            if opening["claimed"] and not isinstance(sys.exception(), Killed):
                 self._phase("close")
                 self.closing = self._window("closed", **params)
 

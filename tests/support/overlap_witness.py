@@ -15,8 +15,9 @@ class Witness:
         self.stage = stage
         self.faults = []
         self._world, self._ha = stage.simulation.world, stage.simulation.stack.status
-        self._disarmer = None
+        self._disarmer, self._began_disarmed = None, self._ha.disarm is not None
         self._rollout_writers = []
+        self._claimed_at, self._lapsed = {}, set()
         self.stopped = False
         self.tab_was_saved = False
 
@@ -35,11 +36,13 @@ class Witness:
     def wrote(self, actor, request, send):
         if request.path != "/cluster/options":
             reply = send()
-            if request.path.endswith("/disarm-ha") and not self._ha.disarm:
-                self._disarmer = self._disarmer or actor
+            if reply.status != 200:
+                return reply
+            if request.path.endswith("/disarm-ha"):
+                self._disarmer = actor  # nobody disarms by hand here, so every disarm is ours
             if request.path.endswith("/arm-ha"):
                 self._disarmer = None
-            if "/ha/resources" in request.path and reply.status == 200:
+            if "/ha/resources" in request.path:
                 self._rollout_wrote(actor)
             return reply
         _on, before = self.options()
@@ -47,7 +50,7 @@ class Witness:
         _on, after = self.options()
         if actor.name == "tab":
             self.tab_was_saved = True
-        else:
+        elif not self.tab_was_saved:  # a write of ours that crosses it brings the notes back
             self._check_notes(actor, before, after)
         return reply
 
@@ -65,7 +68,8 @@ class Witness:
             return
         _on, notes = self.options()
         self.stopped |= actor.name == "stop"
-        if self._disarmer is actor:
+        # A dead run's disarm becomes somebody else's once a tab has erased its note.
+        if self._disarmer is actor and not (self.tab_was_saved and self._began_disarmed):
             self._fault(2, f"{actor.name} ends ok with HA disarmed by it")
         for key in ("pause", "window", "node-work"):
             if notes.get(key, {}).get("run") == actor.id:
@@ -85,16 +89,16 @@ class Witness:
         for key in ("window", "node-work"):
             if before.get(key, {}).get("run") in live and before[key] != after.get(key):
                 self._fault(3, f"{actor.name} erases another's {key}")
-        for claim in before.get("claims", {}).get("held", ()):
-            if claim["run"] in live and claim not in after.get("claims", {}).get("held", ()):
-                self._fault(3, f"{actor.name} erases another's claim")
         if before.get("drained") != after.get("drained") and actor.name != "drain":
             self._fault(3, f"{actor.name} changes the note of a drained node")
+        self._check_claims(actor, live, before, after)
         pause = before.get("pause")
         if pause and pause != after.get("pause") and "emergency-stop" not in after:
             # Going back ends any pause, since the balancer is then to stay off.
             may_end = ("guard", "rollback", "drill", "rollout") if pause["run"] == "" else ()
-            if pause["run"] in live or (pause["run"] == "" and actor.name not in may_end):
+            if pause["run"] in live - self._lapsed or (
+                pause["run"] == "" and actor.name not in may_end
+            ):
                 self._fault(3, f"{actor.name} erases the pause of {pause['owner']}")
         if after.get("pause", {}).get("owner") == "recover":
             self._fault(3, "recover is handed a pause")
@@ -105,6 +109,22 @@ class Witness:
             if actor.name not in (*_REVERSIBLE, "drill"):
                 self._fault(3, f"{actor.name} changes the rollout's note")
             self._rollout_wrote(actor)
+
+    def _check_claims(self, actor, live, before, after):
+        held = after.get("claims", {}).get("held", ())
+        for claim in held:
+            self._claimed_at.setdefault(str(claim), self.stage.now)
+        for claim in before.get("claims", {}).get("held", ()):
+            if claim["run"] not in live or claim in held:
+                continue
+            age = self.stage.now - self._claimed_at.get(str(claim), 0)
+            if (
+                claim["kind"] in ("window", "drill")
+                or age < 45
+                or claim["run"][:12] == actor.machine
+            ):
+                self._fault(3, f"{actor.name} erases another's claim")
+            self._lapsed.add(claim["run"])
 
     def _rollout_wrote(self, actor):
         if actor.name in _REVERSIBLE:

@@ -1,5 +1,11 @@
 """The writing playbooks as their roles call the modules, and the cluster that each needs."""
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import (
+    Notes,
+    Pause,
+    Window,
+    write_notes,
+)
 from support.clusters import GIB, enrolled, snapshot, vm
 from support.maintenance import Failed
 
@@ -18,6 +24,15 @@ POLICY = {
 }
 QUIET = {"quiet_hours": ["daily"]}
 NODE = "pve2"
+_ELSEWHERE = {"run": f"{9:012x}-1-1", "since": 1}
+# What a browser tab may still hold: no block, or that of work that has ended since.
+OLD_TABS = [
+    "Switch swapped in rack 4\n",
+    write_notes(
+        "", Notes().put(Window("maintenance_window", resource_mode="freeze", **_ELSEWHERE))
+    ),
+    write_notes("", Notes().put(Pause("guard", since=1))),
+]
 
 
 def cluster():
@@ -98,7 +113,7 @@ def drill(actor, name):
 
 def stale_tab(actor):
     """Not a run of ours: somebody saves Datacenter > Notes as they were before."""
-    actor.lab.send("PUT", "/cluster/options", {"description": "Switch swapped in rack 4\n"})
+    actor.lab.send("PUT", "/cluster/options", {"description": actor.lab.old_notes})
 
 
 def cancelled(work):

@@ -8,9 +8,19 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from .claims import ROLLBACK, ROLLOUT, claim_of, claims_in, listed_claims, with_claim
+from .claims import (
+    CONFLICTS,
+    ROLLBACK,
+    ROLLOUT,
+    Work,
+    claim_of,
+    claims_in,
+    listed_claims,
+    with_claim,
+    without_claims,
+)
 from .config import Crs
-from .notes import FinishedRollout, NodeWork, Notes, Pause, Pins, Rollout, Stop, Window
+from .notes import Claim, FinishedRollout, NodeWork, Notes, Pause, Pins, Rollout, Stop, Window
 
 
 def with_marked_stop(notes: Notes, marks: Collection[Stop]) -> Notes:
@@ -25,23 +35,39 @@ def with_marked_stop(notes: Notes, marks: Collection[Stop]) -> Notes:
 
 def with_remembered(notes: Notes, crs: Crs, remembered: Notes, run: str) -> Notes:
     """`remembered` are the notes as this run last wrote them."""
-    own = (one for one in claims_in(remembered) if one.run == run)
+    own = [one for one in claims_in(remembered) if one.run == run and not one.ended]
     vanished = {one.kind for one in own if claim_of(notes, run, one.kind) is None}
+    if vanished:
+        notes = _without_older_work(notes, own)
     for work in listed_claims(remembered):
         if work.run == run:
             notes = with_claim(notes, work)
     for entry in (remembered.get(Window), remembered.get(NodeWork)):
-        present = entry and notes.get(type(entry))
-        # Nobody else takes up work that is in progress, and what was given up is not ours.
-        if entry and entry.run == run and not entry.ended and (present or entry).run == run:
+        if entry and entry.run == run and not entry.ended and _gives_way(notes, entry):
             notes = notes.put(entry)
     if vanished & {ROLLOUT, ROLLBACK}:
         notes = _with_rollout_of(notes, remembered)
     pause = remembered.get(Pause)
     # While the claim stands, a pause that is gone was ended on purpose.
-    if vanished and pause and pause.run == run and not crs.auto_rebalance:
-        return notes if notes.get(Stop) or notes.get(Pause) else notes.put(pause)
+    if vanished and pause and pause.run == run and not (crs.auto_rebalance or notes.get(Stop)):
+        return notes.put(pause) if _gives_way(notes, pause) else notes
     return notes
+
+
+def _gives_way(notes: Notes, entry: Claim) -> bool:
+    """Whoever takes work over, or begins after us, notes no earlier time than we did."""
+    present = notes.get(type(entry))
+    return present is None or present.run == entry.run or present.since < entry.since
+
+
+def _without_older_work(notes: Notes, own: Collection[Work]) -> Notes:
+    """We could not have claimed beside it, so it had ended, and the tab has brought it back."""
+    return without_claims(
+        notes,
+        lambda other: any(
+            other.kind in CONFLICTS.get(one.kind, ()) and 0 < other.since < one.since for one in own
+        ),
+    )
 
 
 def _with_rollout_of(notes: Notes, remembered: Notes) -> Notes:

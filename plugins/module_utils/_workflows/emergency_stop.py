@@ -99,11 +99,19 @@ def _time(session: Session, node: str | None) -> int:
 
 
 def _mark(session: Session, stop: Stop) -> bool:
-    with suppress(RequestError, NoLockError), session.client.single_attempts():
-        create = partial(lock_rules.create_mark, session.client, stop)
-        write_with_members(session, read_lock_rules(session.client), create)
-        return True
-    return False
+    create = partial(lock_rules.create_mark, session.client, stop)
+    backoff = Backoff(min(PATIENCE_SECONDS, session.client.settings.retry_timeout))
+    while True:
+        try:
+            with session.client.single_attempts():
+                write_with_members(session, read_lock_rules(session.client), create)
+        except NoLockError:
+            return False
+        except RequestError as error:
+            if not (error.transient and backoff.pause()):
+                return False
+        else:
+            return True
 
 
 def _wait_for_no_holder(session: Session) -> LockRules:
@@ -155,7 +163,10 @@ def _tell_if_unnoted(session: Session, stop: Stop) -> None:
     try:
         if _is_noted(session, stop):
             return
-        cause = "Another run holds the lock, or Datacenter > Notes are full."
+        cause = (
+            "Datacenter > Notes are full, or another run holds the lock. If that run was killed"
+            " in the middle of a write, check the balancer in a minute."
+        )
     except DamagedNotesError as error:
         cause = str(error)
     session.warn(

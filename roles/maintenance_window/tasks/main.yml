@@ -38,7 +38,7 @@
     - name: Remember whether the window is ours to close
       when: __maintenance_window_is_outermost
       ansible.builtin.set_fact:
-        __maintenance_window_opened: "{{ __maintenance_window_opening.opened }}"
+        __maintenance_window_opened: "{{ __maintenance_window_opening.claimed }}"
 
 - name: Work while HA is disarmed
   when: not __maintenance_window_hosts.check_mode

@@ -6,12 +6,13 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..._model.claims import claims_in
+from ..._model.claims import RENEWED, Work, claim_of, claims_in, without_claims
 from ..._model.cluster import Cluster
 from ..._model.config import Crs
 from ..._model.lost_notes import with_remembered
@@ -36,6 +37,8 @@ class RunMemory:
         self._began = time.time() - run_age()
         self.latest: Cluster | None = None
         self.notes_vanished = False
+        self.claims_seen: dict[Work, float] = {}  # since when each has not changed
+        self.may_have_lapsed: Callable[[], bool] = lambda: True  # of a claim that is renewed
 
     def recall(self, name: str) -> Any:
         return self._facts.get(name)
@@ -46,10 +49,13 @@ class RunMemory:
         self._facts[name] = value
         if self._path:
             draft = self._path.with_suffix(f".{os.getpid()}")
-            # A full disk must not keep a run from undoing its work.
-            with suppress(OSError):
+            try:
                 draft.write_text(json.dumps(self._facts))
                 draft.replace(self._path)
+            except OSError:
+                # The run goes on with a full disk, and an old memory would be worse than none.
+                with suppress(OSError):
+                    self._path.unlink()
 
     @property
     def notes(self) -> Notes:
@@ -62,7 +68,13 @@ class RunMemory:
     def with_own_notes(self, crs: Crs, notes: Notes) -> Notes:
         if not self.recall("notes"):
             return notes
-        whole = with_remembered(notes, crs, self.notes, this_run())
+        remembered, run = self.notes, this_run()
+        if self.may_have_lapsed():
+            # Then another run may have ended the claim rightly, and done its own work since.
+            remembered = without_claims(
+                remembered, lambda one: one.kind in RENEWED and not claim_of(notes, run, one.kind)
+            )
+        whole = with_remembered(notes, crs, remembered, run)
         self.notes_vanished |= whole != notes
         return whole
 

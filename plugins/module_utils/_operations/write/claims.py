@@ -62,21 +62,26 @@ class Rivals:
             notes = with_run_ended(notes, lapsed.run)
         return without_claims(notes, is_over)
 
-    def wait(self, session: Session, timeout: float) -> None:
+    def wait(self, session: Session, timeout: float, deadline: float | None = None) -> None:
+        left = timeout if deadline is None else max(0, deadline - seconds())
         found: list[Work] = []
+        self._seen = session.memory.claims_seen
 
         def look() -> str | None:
-            found[:] = self.among(read_options(session.client).notes)
+            try:
+                found[:] = self.among(read_options(session.client).notes)
+            except RequestError:
+                if found:
+                    raise
+                return None  # what comes next meets the outage too, and has its own patience
             if not found:
                 return None
             watch_lock(session)
             return f"{found[0].owner} is at work"
 
         try:
-            wait_for(session, "another run", look, 0 if session.check_mode else timeout)
+            wait_for(session, "another run", look, 0 if session.check_mode else left)
         except WaitTimeout:
-            if not found:
-                raise
             raise _refusal(found[0], timeout) from None
 
     def _others(self, notes: Notes) -> list[Work]:
@@ -95,7 +100,7 @@ def claiming(
 ) -> Iterator[WriteResult]:
     """`change` sees a reading made under the lock, and the body gives its order under it too."""
     timeout = lock_timeout() if timeout is None else timeout
-    deadline, waits = seconds() + timeout, False
+    deadline = seconds() + timeout
 
     def checked(cluster: Cluster) -> Cluster:
         if found := rivals.among(cluster.notes):
@@ -105,13 +110,11 @@ def claiming(
         return change(replace(cluster, notes=rivals.without_lapsed(cluster.notes)))
 
     while True:
-        if waits:
-            rivals.wait(session, max(0, deadline - seconds()))
+        rivals.wait(session, timeout, deadline)
         with locked(session):
             try:
                 result = update_notes(session, checked)
             except _Overtaken:
-                waits = True
                 continue
             confirm_lock(session)
             yield result
@@ -143,11 +146,12 @@ class RenewedClaim:
         can_note = not session.privileges.missing(["write_options"])
 
         def change(cluster: Cluster) -> Cluster:
-            self._is_noted = can_note
+            self._is_noted, self._renewed_at = can_note, seconds()
             return also(with_own_claim(cluster, kind, kind) if can_note else cluster)
 
+        session.memory.may_have_lapsed = lambda: seconds() - self._renewed_at >= LAPSE_SECONDS
         with claiming(session, self._rivals, change) as result:
-            self._renewed_at = self._tried_at = seconds()
+            self._tried_at = self._renewed_at
         self.held = True
         if can_note:
             session.renew_claim = self._renew
@@ -172,9 +176,7 @@ class RenewedClaim:
             stored = read_options(session.client)
             present = PresentOptions.of(session, stored, confirm_lock(session))
             own = claim_of(present.notes, this_run(), self._kind)
-            is_gone = claim_of(stored.notes, this_run(), self._kind) is None
-            may_have_lapsed = is_gone and seconds() - self._renewed_at >= LAPSE_SECONDS
-            if own is None or may_have_lapsed or self._rivals.among(present.notes):
+            if own is None or self._rivals.among(present.notes):
                 self._lose()
             else:
                 renewed = with_claim(present.notes, replace(own, renewals=own.renewals + 1))

@@ -14,6 +14,7 @@ from ..._api import lock_rules
 from ..._api.errors import RequestError
 from ..._api.lock_rules import LockRules, read_lock_rules
 from ..._api.retry import Backoff
+from ..._model.claims import claims_in
 from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import LOCK_RULE
@@ -52,6 +53,7 @@ class _Hold:
     depth: int = 0
     held: bool = False
     done_without: bool = False
+    asked: bool = False  # a request for it went out, and its answer may have been lost
     seen: tuple[str, float] | None = None  # another's comment, and since when it has not changed
 
     def owns(self, rules: LockRules) -> bool:
@@ -111,6 +113,8 @@ def clear_leftovers(session: Session, cluster: Cluster) -> None:
         return
     if session.privileges.missing(["write_options", "write_ha"]):
         return
+    for claim in claims_in(cluster.notes):
+        session.memory.claims_seen.setdefault(claim, seconds())
     with suppress(LockBusyError, RequestError):
         rules = read_lock_rules(session.client)
         is_left = bool(rules.stops) if rules.holder is None else not _is_alive(rules.holder)
@@ -152,6 +156,7 @@ def _attempt(session: Session, hold: _Hold) -> str | None:
         return f"it is held by {run_id.locate(holder['run']) if holder else 'somebody else'}"
     if not hold.turn.take():
         return "another run on this machine is writing"
+    hold.asked = True
     try:
         if rules.holder is None:
             create = partial(lock_rules.create_lock, session.client, hold.next_comment())
@@ -163,6 +168,7 @@ def _attempt(session: Session, hold: _Hold) -> str | None:
         _say_why_not(session, str(error))
     if hold.held or hold.done_without:
         return None
+    hold.asked = False
     hold.turn.release()
     return "another run was quicker"
 
@@ -200,7 +206,7 @@ def _rewrite(session: Session, hold: _Hold, rules: LockRules) -> bool:
 def _release(session: Session, hold: _Hold) -> None:
     backoff = Backoff(min(RELEASE_SECONDS, session.client.settings.retry_timeout))
     try:
-        while hold.held or hold.done_without:
+        while hold.asked:
             try:
                 with session.client.single_attempts():
                     _let_go(session, hold)
@@ -211,14 +217,15 @@ def _release(session: Session, hold: _Hold) -> None:
                     session.warn(f"The lock {LOCK_RULE} is left for the next run to clear. {error}")
                 break
     finally:
-        hold.held = hold.done_without = False
+        hold.held = hold.done_without = hold.asked = False
         hold.turn.release()
 
 
 def _let_go(session: Session, hold: _Hold) -> None:
     rules = read_lock_rules(session.client)
-    hold.held = hold.held and hold.owns(rules)
-    if rules.stops or session.memory.notes_vanished:
+    may_have_written = hold.held or hold.done_without
+    hold.held = hold.owns(rules) and not hold.done_without
+    if (may_have_written or hold.held) and (rules.stops or session.memory.notes_vanished):
         if hold.held and not _is_fresh(hold):
             _rewrite(session, hold, rules)
         restore_options(session, rules, hold.held)
@@ -227,7 +234,7 @@ def _let_go(session: Session, hold: _Hold) -> None:
         return
     if hold.held:
         lock_rules.delete_rule(session.client, LOCK_RULE)
-    hold.held = hold.done_without = False
+    hold.held = hold.done_without = hold.asked = False
 
 
 def _say_why_not(session: Session, cause: str) -> None:

@@ -10,8 +10,8 @@ from ..._api.lock_rules import LockRules
 from ..._model.claims import PAUSING, claims_in
 from ..._model.config import Crs
 from ..._model.lost_notes import with_marked_stop
-from ..._model.notes import DamagedNotesError, Notes, NotesFullError, Stop
-from ..module.run_id import is_over
+from ..._model.notes import DamagedNotesError, Notes, NotesFullError, Pause, Stop
+from ..module.run_id import is_over, this_run
 from ..module.session import Session
 
 
@@ -63,7 +63,9 @@ def restore_options(session: Session, rules: LockRules, has_lock: bool) -> None:
         if rules.stops:
             switch_off(session)
         return
-    if has_lock:
+    # The owner of a pause that this run's stop has ended may be writing, and without the lock.
+    own = any(stop.run == this_run() for stop in rules.stops.values())
+    if has_lock and not (own and present.stored.notes.get(Pause)):
         present.forget_marks()
 
 

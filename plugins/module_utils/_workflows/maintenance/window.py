@@ -44,7 +44,7 @@ def open_window(
     lasting: bool = False,
     absent: Collection[str] = (),
 ) -> dict[str, Any]:
-    """`opened` says whether the window is the caller's to close. A lasting one outlives the run."""
+    """`opened`: arming is the caller's job. `claimed`: it must close. A lasting one outlives it."""
     session.require("read", "write_options", "write_ha")
     rivals = Rivals(CONFLICTS[WINDOW])
     rivals.wait(session, lock_timeout())
@@ -76,7 +76,7 @@ def open_window(
         session.say(f"`{ARM}` arms it." if lasting else f"If this run is cut short: `{RECOVER}`")
     elif not (opening.owns or opening.nested or lasting):
         session.warn(f"HA was disarmed already, and stays so afterwards. `{ARM}` arms it.")
-    return {"opened": opening.owns or not (opening.nested or lasting)}
+    return {"opened": opening.owns, "claimed": opening.owns or not (opening.nested or lasting)}
 
 
 class _Opening:

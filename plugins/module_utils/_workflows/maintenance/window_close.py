@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
 from ..._api.stack import request_arm
 from ..._model.claims import WINDOW, claim_of, claims_in, without_claims
 from ..._model.cluster import Cluster
-from ..._model.errors import EvenkeelError
-from ..._model.notes import ARM, Window
+from ..._model.errors import EvenkeelError, RefusedError
+from ..._model.notes import ARM, NotesFullError, Window
 from ..._model.phrases import duration
 from ..._operations.commands.arming import (
     wait_until_armed,
@@ -40,7 +40,10 @@ def close_window(
     # The last one out also arms for a run that could not.
     ours = window is not None and (window.run == this_run() or (claimed and is_over(window)))
     if not (ours or whoever_opened) or not (window or cluster.disarmed):
+        own = session.memory.notes.get(Window)
         update_notes(session, lambda now: without_own_claim(now, WINDOW))
+        if own and own.run == this_run() and not own.ended and cluster.disarmed:
+            raise _still_disarmed(RefusedError("The window's note has become another run's."))
         session.say("The window is not this run's." if cluster.disarmed else "HA is armed.")
         return {"closed": False, "unprotected_seconds": None}
     if not (whoever_opened or cluster.disarmed):
@@ -73,16 +76,24 @@ def _close(
 
     def without_window(cluster: Cluster) -> Cluster:
         noted = cluster.notes.get(Window)
-        if noted and noted.run == this_run():
+        if noted and (noted.run == this_run() or noted == window):
             cluster = replace(cluster, notes=cluster.notes.drop(Window))
         return without_own_claim(cluster, WINDOW)
 
     try:
-        session.require("write_options", "write_ha")
+        session.require("write_ha")
         rivals.wait(session, lock_timeout())
         wait_until_steady(session, timeout, absent)
         # Even if it reads as armed: our disarm may still be in the manager's queue.
-        with claiming(session, rivals, with_closing, timeout=0):
+        with ExitStack() as claim:
+            try:
+                claim.enter_context(claiming(session, rivals, with_closing, timeout=0))
+            except EvenkeelError as error:
+                # Arming matters more than its note.
+                is_full = isinstance(error.__cause__, NotesFullError)
+                if not (is_full or "missing_privileges" in error.details):
+                    raise
+                claim.enter_context(claiming(session, rivals, timeout=0))
             session.changed = True
             request_arm(session.client)
         wait_until_armed(session, timeout)

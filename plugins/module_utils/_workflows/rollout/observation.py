@@ -21,7 +21,7 @@ from ..._operations.read.observe import observe, watch
 from ..._operations.read.probes import run_probes
 from ..._operations.read.waiting import WaitTimeout
 from ..._operations.write.lock import PATIENCE_SECONDS, locked
-from ..._operations.write.options import switch_off
+from ..emergency_stop import emergency_stop
 from .step import Step
 
 MOST_MOVES_FORETOLD = 50
@@ -120,10 +120,13 @@ def _halt(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
     try:
         with locked(step.session, PATIENCE_SECONDS):
             step.writer.protect(lambda c: with_lasting_pins(with_balancer_off(c), culprits))
-        cluster = step.writer.protect(lambda c: with_pins(c, culprits))
     except EvenkeelError as error:
-        switch_off(step.session)
-        cure = f"It could not be noted, or a guest could not be pinned. {error}\n{cure}"
+        step.session.warn(f"The breach cannot be noted, so an emergency stop is made. {error}")
+        emergency_stop(step.session)
+    try:
+        cluster = step.writer.protect(lambda c: with_pins(with_lasting_pins(c, culprits), culprits))
+    except EvenkeelError as error:
+        cure = f"The guests that did it could not be pinned. {error}\n{cure}"
     else:
         cure = f"Pinned for good: {cluster.labels(culprits)}. {cure}" if culprits else cure
     headline = "The indicators do not hold, so the balancer is now off."
