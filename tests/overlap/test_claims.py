@@ -172,7 +172,9 @@ def test_the_rollback_drill_keeps_what_others_note_meanwhile(stage):
         while '"step": 3' not in (text := stage.get("/cluster/options")["description"]):
             assert driller.alive, driller.outcome
             stage.pause(10)
-        stage.send("PUT", "/cluster/options", {"description": text.replace("\n- ", f"\n{line}- ", 1)})
+        stage.send(
+            "PUT", "/cluster/options", {"description": text.replace("\n- ", f"\n{line}- ", 1)}
+        )
 
     driller, other = stage.actor("drill"), stage.actor("other")
     stage.play({driller: lambda actor: drill(actor, "rollback"), other: note})

@@ -143,18 +143,19 @@ class RenewedClaim:
     def take(self, also: Change = unchanged) -> WriteResult:
         """A token that cannot write the notes goes on without, as it has nothing to undo."""
         session, kind = self._session, self._kind
-        can_note = not session.privileges.missing(["write_options"])
+        if session.privileges.missing(["write_options"]):
+            self._rivals.wait(session, lock_timeout())
+            self.held = True
+            return update_notes(session, also)
 
         def change(cluster: Cluster) -> Cluster:
-            self._is_noted, self._renewed_at = can_note, seconds()
-            return also(with_own_claim(cluster, kind, kind) if can_note else cluster)
+            self._is_noted, self._renewed_at = True, seconds()
+            return also(with_own_claim(cluster, kind, kind))
 
         session.memory.may_have_lapsed = lambda: seconds() - self._renewed_at >= LAPSE_SECONDS
         with claiming(session, self._rivals, change) as result:
             self._tried_at = self._renewed_at
-        self.held = True
-        if can_note:
-            session.renew_claim = self._renew
+        self.held, session.renew_claim = True, self._renew
         return result
 
     def release(self, also: Change = unchanged) -> WriteResult | None:
