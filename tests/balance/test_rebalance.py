@@ -85,7 +85,7 @@ def test_it_moves_one_at_a_time_with_the_balancer_paused(start_lab, rebalance, s
     assert (result["changed"], result["reached"], len(result["moves"])) == (True, True, 2)
     first, second = sorted(migrations(lab), key=lambda task: task["starttime"])
     assert second["starttime"] >= first["endtime"] + 20
-    pause, *moves, resume = lab.writes()
+    pause, *moves, resume = lab.changes()
     assert "ha-auto-rebalance=0" in pause["params"]["crs"]
     assert '"owner": "rebalance"' in pause["params"]["description"]
     assert [move["path"].rpartition("/")[2] for move in moves] == ["migrate", "migrate"]

@@ -12,7 +12,7 @@ PAGE = (ROOT / "schemas" / "snapshot.md").read_text()
 SECTIONS = dict(part.split("\n", 1) for part in PAGE.split("\n## ")[1:])
 # By section: its type, and the key of each field that is stored under another name or not at all.
 TYPES = {
-    "Cluster": (cluster.Cluster, {}),
+    "Cluster": (cluster.Cluster, {"has_lock_rules": "rules"}),
     "Node": (cluster.Node, {"name": "node"}),
     "Guest": (cluster.Guest, {"sid": "vmid"}),
     "Resource": (config.Resource, {"auto_rebalance": "auto-rebalance"}),

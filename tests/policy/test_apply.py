@@ -99,7 +99,7 @@ def test_guests_that_a_move_would_harm_are_opted_out_before_the_balancer_goes_on
         "vm:110": "hostpci0 passes a PCI device through",
         "ct:200": "is a container, so a move restarts it",
     }
-    assert [write["path"].rsplit("/", 1)[1] for write in lab.writes()] == [
+    assert [write["path"].rsplit("/", 1)[1] for write in lab.changes()] == [
         "vm:110",
         "ct:200",
         "options",
