@@ -10,7 +10,7 @@
       evenkeel.pve.cluster_metrics:
         policy: "{{ lookup('evenkeel.pve.policy') }}"
         prune: "{{ evenkeel_prune | default(none) }}"
-        cluster_label: "{{ monitor_cluster | default('') }}"
+        cluster_label: "{{ lookup('evenkeel.pve.option', 'monitor_cluster') }}"
         textfile: "{{ monitor_textfile | default('') }}"
         host: "{{ monitor_host | default('') }}"
         timeout: "{{ monitor_timeout | default(none) }}"

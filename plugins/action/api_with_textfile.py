@@ -25,6 +25,8 @@ class ActionModule(ApiAction):
     def arguments(self, variables: dict[str, Any]) -> dict[str, Any]:
         own = with_output_defaults(self._task.args, variables, self._templar.template)
         own = _with_absolute_textfile(own)
+        if own.get("cluster_label"):
+            own["cluster_label"] = str(own["cluster_label"])  # YAML reads 2026 as a number
         if in_fleet(variables):
             for host in variables["groups"][FLEET]:
                 if host != variables["inventory_hostname"]:
@@ -44,7 +46,7 @@ def _refuse_sharing(own: Mapping[str, Any], host: str, variables: Mapping[str, A
     # A mistake in another cluster's variables is told in that cluster's own task.
     with suppress(AnsibleError, InputError):
         other = {option: variables.get(name) for option, name in _VARIABLES.items()}
-        label = other["cluster_label"] = str(other["cluster_label"] or host)
+        label = other["cluster_label"] = str(other["cluster_label"] or "").strip() or host
         other = _with_absolute_textfile({**other, "output_dir": own["output_dir"]})
         textfile = Textfile.of(own, own["cluster_label"])
         if label == own["cluster_label"]:

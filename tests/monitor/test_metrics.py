@@ -66,6 +66,16 @@ def test_failover_stops_fitting_and_the_policy_may_accept_that(monitor):
     assert "failover-memory blocker" not in seen["findings"]
 
 
+def test_a_stranded_guest_is_accepted_only_while_it_is_the_only_one(monitor):
+    home = {"rule": "home", "type": "node-affinity", "nodes": "pve1", "strict": 1}
+    policy = {"accept": [{"finding": "failover-stranded", "subjects": [100], "reason": "a GPU"}]}
+    with lab_of(CROWDED, rules=[{**home, "resources": "vm:100"}]) as lab:
+        assert monitor(lab, policy=policy)["node_loss_accepted"] == {"pve1": 1}
+        lab.put("/cluster/ha/rules/home", type="node-affinity", resources="vm:100,vm:101")
+        seen = monitor(lab, policy=policy)
+    assert (seen["node_loss_survived"]["pve1"], seen["node_loss_accepted"]) == (0, {})
+
+
 def test_what_is_unknown_is_absent(monitor):
     with lab_of() as lab:
         lab.event("stats-stop pve2", "time-jump 400")

@@ -98,9 +98,11 @@ def test_the_playbook_over_a_fleet(start_lab, tmp_path):
     refused = {**lab.options, "api_token_secret": "wrong-secret"}
     there = {"monitor_host": "exporter", "monitor_textfile": f"{remote}/"}
     clusters = {
-        "near": {"evenkeel_policy": {"crs": {"mode": "static"}}},
+        "near": {"monitor_cluster": " ", "evenkeel_policy": {"crs": {"mode": "static"}}},
         "far": {**there, "monitor_cluster": "LABEL"},
         "down": {**there, "evenkeel_api": refused},
+        "same-1": {"monitor_cluster": 7},
+        "same-2": {"monitor_cluster": "7"},
         "twin-1": {"monitor_textfile": "shared.prom"},
         "twin-2": {"monitor_textfile": "./shared.prom"},
     }
@@ -125,5 +127,6 @@ def test_the_playbook_over_a_fleet(start_lab, tmp_path):
     assert (down.clusters, down["up"], far.clusters, far["up"]) == ({"down"}, 0, {label}, 1)
     assert "The cluster could not be read" in output
     assert "twin-2 would share the file" in output
+    assert "same-2 would share the label 7" in output
     assert not (tmp_path / "shared.prom").exists()
     assert lab.writes() == []
