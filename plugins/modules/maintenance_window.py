@@ -84,6 +84,12 @@ claimed:
   returned: on opening
   type: bool
   version_added: 0.2.0
+powered_off:
+  description: The drained nodes that are off. The window does not wait for them.
+  returned: on opening
+  type: list
+  elements: str
+  version_added: 0.2.0
 closed:
   description: Whether this task armed HA.
   returned: on closing

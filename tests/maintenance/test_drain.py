@@ -284,6 +284,19 @@ def test_the_runbook_for_powering_the_cluster_down_fences_nobody(tmp_path):
         assert "fence" not in {one["cause"] for one in site.reboots()}
 
 
+def test_a_stale_tab_does_not_lose_the_node_that_is_drained_already(tmp_path):
+    with Site(small_cluster(nodes=FOUR), tmp_path) as site:
+
+        def both(run):
+            run.at["finish"] = lambda: site.put("/cluster/options", description="An old text\n")
+            drain(run, "pve2,pve3")
+
+        site.ok(both)
+        assert site.state() == (["pve2", "pve3"], ["drained"], True, [])
+        site.ok(undrain, "all")
+        assert site.state() == IN_SERVICE
+
+
 def test_a_drain_that_fails_is_undone(tmp_path):
     with Site(mixed(), tmp_path) as site:
         before = placement(site)

@@ -2,11 +2,37 @@
 
 import pytest
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.drained import (
+    DrainedNode,
+    with_drained,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import Notes, write_notes
 from support.clusters import vm
 from support.maintenance import assert_nothing_is_left, placement, seen, small_cluster
 from support.playbooks import run_playbook
 
 pytestmark = pytest.mark.playbook
+
+
+def test_a_window_passes_by_a_drained_node_that_is_off(start_lab, tmp_path):
+    lab = start_lab(small_cluster(), round_seconds=0.1)
+    lab.event("maintenance-on pve3")
+    lab.rounds(6)
+    lab.put(
+        "/cluster/options",
+        description=write_notes("", with_drained(Notes(), "pve3", DrainedNode())),
+    )
+    lab.event("node-down pve3")
+    (tmp_path / "work.yml").write_text("- ansible.builtin.raw: echo working")
+    given = {"maintenance_window_tasks": "work.yml", "maintenance_window_resource_mode": "freeze"}
+    inventory = ["-i", str(lab.inventory)]
+    output = run_playbook("evenkeel.pve.maintenance_window", tmp_path, lab.env, given, inventory)
+    assert "pve3 is drained and off" in output
+    assert {row["node"] for row in lab.commands() if "working" in row["command"]} == {
+        "pve1",
+        "pve2",
+    }
+    assert not seen(lab).disarmed
 
 
 def test_a_failed_drain_is_undone_and_a_good_one_lasts_until_undrain(start_lab, tmp_path):

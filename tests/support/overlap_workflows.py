@@ -6,6 +6,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import (
     Window,
     write_notes,
 )
+from support import drains
 from support.clusters import GIB, enrolled, snapshot, vm
 from support.maintenance import Failed
 
@@ -60,6 +61,14 @@ def window(actor):
 def rolling(actor):
     actor.at["work"] = users_tasks(actor, "node")
     actor.roll([NODE], remaining_guests="migrate")
+
+
+def drain(actor):
+    drains.drain(actor, NODE, remaining_guests="migrate")
+
+
+def undrain(actor):
+    drains.undrain(actor, NODE)
 
 
 def recover(actor):
@@ -134,6 +143,7 @@ PASTS = {
     "quiet hours": [guard_pauses],
     "cancelled window": [cancelled(lambda actor: actor.window())],
     "cancelled drain": [cancelled(lambda actor: actor.roll([NODE], remaining_guests="migrate"))],
+    "drained": [drain],
     "pilot passed": [lambda actor: rollout(actor, last=5)],
     "rollout done": [rollout],
 }
@@ -142,6 +152,7 @@ ANY = ["nothing", "nothing", "quiet hours", "pilot passed"]
 WORKFLOWS = {
     "window": [(window, [*ANY, "cancelled window"])],
     "rolling": [(rolling, [*ANY, "cancelled drain"])],
+    "drain": [(drain, [*ANY, "cancelled drain"]), (undrain, ["drained"])],
     "recover": [(recover, ["cancelled window", "cancelled drain"])],
     "apply": [(apply, ANY)],
     "rollout": [(rollout, ["nothing", "pilot passed", "pilot passed"])],

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from .claims import (
     CONFLICTS,
+    NODE_WORK,
     ROLLBACK,
     ROLLOUT,
     Work,
@@ -20,6 +21,7 @@ from .claims import (
     without_claims,
 )
 from .config import Crs
+from .drained import Drained
 from .notes import Claim, FinishedRollout, NodeWork, Notes, Pause, Pins, Rollout, Stop, Window
 
 
@@ -47,6 +49,9 @@ def with_remembered(notes: Notes, crs: Crs, remembered: Notes, run: str) -> Note
             notes = notes.put(entry)
     if vanished & {ROLLOUT, ROLLBACK}:
         notes = _with_rollout_of(notes, remembered)
+    if NODE_WORK in vanished and claim_of(notes, run, NODE_WORK):
+        drained = remembered.get(Drained)  # only the holder of that claim changes it
+        notes = notes.put(drained) if drained else notes.drop(Drained)
     pause = remembered.get(Pause)
     # While the claim stands, a pause that is gone was ended on purpose.
     if vanished and pause and pause.run == run and not (crs.auto_rebalance or notes.get(Stop)):

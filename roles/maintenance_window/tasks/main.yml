@@ -49,7 +49,7 @@
       loop: ["{{ __maintenance_window_hosts.tasks }}"]
       loop_control:
         loop_var: __maintenance_window_file
-      when: inventory_hostname in __maintenance_window_hosts.workers
+      when: inventory_hostname in __maintenance_window_hosts.workers | difference(__maintenance_window_off)
 
     - name: Run their handlers inside the window too
       ansible.builtin.meta: flush_handlers

@@ -10,6 +10,7 @@ from ..._analysis.safeguards.readiness import live_watchdogs, window_obstacles
 from ..._api.stack import can_disarm, request_disarm
 from ..._model.claims import CONFLICTS, WINDOW, claim_of
 from ..._model.cluster import Cluster, Manager
+from ..._model.drained import drained_nodes
 from ..._model.errors import EvenkeelError, RefusedError, refuse_for
 from ..._model.notes import ARM, RECOVER, Window
 from ..._model.phrases import listing
@@ -56,7 +57,11 @@ def open_window(
     refuse_for(obstacles, "The window cannot open, and HA was not touched:")
     down = [name for name, node in cluster.nodes.items() if node.offline]
     session.warn(STORAGE_WARNING)
-    if awaited := sorted(set(down) - set(absent)):
+    powered_off = sorted(drained_nodes(cluster).intersection(down))
+    if powered_off:
+        session.warn(f"{listing(powered_off)} is drained and off, so it misses this window's work.")
+    session.keep(powered_off=powered_off)
+    if awaited := sorted(set(down) - {*absent, *powered_off}):
         session.warn(f"HA is armed again only once {listing(awaited)} is back, or named as absent.")
     fresh = Window(owner, "" if lasting else this_run(), cluster.time or 0, False, resource_mode)
     opening = _Opening(session, rivals, fresh)
