@@ -14,7 +14,7 @@ from support.playbooks import run_playbook
 pytestmark = pytest.mark.playbook
 
 
-def test_a_window_passes_by_a_drained_node_that_is_off(start_lab, tmp_path):
+def test_other_work_passes_by_a_drained_node_that_is_off(start_lab, tmp_path):
     lab = start_lab(small_cluster(), round_seconds=0.1)
     lab.event("maintenance-on pve3")
     lab.rounds(6)
@@ -33,6 +33,10 @@ def test_a_window_passes_by_a_drained_node_that_is_off(start_lab, tmp_path):
         "pve2",
     }
     assert not seen(lab).disarmed
+
+    given, arguments = {"upgrade_reboot": "never"}, [*inventory, "--check"]
+    output = run_playbook("evenkeel.pve.upgrade", tmp_path, lab.env, given, arguments)
+    assert "pve3 is left out: it is drained" in output
 
 
 def test_a_failed_drain_is_undone_and_a_good_one_lasts_until_undrain(start_lab, tmp_path):

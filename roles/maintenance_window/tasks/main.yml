@@ -21,6 +21,7 @@
       changed_when: false
       failed_when: false
       ignore_unreachable: true
+      ignore_errors: true  # or, with run_once, an unreachable host still ends the play
       register: __maintenance_window_answers
 
     - name: Disarm HA and wait until every watchdog is released

@@ -13,4 +13,5 @@
   changed_when: __rolling_maintenance_changes | default(false)
   failed_when: false
   ignore_unreachable: true
+  ignore_errors: true  # or, with run_once, an unreachable host still ends the play
   register: __rolling_maintenance_answers
