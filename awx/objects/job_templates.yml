@@ -212,6 +212,13 @@ awx_job_templates:
         choices: [recommend, automatic]
         default: "recommend"
         required: false
+      - variable: rebalance_goal
+        question_name: Goal
+        question_description: failover moves guests so that the loss of each node is survived.
+        type: multiplechoice
+        choices: [balance, failover]
+        default: "balance"
+        required: false
       - variable: rebalance_over
         question_name: Even out the load of
         question_description: week plans for the coming week, from the guests' history.

@@ -4,6 +4,13 @@
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 options:
+  goal:
+    description:
+      - V(balance), the default, evens out the spreads and the load.
+      - V(failover) plans the fewest moves that it finds after which the loss of each node is
+        survived, as the audit judges that. O(target), O(over) and O(min_gain) then do not apply.
+    type: raw
+    version_added: 0.2.0
   target:
     description:
       - The imbalance to reach, in percent as Proxmox measures it; V(10) by default.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: plan_moves
-short_description: The fewest live migrations that reach a target imbalance
+short_description: The fewest live migrations that reach a target imbalance, or repair failover
 version_added: 0.1.0
 author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
@@ -66,7 +66,9 @@ _value:
       description: The imbalance that was asked for.
       type: float
     reached:
-      description: Whether RV(_value.final_imbalance) is within it.
+      description:
+        - Whether RV(_value.final_imbalance) is within it, or with the goal V(failover), whether
+          the loss of each node is survived.
       type: bool
     obstacles:
       description: What is in the way of the target, or of an even spread.
@@ -78,6 +80,10 @@ _value:
           whether it ends C(even).
       type: list
       elements: dict
+    goal:
+      description: The goal that was asked for.
+      type: str
+      version_added: 0.2.0
     over:
       description: With C(week), each imbalance and load is the mean expected over the coming week.
       type: str
@@ -103,6 +109,7 @@ def plan_moves(
     snapshot: object,
     policy: Any = None,
     *,
+    goal: object = None,
     target: object = None,
     over: object = None,
     max_moves: object = None,

@@ -118,7 +118,9 @@ final_imbalance:
   returned: once the cluster was read
   type: float
 reached:
-  description: Whether RV(final_imbalance) is within the target.
+  description:
+    - Whether RV(final_imbalance) is within the target, or with the goal V(failover), whether the
+      loss of each node is survived.
   returned: once the cluster was read
   type: bool
 held_back:
@@ -177,6 +179,7 @@ from ..module_utils._workflows.rebalance.run import Rebalancing
 LEVELS = ("recommend", "approved", "automatic")
 MAX_MOVES = 10
 _PLANNING = (
+    "goal",
     "target",
     "over",
     "max_memory",

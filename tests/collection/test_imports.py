@@ -13,8 +13,8 @@ IMPURE = {"_operations", "_workflows"}
 # Within these two, a folder imports only earlier folders. Loose files come first.
 FOLDERS = {
     "_analysis": [
-        *("placement", "history", "capacity", "tuning", "audit"),
-        *("safeguards", "planner", "rollout", "approval", "report"),
+        *("placement", "history", "capacity", "tuning", "planner"),
+        *("audit", "safeguards", "rollout", "approval", "report"),
     ],
     "_operations": ["module", "files", "read", "write", "commands"],
 }

@@ -3,6 +3,7 @@ rebalance_level: recommend
 rebalance_plan_file: ""
 rebalance_plan: ""
 rebalance_plan_max_age: 24h
+rebalance_goal: balance
 rebalance_target: 10
 rebalance_over: now
 rebalance_max_moves: "{{ evenkeel_max_moves | default(10) }}"

@@ -29,6 +29,11 @@ argument_specs:
         description: The imbalance to reach, in percent.
         type: raw
         default: 10
+      rebalance_goal:
+        description: V(balance) levels the load, and V(failover) makes the loss of each node survivable.
+        type: raw
+        default: balance
+        version_added: 0.2.0
       rebalance_over:
         description: V(now) levels the present load, and V(week) that expected over the coming week.
         type: raw

@@ -6,6 +6,7 @@
     plan: "{{ rebalance_plan }}"
     plan_file: "{{ rebalance_plan_file }}"
     plan_max_age: "{{ rebalance_plan_max_age }}"
+    goal: "{{ rebalance_goal }}"
     target: "{{ rebalance_target }}"
     over: "{{ rebalance_over }}"
     max_moves: "{{ lookup('evenkeel.pve.option', 'rebalance_max_moves', 'evenkeel_max_moves') }}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._model.cluster import Cluster
 from ..._model.load import load_of
-from ..._model.phrases import count, listing
+from ..._model.phrases import any_one_of, count, listing
 from ..._policy.document import Policy
 from .admission import Admission, Draft, Refusal
 from .new_guest import NewGuest
@@ -67,7 +67,7 @@ def warnings(admission: Admission) -> list[str]:
     told = []
     for survived, text in ((False, "is not survived even now"), (None, "cannot be fully judged")):
         if nodes := [name for name, loss in admission.losses.items() if loss.survived is survived]:
-            told.append(f"The loss of {listing(nodes)} {text}. The audit says why.")
+            told.append(f"The loss of {any_one_of(nodes)} {text}. The audit says why.")
     nodes_by_name = admission.cluster.nodes.values()
     seen = {name for node in nodes_by_name for name in node.storage_free or ()}
     if unseen := {str(one.storage) for one in admission.guests.values() if one.disk} - seen:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._model.phrases import count, listing
+from ..._model.phrases import any_one_of, count, listing
 from ..._policy.spread import SpreadState, is_even
 from .position import GuestGroup, Position
 
@@ -67,9 +67,12 @@ class Plan:
     moves: Sequence[PlannedMove] = ()
     obstacles: Sequence[str] = ()
     spreads: Sequence[SpreadState] = ()
+    lacking: Sequence[str] = ()  # of a repair: the obstacles that say how much memory is lacking
 
     @property
     def summary(self) -> str:
+        if self.start.limits.repairs:
+            return self._repair_summary()
         before, target = f"{self.start.imbalance:.1f} %", f"{self.start.limits.target:g} %"
         verdict = f"{'within' if self.end.on_target else 'above'} the target of {target}"
         what = "the week's expected imbalance" if self.start.week else "imbalance"
@@ -80,9 +83,20 @@ class Plan:
             f" to {self.end.imbalance:.1f} %, {verdict}."
         )
 
+    def _repair_summary(self) -> str:
+        verdict = "the loss of each node is survived"
+        if self.end.fatal:
+            verdict = f"the loss of {any_one_of(sorted(self.end.fatal))} is still not survived"
+        elif not self.end.on_target:
+            verdict = "no node's loss is known to be fatal"
+        if not self.moves:
+            return f"No move is planned: {verdict}."
+        return f"With {count(migrations(self.moves), 'migration')}, {verdict}."
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "summary": self.summary,
+            "goal": self.start.limits.goal,
             "target": self.start.limits.target,
             "over": self.start.limits.over,
             "measure": self.start.mode,

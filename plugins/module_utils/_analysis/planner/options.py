@@ -16,6 +16,7 @@ from ..history.expected_load import expected_load
 from .position import PlanOptions
 
 PERIODS = ("now", "week")
+GOALS = ("balance", "failover")
 
 
 def read_limits(values: Mapping[str, object]) -> PlanOptions:
@@ -47,6 +48,7 @@ def _guests(value: object, place: str) -> Selection:
 
 
 _READERS: Mapping[str, Callable[[object, str], Any]] = {
+    "goal": lambda value, place: read_choice(value, place, GOALS),
     "target": _points,
     "over": lambda value, place: read_choice(value, place, PERIODS),
     "min_gain": _points,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from math import inf
 
 from ..._model.cluster import Cluster
@@ -12,6 +13,7 @@ from ..._policy.selectors import select
 from ..._policy.spread import SpreadState, spread_states, with_homes
 from ..placement.migration_network import MigrationNetwork
 from .failover_check import FailoverCheck
+from .failover_moves import plan_repair
 from .load_moves import LoadPlanner
 from .moves import Plan, migrations
 from .obstacles import obstacles
@@ -24,6 +26,8 @@ _REFUSALS_SHOWN = 3
 def plan_moves(cluster: Cluster, policy: Policy, limits: PlanOptions) -> Plan:
     evening = start_planning(cluster, policy, limits)
     start = evening.position
+    if limits.repairs:
+        return plan_repair(start.holding(_astray(start.cluster, evening.states.values())))
     evening.even_out()
     left = inf if limits.max_moves is None else limits.max_moves - migrations(evening.moves)
     position = evening.position.holding(_astray(evening.position.cluster, evening.states.values()))
@@ -38,7 +42,7 @@ def plan_moves(cluster: Cluster, policy: Policy, limits: PlanOptions) -> Plan:
 
 def start_planning(cluster: Cluster, policy: Policy, limits: PlanOptions) -> SpreadPlanner:
     """The position before the first move, with every member of a spread in its rule."""
-    states = spread_states(cluster, policy)
+    states, limits = spread_states(cluster, policy), replace(limits, failover=policy.failover)
     held = {
         sid: "is pinned by the policy"
         for sid, allowed in declared_auto_rebalance(cluster, policy).items()

@@ -20,7 +20,8 @@ from ..._model.load import (
 )
 from ..._model.phrases import listing
 from ..._model.rules import EffectiveRules
-from ..._policy.document import Selection
+from ..._policy.document import FailoverSettings, Selection
+from ..capacity.failover import Loss, failover
 from ..history.expected_load import ExpectedLoad
 from ..placement.fit import Fit
 from ..placement.needs import device_needs
@@ -45,10 +46,18 @@ class PlanOptions:
     held: Mapping[str, str] = field(default_factory=dict)  # sid: why it must stay
     over: str = "now"
     expected: ExpectedLoad | None = None  # what `over: week` plans on
+    goal: str = "balance"
+    failover: FailoverSettings = field(default_factory=FailoverSettings)  # the policy's
+    effort: float = 10e6  # of the search for a repair; see `Effort`
 
     def lacks_expected_load(self, cluster: Cluster) -> bool:
-        """Static mode needs none: configured sizes are the same all week."""
-        return self.over == "week" and self.expected is None and cluster.crs.mode != "static"
+        """Static mode needs none: configured sizes are the same all week. Nor does a repair."""
+        follows_load = cluster.crs.mode != "static" and not self.repairs
+        return self.over == "week" and self.expected is None and follows_load
+
+    @property
+    def repairs(self) -> bool:
+        return self.goal == "failover"
 
 
 @dataclass(frozen=True)
@@ -104,7 +113,18 @@ class Position:
 
     @property
     def on_target(self) -> bool:
+        if self.limits.repairs:
+            return all(loss.survived for loss in self.losses.values())
         return self.imbalance <= self.limits.target + _ROUNDING
+
+    @cached_property
+    def losses(self) -> Mapping[str, Loss]:
+        return failover(self.cluster, self.limits.failover, self.fit.mobilities)
+
+    @property
+    def fatal(self) -> set[str]:
+        """The nodes whose loss is not survived."""
+        return {node for node, loss in self.losses.items() if loss.survived is False}
 
     def capacity(self, node: str) -> Amount:
         return capacity_of(self.cluster.nodes[node]) or (0, 0)

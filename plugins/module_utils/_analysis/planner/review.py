@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
 from ..._policy.document import Policy
+from .failover_moves import why_no_repair
 from .moves import Plan, PlannedMove
 from .plan import start_planning
 from .position import GuestGroup, PlanOptions, Position
@@ -25,6 +27,8 @@ def review(
     """The same moves with fresh figures, without those that the target no longer needs."""
     game = start_planning(cluster, policy, limits)
     start = game.position
+    if limits.repairs:
+        return _review_repair(game, moves)
     promised = gained = 0.0
     for move in moves:
         if move.spread is None and game.position.on_target:
@@ -41,6 +45,19 @@ def review(
             f" instead of {promised:.1f}"
         )
     return Plan(start, game.position, game.moves, spreads=list(game.states.values()))
+
+
+def _review_repair(game: SpreadPlanner, moves: Sequence[PlannedMove]) -> Plan:
+    """Its moves are of use only together, and may well raise the imbalance."""
+    start = game.position
+    for move in moves:
+        if game.position.on_target:
+            break
+        if why := _why_gone(game.position, move) or _take(game, replace(move, gain=0)):
+            raise StalePlan(f"the move of {move} no longer stands, as {why}")
+    if game.moves and (why := why_no_repair(start, game.position)):
+        raise StalePlan(f"after its moves {why}")
+    return Plan(start, game.position, game.moves)
 
 
 def _why_gone(position: Position, move: PlannedMove) -> str | None:

@@ -15,7 +15,7 @@ from ..._model.phrases import duration, listing
 from ..._policy.published import as_typed, read_published
 from ..._policy.values import read_choice
 from .moves import Plan, PlannedMove
-from .options import PERIODS
+from .options import GOALS, PERIODS
 from .review import StalePlan
 
 FORMAT = 1
@@ -33,6 +33,7 @@ class SavedPlan:
     names: Mapping[str, str | None]  # by sid: shows an id that now means another guest
     over: str
     identity: str | None
+    goal: str
 
     def moves_left(
         self, cluster: Cluster, max_age: int, vouched: bool = False
@@ -105,6 +106,7 @@ def parse_plan(data: object, label: str | None, cluster: Cluster) -> SavedPlan:
             {sid: name_of(document["names"][sid], now.get(sid)) for sid in sids},
             read_choice(document.get("over", "now"), "over", PERIODS),
             document.get("identity"),
+            read_choice(document.get("goal", "balance"), "goal", GOALS),
         )
     except (KeyError, TypeError, ValueError, AttributeError, InputError):
         raise InputError(

@@ -27,6 +27,8 @@ class Record:
             if self.plan and self.latest and not self.failure:
                 before, after = self.plan.start.imbalance, self.latest.start.imbalance
                 parts.append(f"Imbalance went from {before:.1f} % to {after:.1f} %.")
+                if self.latest.start.limits.repairs and self.latest.start.on_target:
+                    parts.append("The loss of each node is survived.")
         elif self.plan and not self.failure and not (self.acting and self.plan.moves):
             parts.append(self.plan.summary)
         else:

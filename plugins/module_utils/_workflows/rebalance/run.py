@@ -9,10 +9,10 @@ from ..._analysis.planner.moves import Plan, PlannedMove, migrations
 from ..._analysis.planner.options import with_expected_load
 from ..._analysis.planner.plan import plan_moves, start_planning
 from ..._analysis.planner.position import PlanOptions
-from ..._analysis.planner.preconditions import awaiting_apply, enrolled_by, reasons_to_wait
 from ..._analysis.planner.review import StalePlan, review
 from ..._analysis.planner.saved import UNNAMED, SavedPlan, dump_plan, parse_plan
 from ..._analysis.report.rebalance import Record
+from ..._analysis.safeguards.rebalancing import awaiting_apply, enrolled_by, reasons_to_wait
 from ..._api.ceph import read_recovery
 from ..._api.changes import read_changes, read_ha_changes
 from ..._model.activity import ClusterChange
@@ -114,6 +114,7 @@ class Rebalancing:
             self._limits,
             target=saved.target,
             over=saved.over,
+            goal=saved.goal,
             include_unmanaged=saved.include_unmanaged,
         )
         try:

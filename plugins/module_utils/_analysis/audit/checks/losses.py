@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
-from ...._model.phrases import count, gibibytes, listing
+from ...._model.errors import EvenkeelError
+from ...._model.phrases import any_one_of, count, gibibytes, listing
 from ...capacity.failover import Loss
 from ...placement.memory import memory_basis
 from ...placement.reason import Reason, clauses
+from ...planner.moves import Plan
+from ...planner.plan import plan_moves
+from ...planner.position import PlanOptions
 from ..context import AuditContext
 from ..finding import Finding, unknown
 
 _TOLD_IN_FULL = 3
+# As a run of `rebalance` plans by default, but with a shorter search.
+_REPAIR = PlanOptions(goal="failover", max_moves=10, effort=1e6)
+_MOST_GUESTS_REPAIRED = 1000
+_REBALANCE = "`rebalance` with `rebalance_goal=failover`"
 
 
 def loss_findings(context: AuditContext) -> Iterator[Finding]:
@@ -28,7 +37,7 @@ def loss_findings(context: AuditContext) -> Iterator[Finding]:
         nodes = [loss.node for loss in unsure]
         message = (
             f"Without figures for {listing(lacking)}, it is unknown whether the loss of"
-            f" {listing(nodes)} is survived."
+            f" {any_one_of(nodes)} is survived."
         )
         yield unknown("failover-memory", message, nodes)
     if unseen := sorted(context.cluster.resources.keys() - context.cluster.guests.keys()):
@@ -61,18 +70,18 @@ def _memory(context: AuditContext, losses: Sequence[Loss]) -> Finding:
         {s for loss in losses for use in loss.overfull.values() for s in use.unfitting}
     )
     rest = [loss.node for loss in worst[_TOLD_IN_FULL:]]
-    settings = context.policy.failover
+    settings, repair = context.policy.failover, _repair(context)
     return Finding(
         "failover-memory",
         "blocker",
         (*nodes, *unfitting),
         "Proxmox recovers guests without checking memory:"
         f" {'; '.join(map(overfilling, worst[:_TOLD_IN_FULL]))}."
-        + (f" The loss of {listing(rest)} overfills a node too." if rest else "")
+        + (f" The loss of {any_one_of(rest)} overfills a node too." if rest else "")
         + f" No room is left for {context.cluster.labels(unfitting)}."
         f" {memory_basis(settings)}",
-        f"Free or add {gibibytes(max(short.values()))} on the nodes that overflow, take guests that"
-        " can stay down out of HA, or steer the large ones with node rules."
+        f"{_advice_on_moves(repair)} {gibibytes(max(short.values()))} on the nodes that overflow,"
+        " take guests that can stay down out of HA, or steer the large ones with node rules."
         + (
             " Basic mode places by the number of guests; static and dynamic mode weigh memory."
             if context.cluster.crs.mode == "basic"
@@ -81,6 +90,7 @@ def _memory(context: AuditContext, losses: Sequence[Loss]) -> Finding:
         + " If you overcommit on purpose, set `failover.memory_basis` in the policy.",
         {
             "memory_basis": settings.memory_basis,
+            "moves": [move.as_dict() for move in repair.moves] if repair else [],
             "losses": {
                 loss.node: {node: use.as_dict() for node, use in loss.overfull.items()}
                 for loss in losses
@@ -88,6 +98,28 @@ def _memory(context: AuditContext, losses: Sequence[Loss]) -> Finding:
         },
         about=nodes,
     )
+
+
+def _repair(context: AuditContext) -> Plan | None:
+    """None where the search would hold the audit up, or cannot be made."""
+    if len(context.cluster.guests) <= _MOST_GUESTS_REPAIRED:
+        with suppress(EvenkeelError):
+            return plan_moves(context.cluster, context.policy, _REPAIR)
+    return None
+
+
+def _advice_on_moves(repair: Plan | None) -> str:
+    """It leads into the amount to free or add."""
+    if repair is None:
+        return f"Moves may be enough: {_REBALANCE} searches for them. Free or add"
+    told = listing(map(str, repair.moves), len(repair.moves))
+    moves = f"Move {told}. Use {_REBALANCE} to plan and make such moves."
+    if not any(loss.overfull for loss in repair.end.losses.values()):
+        return f"No memory needs to be added. {moves} Without moves, free or add"
+    lacking = " ".join(repair.lacking)
+    if repair.moves:
+        return f"{lacking} For the other losses: {moves} Without moves, free or add"
+    return f"{lacking} Free or add".lstrip()
 
 
 def _cache_given_up(loss: Loss) -> dict[str, int]:

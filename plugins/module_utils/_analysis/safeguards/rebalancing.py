@@ -16,7 +16,7 @@ from ..._policy.quiet_hours import is_quiet
 from ..._policy.selectors import Finder
 from ..._policy.spread import spread_states, with_homes
 from ..audit.checks.health import health_findings
-from ..safeguards.readiness import tasks_under_way
+from .readiness import tasks_under_way
 
 _UNSOUND = ("no-quorum", "ha-manager-stale", "ha-disarmed", "metrics-missing")
 
