@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -27,9 +28,15 @@ class ActionModule(ActionBase):
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         variables = task_vars or {}
+        return self.call(self.arguments(variables), variables)
+
+    def call(
+        self, arguments: dict[str, Any], variables: dict[str, Any], module: str | None = None
+    ) -> dict[str, Any]:
+        """The task's own module, unless another is named."""
         in_fleet = "evenkeel_clusters" in variables.get("group_names", ())
         prefix = f"{variables.get('inventory_hostname')}: " if in_fleet else ""
-        arguments = self.arguments(variables)
+        execute = partial(self._execute, module, arguments)
         on_controller = self._stay_on_controller()
         if on_controller:
             variables = self._with_own_interpreter(variables)
@@ -43,8 +50,8 @@ class ActionModule(ActionBase):
 
         if on_controller and not self._task.async_val and not self._task.no_log:
             with live_progress(prefix) as path:
-                return self._execute(arguments, variables, environment | {PROGRESS_VARIABLE: path})
-        result = self._execute(arguments, variables, environment)
+                return execute(variables, environment | {PROGRESS_VARIABLE: path})
+        result = execute(variables, environment)
         if not self._task.no_log:
             show(prefix, result.get("progress", ()))
         return result
@@ -57,7 +64,11 @@ class ActionModule(ActionBase):
         return {name.upper(): "" if value is None else str(value) for name, value in given.items()}
 
     def _execute(
-        self, arguments: dict[str, Any], variables: dict[str, Any], environment: dict[str, str]
+        self,
+        module: str | None,
+        arguments: dict[str, Any],
+        variables: dict[str, Any],
+        environment: dict[str, str],
     ) -> dict[str, Any]:
         in_background = bool(self._task.async_val)
         own = self._task.environment
@@ -65,7 +76,7 @@ class ActionModule(ActionBase):
         try:
             return dict(
                 self._execute_module(
-                    module_args=arguments, task_vars=variables, wrap_async=in_background
+                    module, module_args=arguments, task_vars=variables, wrap_async=in_background
                 )
             )
         finally:

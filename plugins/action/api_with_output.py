@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
 
+from ..module_utils._operations.module.runner import API_SPEC
 from ..plugin_utils._output import in_fleet, with_output_defaults
 from ..plugin_utils._play import CONTROLLER
 from ..plugin_utils._report.fleet import Member
 from ..plugin_utils._report.pages import write_report
-from ..plugin_utils._shared_result import shared_result
+from ..plugin_utils._shared_result import Result, shared_result
 from .api import ActionModule as ApiAction
+
+_ADDRESS = ("api_host", "api_port", "api_fingerprint")
+_CLUSTER_INFO = "evenkeel.pve.cluster_info"
 
 
 class ActionModule(ApiAction):
@@ -25,10 +30,28 @@ class ActionModule(ApiAction):
         if len(batch) < 2 or in_fleet(variables) or not here:
             return self._run_and_draw(tmp, variables)
         environment = self._compute_environment_string()  # type: ignore[no-untyped-call]
-        request = repr([self._task._uuid, batch, self.arguments(variables), environment])
-        work = partial(self._run_and_draw, tmp, variables)
+        arguments = self.arguments(variables)
+        # An audit only reads, so it is the same through any node of the cluster.
+        is_audit = self._task.resolved_action == "evenkeel.pve.cluster_audit"
+        address = {key: arguments.pop(key) for key in _ADDRESS if is_audit and key in arguments}
         private = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
-        return shared_result(private, request, variables["inventory_hostname"], work)
+
+        def once(key: object, work: Callable[[], Result]) -> Result:
+            request = repr([self._task._uuid, batch, arguments, environment, key])
+            return shared_result(private, request, variables["inventory_hostname"], work)
+
+        def identity(at: dict[str, Any]) -> object:
+            login = {key: value for key, value in (arguments | at).items() if key in API_SPEC}
+            ask = partial(self.call, login | {"gather": ["health"]}, variables, _CLUSTER_INFO)
+            return once(("identity", at), ask).get("snapshot", {}).get("identity")
+
+        work = partial(self._run_and_draw, tmp, variables)
+        first = once("first", lambda: {"address": address, "result": work()})
+        if first["address"] != address:
+            own = identity(address)
+            if own is None or own != identity(first["address"]):
+                return once(own or address, work)
+        return dict(first["result"])
 
     def _run_and_draw(self, tmp: Any, variables: dict[str, Any]) -> dict[str, Any]:
         result = super().run(tmp, variables)

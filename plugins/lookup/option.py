@@ -51,6 +51,7 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils._model.errors import InputError
 from ..module_utils._policy.options import Options
+from ..module_utils._policy.values import is_none
 
 
 class LookupModule(LookupBase):
@@ -58,10 +59,11 @@ class LookupModule(LookupBase):
         self.set_options(direct=options)  # type: ignore[no-untyped-call]
         asked: Any = self.get_options()  # type: ignore[no-untyped-call]
         templar: Any = self._templar
+        is_number = asked["duration"] or isinstance(asked["default"], int | float)
         for name in terms:
             value = templar.template(variables.get(name))
             given = Options({name: value})
-            if not given.has(name):
+            if not given.has(name) or (is_number and is_none(value)):
                 continue
             try:
                 if asked["duration"]:

@@ -177,6 +177,33 @@ def test_a_stale_plan_is_refused_and_the_difference_named(lab, case):
         assert difference in refusal(lab, lambda: apply(lab, policy, True, **options))  # noqa: B023
 
 
+def test_a_stale_plan_writes_no_claim_during_a_rollout(lab):
+    run_module("rollout_step", lab, policy={"resources": [100]}, steps="1-3", tune=False)
+    checked = apply(lab, check=True)
+    edit_guest(lab, "vm:102", tags=("ha",))
+    assert "vm:102" in refusal(lab, lambda: apply(lab, fails=True, **bound(checked)))
+
+
+def test_a_finished_plan_does_not_redo_what_somebody_has_undone(lab):
+    policy = {"crs": {"mode": "static"}}
+    checked = apply(lab, policy, check=True)
+    assert apply(lab, policy, check=True, **bound(checked))["changed"]
+    assert apply(lab, policy, **bound(checked))["changed"]
+    lab.put("/cluster/options", delete="crs")
+    assert "carried out already" in refusal(lab, lambda: apply(lab, policy, True, **bound(checked)))
+    lab.rounds(1)
+    assert apply(lab, policy, **bound(apply(lab, policy, check=True)))["changed"]
+
+
+def test_nightly_checks_that_find_nothing_leave_one_file(lab):
+    apply(lab)
+    checked = apply(lab, check=True)
+    happen(lab, "time-jump 2000000")
+    assert apply(lab, check=True)["plan_file"] == checked["plan_file"]
+    assert json.loads(Path(checked["plan_file"]).read_text())["made"] == 0
+    assert not apply(lab, **bound(checked))["changed"]
+
+
 def test_age_and_identity_can_be_vouched_for(lab):
     checked = apply(lab, check=True)
     happen(lab, "time-jump 1300000", "ca-replaced")

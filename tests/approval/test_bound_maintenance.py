@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.approval import bound, happen, refusal
+from support.awx_variables import handed_over
 from support.clusters import ct, vm
 from support.maintenance import NODES, Failed, Killed, Run, small_cluster
 from support.modules import run_module
@@ -102,6 +103,15 @@ def test_a_stale_plan_is_refused_before_the_balancer_is_paused(lab, new_run):
     assert "evenkeel_plan_max_age" in message
     lab.event("ca-replaced")
     assert "evenkeel_same_cluster" in told()
+
+
+def test_a_member_of_a_fleet_keeps_to_its_own_inherited_plan(lab, new_run):
+    plans = planned(new_run(), ["pve2"], cluster_label="010")["published"]["evenkeel_plan"]
+    option = {"approval": handed_over({"plan": plans, "require_plan": "true"})}
+    assert "has no plan for 8" in refused(lab, new_run(), ["pve2"], cluster_label="8", **option)
+    assert "taking pve1 and pve3 out" in refused(lab, new_run(), cluster_label="010", **option)
+    new_run().roll(["pve2"], **TERMS, cluster_label="010", **option)
+    assert rebooted(lab) == ["pve2"]
 
 
 def test_a_guest_that_appears_during_the_run_stops_it_before_its_node(lab, new_run):

@@ -10,6 +10,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards.
     PilotPlanner,
 )
 from support.approval import bound, edit_guest, happen, refusal
+from support.awx_variables import handed_over
 from support.modules import run_module
 from support.rollouts import MOVABLE, PILOT, POLICY, cluster, used_cluster
 
@@ -66,6 +67,9 @@ def test_the_plan_of_step_2_carries_a_rollout_to_its_end(direct_lab, start):
     assert roll(lab, **inherited)["rollout"]["finished"]
     assert lab.writes() == done
 
+    run_module("rollout_rollback", lab)
+    assert "carried out already" in refusal(lab, lambda: roll(lab, fails=True, **inherited))
+
 
 def test_the_pilot_and_the_tuned_settings_come_from_the_plan(direct_lab):
     lab = direct_lab(cluster())
@@ -121,6 +125,17 @@ def test_a_stale_plan_is_refused_before_the_balancer_goes_off(direct_lab, case):
     meanwhile, difference = STALE[case]
     options = {**(meanwhile(lab) or {}), **bound(checked)}
     assert difference in refusal(lab, lambda: roll(lab, "1-4", fails=True, **options))
+
+
+def test_each_member_of_a_fleet_keeps_to_its_own_inherited_plan(direct_lab):
+    labs, plans = {}, {}
+    for label in ("no", "off"):
+        labs[label] = direct_lab(cluster())
+        plans |= roll(labs[label], "1-2", cluster_label=label)["published"]["evenkeel_plan"]
+    lab, approval = labs["off"], handed_over({"plan": plans, "require_plan": "true"})
+    options = {"approval": approval, "cluster_label": "no", "output_dir": "next"}
+    assert "CA differs" in refusal(lab, lambda: roll(lab, "3", fails=True, **options))
+    assert roll(lab, "3", **options | {"cluster_label": "off"})["rollout"]["done"]
 
 
 def test_step_2_warns_of_a_plan_that_would_expire_on_the_way(direct_lab):

@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.published import (
     decode,
     encode,
+    loadable,
     read_published,
     without_templates,
 )
 from support import awkward, rollouts
 from support.awx_variables import handed_over
+from support.direct_lab import DirectLab
 from support.modules import run_module
 from support.rollouts import FAST, configuration, roll, roll_back
 
@@ -42,7 +44,26 @@ def test_any_data_comes_back_as_it_was(value):
 
 def test_ordinary_data_is_published_as_it_is():
     data = {"pve1": {"vm:100": "web-1", "version": "9.2.1", "moves": [1, 0.5, None, True]}}
+    data["remedy"] = "accept: [{finding: no-fencing}]"
     assert encode(data) == data
+
+
+@pytest.mark.parametrize("label", ["2026", "no", "010"])
+def test_a_users_playbook_finds_its_cluster_and_plain_text_in_the_verdicts(tmp_path, label):
+    with DirectLab(rollouts.cluster()) as lab:
+        options = {"cluster_label": label, "output_dir": tmp_path}
+        audited = run_module("cluster_audit", lab, tune=False, **options)["published"]
+        rolled = roll(lab, tmp_path, steps="1", cluster_label=label)["published"]
+    assert rolled["evenkeel_rollout"][label]["done"]
+    assert audited["evenkeel_audit"][label]["findings"]
+    assert "\u2060" not in json.dumps(audited, ensure_ascii=False)
+
+
+@given(VALUES)
+@example({text: text for text in FATAL})
+def test_what_is_published_for_users_never_stops_the_next_job(value):
+    arrived = json.dumps(handed_over({"it": loadable([value, str(value)])})["it"][1])
+    assert not any(start in arrived for start in ("{{", "{%", "{#"))
 
 
 def test_each_cluster_of_a_fleet_finds_its_own_document_however_it_is_pasted():

@@ -112,6 +112,8 @@ def test_the_audit_role_reads_each_cluster_once_for_all_its_hosts(lab, start_lab
     other = start_lab(snapshot(GUESTS, name="other"))
     hosts = {f"a{n}": {"api": lab.options} for n in range(3)}
     hosts |= {f"b{n}": {"api": other.options} for n in range(2)}
+    for host in (hosts["a2"], hosts["b1"]):  # the same cluster at another address
+        host["api"] = {**host["api"], "api_host": [host["api"]["api_host"]] * 2}
     play = {
         "hosts": "all",
         "gather_facts": False,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from .section import Mistakes
 from .values import (
+    is_none,
     keyword,
     read_bool,
     read_choice,
@@ -24,6 +25,8 @@ D = TypeVar("D")
 class Options:
     """An option that is left out, None, blank or an empty list has its default.
 
+    So has a flag, a count or a duration that is the text `None`. As a choice or a name, that text
+    stays a mistake: for reboots or nodes it reads as "not any", which the default is not.
     Messages put `prefix` before the option's name, to name the variable that the user set.
     With `mistakes`, a wrong value is noted there and not raised, so that all are told at once.
     """
@@ -47,20 +50,20 @@ class Options:
         return default
 
     def flag(self, name: str, default: bool = False) -> bool:
-        return self.read(name, default, read_bool)
+        return self._scalar(name, default, read_bool)
 
     def flag_or_auto(self, name: str) -> bool | None:
         """None for `auto`, which is the default."""
         if keyword(self._values.get(name)) == "auto":
             return None
-        return self.read(name, None, read_bool)
+        return self._scalar(name, None, read_bool)
 
     def duration(self, name: str, default: D, *, needs_unit: bool = False) -> int | D:
         """In seconds, which is also what a number alone means."""
-        return self.read(name, default, read_duration, None if needs_unit else 1)
+        return self._scalar(name, default, read_duration, None if needs_unit else 1)
 
     def count(self, name: str, default: D) -> int | D:
-        return self.read(name, default, read_count)
+        return self._scalar(name, default, read_count)
 
     def choice(self, name: str, default: D, choices: Mapping[str, T] | Iterable[T]) -> T | D:
         chosen: T | D = self.read(name, default, read_choice, choices)
@@ -72,3 +75,8 @@ class Options:
 
     def text(self, name: str, default: str = "") -> str:
         return self.read(name, default, read_text)
+
+    def _scalar(self, name: str, default: D, reader: Callable[..., T], *arguments: Any) -> T | D:
+        if is_none(self._values.get(name)):
+            return default
+        return self.read(name, default, reader, *arguments)

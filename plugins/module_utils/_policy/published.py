@@ -9,6 +9,7 @@ All else stays as it is, for people and for their playbooks to read.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -18,6 +19,7 @@ from .._model.errors import InputError
 from .values import is_blank, shown
 
 _MARK = "\u2060"  # word joiner
+_OPENING = re.compile(r"\{(?=[{%#\u2060])")  # of a template, or what `decode` would take for one
 
 
 def encode(value: Any) -> Any:
@@ -26,6 +28,11 @@ def encode(value: Any) -> Any:
 
 def decode(value: Any) -> Any:
     return _with_texts(value, lambda text: text.removesuffix(_MARK).replace("{" + _MARK, "{"))
+
+
+def loadable(value: Any) -> Any:
+    """For what we never read back: only text that would stop the next job, or run, is marked."""
+    return _with_texts(value, lambda text: text + _MARK if _stops_job(text) else _inert(text))
 
 
 def without_templates(value: Any) -> Any:
@@ -91,12 +98,17 @@ def _loaded(given: object, name: str) -> Mapping[str, Any]:
 
 
 def _inert(text: str) -> str:
-    text = text.replace("{", "{" + _MARK)
+    text = _OPENING.sub("{" + _MARK, text)
     return text + _MARK if text.endswith(_MARK) else text
 
 
 def _marked(text: str) -> str:
     return text + _MARK if _changes_type(text) else _inert(text)
+
+
+def _stops_job(text: str) -> bool:
+    """YAML takes it for another type, and makes none, or a date, which JSON cannot hold."""
+    return _changes_type(text) and isinstance(retyped(text), str)
 
 
 @lru_cache(maxsize=4096)

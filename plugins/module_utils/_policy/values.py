@@ -56,6 +56,11 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def is_none(value: object) -> bool:
+    """Null as Jinja writes it into text. Only where no word could be meant, such as a number."""
+    return isinstance(value, str) and value.strip() == "None"
+
+
 def tidied(value: object) -> str:
     """Plain hyphens and single spaces. Not for free text."""
     return " ".join(str(value).translate(_LOOKALIKES).split())

@@ -83,14 +83,12 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
             change,
             allow_restarts=request.allow_restarts,
             max_moves=request.max_moves,
-            before_writes=approval.check_whole if approval else None,
+            vet=approval.check_whole if approval else lambda _have, _want: None,
             in_part=True,
             in_doubt=partial(guests_in_doubt, request.policy, request.prune),
             removes_as_told=not request.prune,
             claim=claimed,
         )
-    if approval and (session.check_mode or not outcome.writes):
-        approval.check_whole(outcome.before, outcome.after)
     # After a conflict, the last plan lacks what was written before it.
     left = {write.name for write in outcome.pending}
     confining = {r.name: r for plan in plans for r in plan.confining if r.name not in left}
@@ -120,7 +118,9 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         "pinned": pinned,
     }
     outcome.require_whole(session.check_mode, **result)
-    if session.check_mode and not approval:
+    if approval:
+        approval.note_finished()
+    elif session.check_mode:
         save_plan(session, outcome.before, _draft(outcome.before, outcome.after))
     if drift and request.fail_on_drift:
         lines = ["The cluster has drifted from the policy:", *_shortened(drift)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -48,8 +47,8 @@ def save_plan(session: Session, cluster: Cluster, draft: ChangePlan) -> None:
         cluster=cluster.name,
         identity=with_identity(session, cluster).identity,
         label=session.params.get("cluster_label"),
-        # An empty plan never expires, so the nightly check need not ask for the cluster's clock.
-        made=int(time.time()) if draft.is_empty else cluster_time(session),
+        # An empty plan never expires. Without a time, each nightly check saves the same file.
+        made=0 if draft.is_empty else cluster_time(session),
         policy_hash=_policy_hash(session),
         guests={sid: known_guest(cluster.guests[sid]) for sid in sorted(sids & {*cluster.guests})},
     )
@@ -59,7 +58,8 @@ def save_plan(session: Session, cluster: Cluster, draft: ChangePlan) -> None:
     session.publish(**{PUBLISHED: document})
     try:
         save_json(path, without_templates(document))
-        save_section(session, replace(cluster, time=plan.made), "plan", plan_section(plan, cluster))
+        dated = replace(cluster, time=plan.made or cluster.time)
+        save_section(session, dated, "plan", plan_section(plan, cluster))
     except InputError as error:
         # A check for drift has its answer all the same, and AWX has the published plan.
         session.warn(f"The plan is not saved. {error}")
@@ -107,6 +107,20 @@ class Approval:
     def in_age(self) -> Iterator[str]:
         return differences.in_age(self.plan, cluster_time(self.session), max_age(self.session))
 
+    def in_use(self) -> Iterator[str]:
+        """For a run that has something to write."""
+        if self._receipt.exists():
+            yield "It has been carried out already, and the cluster or policy has changed since."
+
+    def note_finished(self) -> None:
+        """On the cluster, a change that was undone looks like one that was never made."""
+        if self.session.check_mode or self.plan.is_empty:
+            return
+        try:
+            save_json(self._receipt, {"id": self.plan.id})
+        except InputError as error:
+            self.session.warn(f"Plan {self.plan.id} is not noted as finished. {error}")
+
     def in_change(self, have: Cluster, want: Cluster) -> Iterator[str]:
         sids = {change.sid for change in field_changes(writes_between(have, want)) if change.sid}
         return differences.in_change(self.plan, self._recognising(have, sids), want)
@@ -118,8 +132,9 @@ class Approval:
     def check_whole(self, have: Cluster, want: Cluster) -> None:
         """For a run that is one change. A plan with nothing left to do is never too old."""
         begins = self.session.check_mode or not self.session.writes
+        is_due = begins and writes_between(have, want)
         self.refuse(
-            self.in_age() if begins and writes_between(have, want) else (),
+            (*self.in_use(), *self.in_age()) if is_due else (),
             self.in_change(have, want),
             differences.in_outcome(self.plan, want),
         )
@@ -133,6 +148,10 @@ class Approval:
         headline = f"Plan {self.plan.id} no longer holds, so this run stops here:"
         advice = "Make a new plan with --check, and have that approved."
         raise RefusedError("\n- ".join([headline, *shown]) + f"\n{advice}", differences=lines)
+
+    @property
+    def _receipt(self) -> Path:
+        return cluster_folder(self.session.params, self.plan.cluster) / f"done-{self.plan.id}.json"
 
     def _recognising(self, cluster: Cluster, sids: Collection[str]) -> Cluster:
         guests = self.plan.guests

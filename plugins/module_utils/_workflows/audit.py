@@ -91,7 +91,7 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
     # An AWX job keeps no report, so its artifacts hold every finding.
     rows = (finding.as_dict() for finding in found.findings)
     findings = [{key: one[key] for key in _PUBLISHED} for one in rows]
-    session.publish(evenkeel_audit={**result, "findings": findings})
+    session.publish_for_users(evenkeel_audit={**result, "findings": findings})
     _check_gravity(found, request.fail_on, result)
     return result
 

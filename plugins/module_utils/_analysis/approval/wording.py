@@ -92,7 +92,8 @@ def impact_text(impact: Impact) -> str:
 
 def _report(plan: ChangePlan, cluster: Cluster) -> StepReport:
     name = f"{plan.label} ({plan.cluster})" if plan.label else plan.cluster or "this node"
-    summary = f"Plan {plan.id}: {plan.kind} on {name}, made {time_text(cluster, plan.made)}."
+    made = f", made {time_text(cluster, plan.made)}" if plan.made else ""
+    summary = f"Plan {plan.id}: {plan.kind} on {name}{made}."
     report = StepReport(plan.kind, status="planned", summary=summary)
     report.notes = list(_facts(plan))
     label = cluster.label

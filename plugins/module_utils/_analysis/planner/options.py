@@ -11,7 +11,15 @@ from ..._policy.document import Selection
 from ..._policy.options import Options
 from ..._policy.parse_selectors import read_selectors
 from ..._policy.section import Mistakes
-from ..._policy.values import read_bool, read_choice, read_count, read_number, read_percent, tidied
+from ..._policy.values import (
+    is_none,
+    read_bool,
+    read_choice,
+    read_count,
+    read_number,
+    read_percent,
+    tidied,
+)
 from ..history.expected_load import expected_load
 from .position import PlanOptions
 
@@ -21,7 +29,8 @@ GOALS = ("balance", "failover")
 
 def read_limits(values: Mapping[str, object]) -> PlanOptions:
     options = Options(values)
-    given = filter(options.has, _READERS)
+    unset = {name for name in values if is_none(values[name])} - {"over", "protected"}
+    given = [name for name in _READERS if options.has(name) and name not in unset]
     read: dict[str, Any] = {name: options.read(name, None, _READERS[name]) for name in given}
     return PlanOptions(**read)
 

@@ -17,7 +17,7 @@ from ..._api.settings import DEFAULT_RETRY_TIMEOUT, DEFAULT_TIMEOUT
 from ..._model.errors import EvenkeelError
 from ..._policy.addresses import HIDDEN
 from ..._policy.options import Options
-from ..._policy.values import is_blank, split_words
+from ..._policy.values import is_blank, is_none, split_words
 from ..._policy.writes import diff_of
 from .progress import Controller
 from .session import Params, Session
@@ -79,7 +79,12 @@ class _Module(AnsibleModule):
     def _given(self, option: str, value: object) -> bool:
         """A survey's empty answer is no answer, except for free text, which it may clear."""
         spec = self.argument_spec.get(option)
-        if spec is None or not is_blank(value):
+        if spec is None:
+            return True
+        if is_none(value):
+            is_number = isinstance(spec.get("default"), int | float)
+            return not (is_number or spec.get("type") in ("bool", "int", "float"))
+        if not is_blank(value):
             return True
         is_text = spec.get("type", "str") in ("str", "raw") and "choices" not in spec
         return is_text and value is not None and option not in API_SPEC

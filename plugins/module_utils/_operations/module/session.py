@@ -10,7 +10,7 @@ from ..._api.client import Client
 from ..._api.cluster_clock import ClusterClock
 from ..._api.privileges import WRITING, Privileges
 from ..._api.settings import read_settings
-from ..._policy.published import encode
+from ..._policy.published import encode, loadable
 from ..._policy.writes import OptionsWrite, Write
 from .memory import RunMemory
 
@@ -56,13 +56,18 @@ class Session:
         self.kept.update(values)
 
     def publish(self, **values: object) -> None:
-        """For `set_stats`, and for `read_published` in a later job.
+        """For `set_stats`, and for `read_published` in a later job."""
+        self._publish(values, encode)
 
-        A fleet shares one set of stats, so each cluster files its own apart.
-        """
+    def publish_for_users(self, **values: object) -> None:
+        """For `set_stats`, and for people and their playbooks, who take no marks off."""
+        self._publish(values, loadable)
+
+    def _publish(self, values: Params, protect: Callable[[Params], Params]) -> None:
+        """A fleet shares one set of stats, so each cluster files its own apart."""
         label = self.params.get("cluster_label")
         keyed = {name: {label: value} if label else value for name, value in values.items()}
-        self.keep(published={**self.kept.get("published", {}), **encode(keyed)})
+        self.keep(published={**self.kept.get("published", {}), **protect(keyed)})
 
     def silent_check(self) -> Session:
         """The same connection, in check mode and without a voice."""

@@ -38,6 +38,7 @@ def converge(
     *,
     allow_restarts: bool = False,
     max_moves: int | None = None,
+    vet: Callable[[Cluster, Cluster], None] = lambda _have, _want: None,
     before_writes: Callable[[Cluster, Cluster], None] | None = None,
     in_part: bool = False,
     in_doubt: Callable[[Cluster], Iterable[str]] = lambda _have: (),
@@ -46,6 +47,7 @@ def converge(
 ) -> WriteResult:
     """`change` gives the wanted state, and is asked again after another writer got in between.
 
+    `vet` may refuse any plan, even an empty one, before the lock or a claim is written.
     `before_writes` sees each plan that passed its checks; not in check mode, which writes nothing.
     With `in_part`, an older cluster gets what it can do, and the caller must `require_whole`.
     `in_doubt` names the guests whose own node is asked before a plan is made.
@@ -64,6 +66,7 @@ def converge(
             before = have = with_live_states(session, have, assumed)
             if have.guests != plan.before.guests:
                 plan = _plan(session, have, change, allow_restarts, max_moves, in_part)
+        vet(have, plan.after)
         if session.check_mode or not plan.writes:
             for write in plan.writes:
                 session.record(write)

@@ -123,10 +123,11 @@ class Bound:
         self.settings = replace(settings, tune=False, approved_pilot=frozenset(plan.pilot))
         self._writer, self._steps, self._approval = writer, steps, approval
         approval.check_cluster(cluster)
-        if next_step(cluster) <= DRILLS or settings.balancer_on:
+        unfinished = next_step(cluster) <= DRILLS
+        if unfinished or settings.balancer_on:
             node = order.node_in(cluster)
             asked = differences.in_rollout_options(plan, settings.span.last, order.live, node)
-            approval.refuse(approval.in_age(), asked)
+            approval.refuse(approval.in_use() if unfinished else (), approval.in_age(), asked)
         margin = None if plan.pilot_margin is None else float(plan.pilot_margin)
         pilot = Pilot(frozenset(plan.pilot), not settings.policy.rollout.pilot, margin)
         writer.state = replace(
@@ -147,9 +148,11 @@ class Bound:
         if (reopens or (due and 1 < first <= number <= FULL_SCOPE)) and not self._writer.imagined:
             self._check_ahead(upgrade_due=False)
 
-    def after_steps(self, _numbers: list[int], upgrade_due: bool) -> None:
+    def after_steps(self, numbers: list[int], upgrade_due: bool) -> None:
         if upgrade_due:
             self._check_ahead(upgrade_due)
+        elif DRILLS in numbers and next_step(self._writer.cluster) > DRILLS:
+            self._approval.note_finished()
 
     def _check_ahead(self, upgrade_due: bool) -> None:
         approval, settings, found = self._approval, self.settings, list[str]()

@@ -64,8 +64,9 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     if 1 in numbers and writer.state.baseline_lost:
         session.warn(BASELINE_LOST)
     try:
-        for number in numbers:
-            if len(numbers) > 1:
+        steps = _with_gates(writer, settings, numbers)
+        for number in steps:
+            if len(steps) > 1:
                 session.say(f"Step {number}, {STEP_NAMES[number]}")
             plan.before_step(number)
             with released_afterwards(writer.release):
@@ -81,6 +82,19 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     return {"live_drills_due": due and allowed and bool(settings.drills.live)}
 
 
+def _with_gates(writer: RolloutWriter, settings: RolloutOptions, numbers: list[int]) -> list[int]:
+    """Steps 1 and 2 are the gates of the first write, even where tags have left their tasks out."""
+    first = FIRST_WRITING_STEP
+    if numbers != [first] or reason_to_pass(writer.cluster, settings.span, first):
+        return numbers
+    recall = writer.session.memory.recall
+    return [*(gate for gate in range(1, first) if not recall(_passed(gate))), first]
+
+
+def _passed(number: int) -> str:
+    return f"rollout step {number} passed"
+
+
 def _take(writer: RolloutWriter, settings: RolloutOptions, number: int) -> bool:
     """Return whether the next step may follow."""
     session = writer.session
@@ -93,6 +107,7 @@ def _take(writer: RolloutWriter, settings: RolloutOptions, number: int) -> bool:
             session.say("To run drills on a finished cluster, use the playbook evenkeel.pve.drill.")
         return True
     report = StepReport(STEP_NAMES[number], number, "planned" if session.check_mode else "done")
+    session.memory.keep(_passed(number), None)
     try:
         if number >= FIRST_WRITING_STEP:
             check_allowed_to_go_on(writer.cluster)
@@ -105,6 +120,7 @@ def _take(writer: RolloutWriter, settings: RolloutOptions, number: int) -> bool:
         _keep(writer, report)
         raise
     _keep(writer, report)
+    session.memory.keep(_passed(number), report.status == "done")
     session.say(report.summary)
     if report.status == "observing" and settings.require_done:
         raise RefusedError(f"{report.summary} evenkeel_require_done makes that a failure.")
@@ -178,7 +194,8 @@ def _report(writer: RolloutWriter, settings: RolloutOptions) -> None:
         return
     status = status_of(cluster, state, settings)
     session.keep(rollout=status)
-    session.publish(evenkeel_rollout=status, evenkeel_state=dump_state(state))
+    session.publish(evenkeel_state=dump_state(state))
+    session.publish_for_users(evenkeel_rollout=status)
     save_section(session, cluster, "rollout", rollout_section(cluster, state))
 
 
