@@ -61,5 +61,5 @@ class ActionModule(ActionBase):
         result = {"directory": str(directory), **({"report": str(report)} if report else {})}
         if not ended_well:
             return {**result, "failed": True, "msg": f"The rollout failed in the lab. {where}"}
-        show(prefix, [f"The rollout ended well in the lab. {where}"])
+        show(prefix, [f"The rollout succeeded in the lab. {where}"])
         return result

@@ -8,7 +8,9 @@ options:
     description: The policy.
     type: raw
   timeout:
-    description: The longest wait for HA, in seconds or as V(30m), the default.
+    description:
+      - How long to wait for HA to settle or move guests, in seconds or as V(30m), the default.
+      - Other waits, such as for the lock or for one API answer, have limits of their own.
     type: raw
   exercise:
     description: The RV(evenkeel.pve.drill_step#module:exercise) that the last drill returned.

@@ -21,7 +21,7 @@ options:
     required: true
   policy:
     description:
-      - A policy to apply in thought first.
+      - A policy to treat as if it were applied.
       - Its C(accept) waives findings, and its C(failover) says how memory is counted.
     type: dict
 """
@@ -93,7 +93,7 @@ _value:
           description: The remedy in words.
           type: str
         policy_lines:
-          description: YAML to merge into the policy, where that is the cure. Otherwise empty.
+          description: YAML to merge into the policy, where that is the remedy. Otherwise empty.
           type: str
         cure:
           description: The same lines as data.

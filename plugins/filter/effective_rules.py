@@ -18,7 +18,7 @@ options:
     type: dict
     required: true
   policy:
-    description: A policy to apply in thought first.
+    description: A policy to treat as if it were applied.
     type: dict
 """
 

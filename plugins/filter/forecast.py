@@ -20,7 +20,7 @@ options:
     type: dict
     required: true
   policy:
-    description: A policy to apply in thought first.
+    description: A policy to treat as if it were applied.
     type: dict
   lose:
     description: Nodes that fail and are fenced together.

@@ -22,7 +22,7 @@ options:
     type: dict
     required: true
   policy:
-    description: A policy to apply in thought first.
+    description: A policy to treat as if it were applied.
     type: dict
   max_moves:
     description: The most guests to move. Without it there is no cap.

@@ -25,7 +25,7 @@ attributes:
     support: full
 options:
   policy:
-    description: A policy to apply in thought first. Its C(accept) waives findings.
+    description: A policy to treat as if it were applied. Its C(accept) waives findings.
     type: raw
   snapshot_file:
     description:

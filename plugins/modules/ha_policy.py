@@ -9,8 +9,8 @@ short_description: Apply a whole policy of scheduler settings, HA resources and 
 description:
   - Reads the cluster once, checks the end state, and writes only what differs, in an order that
     Proxmox accepts. What the policy leaves out stays as it is.
-  - When a write fails for good it stops, puts back any rule that it took down to make way, and
-    returns what stands. Running it again finishes the change.
+  - When a write fails and retries do not help, it stops, puts back any rule that it removed to
+    make way, and returns what stands. Running it again finishes the change.
   - On an older cluster it writes what that cluster can do safely, then fails, naming the release
     that the rest needs.
   - It does as it is told. The playbook C(evenkeel.pve.apply) also respects a rollout under way

@@ -1,4 +1,4 @@
-"""What the filters share: one error boundary, and the policy applied in thought."""
+"""What the filters share: one error boundary, and the cluster as a policy wants it."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ def rehearse(
     round_seconds: float,
     check_mode: bool,
 ) -> bool:
-    """Whether the rollout ended well."""
+    """Whether the rollout succeeded."""
     parse_policy(policy)
     name = f"{snapshot.get('name') or 'cluster'}-rehearsal"
     staged = {"lab": {"load": [{"cycle": "recorded"}]}, **snapshot, "name": name}

@@ -55,7 +55,7 @@ def test_a_rehearsal_rolls_out_in_the_lab_and_touches_nothing_real(start_lab, tm
             application.accept()
 
     assert real.writes() == []
-    assert "The rollout ended well in the lab" in output
+    assert "The rollout succeeded in the lab" in output
     [directory] = (tmp_path / "out").glob("*/*")
     assert (directory / "prod-rehearsal" / "report.html").exists()
     assert "ha-auto-rebalance=1" in (directory / "lab" / "requests.jsonl").read_text()

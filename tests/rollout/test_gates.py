@@ -105,7 +105,7 @@ def test_a_failed_migration_switches_off_and_pins_the_guest(start_lab, tmp_path)
     lab.event("migrate-fails 101")
     result = roll(lab, tmp_path, fails=True)
     assert "the balancer is now off" in result["msg"]
-    assert "Pinned for good: vm:101" in result["msg"]
+    assert "Pinned permanently: vm:101" in result["msg"]
     assert not lab.cluster().crs.auto_rebalance
 
     assert roll(lab, tmp_path)["rollout"]["finished"]

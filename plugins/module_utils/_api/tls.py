@@ -59,7 +59,7 @@ def _verifying(ca_path: str | None) -> ssl.SSLContext:
 
 
 def distrust(error: Exception) -> str | None:
-    """Why the server was not trusted, with the cure; None if the handshake merely broke off."""
+    """Why the server was not trusted, with the remedy; None if the handshake merely broke off."""
     text = str(error)
     if pins := re.search(r'Fingerprints did not match.*got "([0-9a-f]+)"', text):
         shown = ":".join(re.findall("..", pins[1].upper()))

@@ -1,4 +1,4 @@
-"""The errors that a user is meant to read. Each names its cause and the cure."""
+"""The errors that a user is meant to read. Each names its cause and the remedy."""
 
 from __future__ import annotations
 

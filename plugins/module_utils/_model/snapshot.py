@@ -44,7 +44,7 @@ _T = TypeVar("_T")
 _Reader = Callable[[Any], Any]
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 _OTHER_RESOURCES = ("network", "node", "pool", "sdn", "storage")  # /cluster/resources mixes them in
-_CURE = "Take a snapshot with the cluster_info module."
+_REMEDY = "Take a snapshot with the cluster_info module."
 
 
 def parse_snapshot(data: object) -> Cluster:
@@ -52,7 +52,7 @@ def parse_snapshot(data: object) -> Cluster:
     if isinstance(data, Mapping) and "nodes" not in data and "snapshot" in data:
         data = data["snapshot"]
     if not isinstance(data, Mapping) or not data.get("nodes"):
-        raise InputError(f"This is not a snapshot: it has no list of nodes. {_CURE}")
+        raise InputError(f"This is not a snapshot: it has no list of nodes. {_REMEDY}")
     if str(data.get("format", FORMAT)) != str(FORMAT):
         raise InputError(
             f"The snapshot has format {data['format']}, and this release reads format {FORMAT}."
@@ -73,7 +73,7 @@ def parse_snapshot(data: object) -> Cluster:
         if guest.node not in cluster.nodes:
             raise InputError(
                 f"The snapshot has {guest.sid} on node {guest.node}, which it does not list."
-                f" {_CURE}"
+                f" {_REMEDY}"
             )
     return cluster
 
@@ -192,7 +192,7 @@ def _parse_ceph_networks(row: Row) -> Row:
 def _index(data: Row, key: str, parse: Callable[[Row], _T], identity: str) -> dict[str, _T]:
     rows = data.get(key) or []
     if not isinstance(rows, list | tuple):
-        raise InputError(f"The snapshot's {key} must be a list. {_CURE}")
+        raise InputError(f"The snapshot's {key} must be a list. {_REMEDY}")
     items: dict[str, _T] = {}
     for position, row in enumerate(rows):
         try:
@@ -217,7 +217,7 @@ def _read(key: str, read: _Reader, value: object) -> Any:
 
 def _malformed(place: str, error: Exception) -> InputError:
     cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-    return InputError(f"Cannot read the snapshot's {place}: {cause}. {_CURE}")
+    return InputError(f"Cannot read the snapshot's {place}: {cause}. {_REMEDY}")
 
 
 _NODE_KEYS: Mapping[str, _Reader] = {

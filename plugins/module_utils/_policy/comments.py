@@ -19,7 +19,7 @@ _UNESCAPED = "".join(map(chr, range(32, 127))).replace("%", "")
 
 
 def comment_fault(comment: str, *, of_rule: bool) -> str | None:
-    """Why Proxmox would not give this comment back as it is, and the cure."""
+    """Why Proxmox would not give this comment back as it is, and the remedy."""
     if comment == "0":
         return 'Proxmox drops a comment that is just "0". Add a word.'
     if _UNSTORABLE.search(comment):

@@ -17,11 +17,11 @@ def as_mapping(data: object) -> Mapping[str, object]:
     if is_blank(data):
         return {}
     if not isinstance(data, Mapping):
-        cure = (
+        remedy = (
             "To read a file, set evenkeel_policy_file or use lookup('evenkeel.pve.policy', PATH)."
             if isinstance(data, str)
             else "Begin with `crs:`, `resources:` or `rules:`."
         )
-        raise InputError(f"A policy is a mapping, and this is {shown(data)}. {cure}")
+        raise InputError(f"A policy is a mapping, and this is {shown(data)}. {remedy}")
     check_size(data)
     return data

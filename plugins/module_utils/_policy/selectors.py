@@ -110,10 +110,10 @@ class Finder:
             kind = "a container" if other.is_container else "a VM"
             return f"{other.vmid} is {kind}. Write {other.sid}, not {selector.text}."
         subject = selector.text if selector.kind == "query" else shown(selector.text)
-        cure = (
+        remedy = (
             " If it may match nothing, add `optional: true`." if selection.optional is False else ""
         )
-        return f"{subject} matches no guest.{self._hint(selector)}{cure}"
+        return f"{subject} matches no guest.{self._hint(selector)}{remedy}"
 
     def _hint(self, selector: Selector) -> str:
         if selector.kind == "query":

@@ -21,7 +21,7 @@ from .limits import MOST_BYTES, check_extent, check_size
 _WORDS = {"true": True, "false": False, **dict.fromkeys(("", "~", "null", "Null", "NULL"))}
 _NUMBER = re.compile(r"(0|[1-9][0-9]{0,14})(\.[0-9]{0,5}[1-9])?")
 _TEXT_TAGS = ("!", "!unsafe", "tag:yaml.org,2002:str")
-_CURES = {
+_REMEDIES = {
     "\t": "Indent with spaces, not tabs.",
     "\xa0": "It, or the line before, holds a no-break space: type a plain one.",
     "```": "Remove the Markdown fence.",
@@ -77,11 +77,11 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
 def _syntax_mistake(error: yaml.MarkedYAMLError, text: str) -> str:
     number = error.problem_mark.line if error.problem_mark else 0
     line = "".join(text.splitlines()[max(number - 1, 0) : number + 1])
-    cure = next(
-        (cure for sign, cure in _CURES.items() if sign in line),
+    remedy = next(
+        (remedy for sign, remedy in _REMEDIES.items() if sign in line),
         "Check the indentation, brackets and quotes there and on the line before.",
     )
-    return f"line {number + 1}: this is not valid YAML ({error.problem}). {cure}"
+    return f"line {number + 1}: this is not valid YAML ({error.problem}). {remedy}"
 
 
 class _Builder:
@@ -138,7 +138,7 @@ class _Builder:
         lines: dict[str, int] = {}
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
-                raise _mistake(event, f"a key must be plain text. {_CURES['{{']}")
+                raise _mistake(event, f"a key must be plain text. {_REMEDIES['{{']}")
             key, value = event.value, self._node(next(self._events), depth)
             if key in lines:
                 again = f"{key!r} is given twice, first on line {lines[key]}. Keep one."

@@ -28,8 +28,8 @@ def older_nodes(cluster: Cluster, version: Version) -> list[str]:
 
 def check_versions(have: Cluster, writes: Sequence[Write]) -> None:
     if problems := version_problems(have, writes):
-        cure = "Upgrade, or leave that out."
-        raise RefusedError("\n".join([*problems, cure]), problems=problems)
+        remedy = "Upgrade, or leave that out."
+        raise RefusedError("\n".join([*problems, remedy]), problems=problems)
 
 
 def version_problems(have: Cluster, writes: Sequence[Write]) -> list[str]:

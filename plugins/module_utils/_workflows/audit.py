@@ -27,7 +27,7 @@ from .._policy.parse import parse_policy
 
 _PUBLISHED = ("id", "severity", "message", "remedy")
 MOST_FINDINGS_TOLD = 12
-LONGEST_CURE_TOLD = 600  # characters
+LONGEST_REMEDY_SHOWN = 600  # characters
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _tell(session: Session, section: Mapping[str, Any]) -> None:
     for one in grave[:MOST_FINDINGS_TOLD]:
         session.say(f"  {one['severity']} {one['id']}: {one['message']}")
         if one["severity"] == "blocker":
-            short = len(one["policy_lines"]) <= LONGEST_CURE_TOLD
+            short = len(one["policy_lines"]) <= LONGEST_REMEDY_SHOWN
             remedy = one["remedy"] if short else f"{one['advice']} (see the report)"
             session.say(indent(remedy, "    "))
     if left_out := len(grave[MOST_FINDINGS_TOLD:]):

@@ -74,7 +74,7 @@ def _read_snapshot(path: Path) -> object:
 
 
 def _detach(log: Path) -> Callable[[], None]:
-    """Go on as a child. The parent ends well when the child calls the result, else badly."""
+    """Go on as a child. The parent succeeds when the child calls the result, else fails."""
     waiting, telling = os.pipe()
     if os.fork():
         os.close(telling)

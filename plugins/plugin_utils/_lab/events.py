@@ -71,7 +71,7 @@ class Events:
             "command-fails": lambda text, *more: self._begin("command-fails", text, *more),
             "command-works": lambda text, *more: self._end(["command-fails"], text, *more),
             "guest-unhealthy": self._sicken,
-            "guest-healthy": self._cure,
+            "guest-healthy": self._make_healthy,
             **guest_actions(stack),
             "storage-fails": self._fail_storage,
             "storage-works": lambda node, storage: host(node).inactive.pop(storage, None),
@@ -131,15 +131,15 @@ class Events:
         self._prepare(event)
         self._awaited.append((text, event))
 
-    def _add_troubles(self, cures: dict[str, list[str]], resolve: Callable[[str], str]) -> None:
+    def _add_troubles(self, endings: dict[str, list[str]], resolve: Callable[[str], str]) -> None:
         def begin(trouble: str, subject: str = EVERY) -> None:
             self._begin(trouble, subject if subject == EVERY else resolve(subject))
 
         def end(troubles: list[str], subject: str = EVERY) -> None:
             self._end(troubles, subject if subject == EVERY else resolve(subject))
 
-        for cure, troubles in cures.items():
-            self._actions[cure] = partial(end, troubles)
+        for ending, troubles in endings.items():
+            self._actions[ending] = partial(end, troubles)
             self._actions.update({trouble: partial(begin, trouble) for trouble in troubles})
 
     def _begin(self, trouble: str, *subject: str) -> None:
@@ -170,7 +170,7 @@ class Events:
         for one in self._guests(guest):
             self._begin(f"unhealthy {one.spec.sid}", self._host(node).name if node else EVERY)
 
-    def _cure(self, guest: str) -> None:
+    def _make_healthy(self, guest: str) -> None:
         self._end([f"unhealthy {one.spec.sid}" for one in self._guests(guest)], EVERY)
 
     def _fail_storage(self, node: str, storage: str) -> None:

@@ -3,8 +3,8 @@ argument_specs:
   main:
     short_description: Audit a cluster or a saved snapshot, and write the report
     description:
-      - Only reads the cluster. Applies C(evenkeel_policy_file) or C(evenkeel_policy) in thought, if
-        one is set, and writes the report under C(evenkeel_output_dir).
+      - Only reads the cluster. Judges it as if C(evenkeel_policy_file) or C(evenkeel_policy) were
+        applied, if one is set, and writes the report under C(evenkeel_output_dir).
       - Registers the result of M(evenkeel.pve.cluster_audit) as C(audit_result), and publishes the
         verdict as the statistic C(evenkeel_audit).
     author: The evenkeel.pve maintainers

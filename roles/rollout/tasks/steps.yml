@@ -60,7 +60,7 @@
       connection: local
       register: rollout_result
 
-    - name: "Step 6: pin for good whoever must not move"
+    - name: "Step 6: pin permanently the guests that must not move"
       tags: rollout_exclusions
       evenkeel.pve.rollout_step:
         step: 6

@@ -1,4 +1,4 @@
-"""The audit: a verdict and findings for a cluster, with a policy applied in thought."""
+"""The audit: a verdict and findings for a cluster, as if a policy were applied."""
 
 from __future__ import annotations
 
@@ -137,7 +137,7 @@ def audit(
 
 
 def _as_managed(cluster: Cluster) -> Cluster:
-    """Without the resources that exist only in thought: the manager cannot have seen them."""
+    """Without the resources that exist only in the policy: the manager cannot have seen them."""
     if cluster.manager is None:
         return cluster
     seen = cluster.manager.services

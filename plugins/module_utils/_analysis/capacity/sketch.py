@@ -93,7 +93,7 @@ class Sketch:
 
     def __init__(self, fit: Fit) -> None:
         cluster, rounds = fit.cluster, Rounds(fit.cluster)
-        while not rounds.at_rest and rounds.number < _SETTLING_ROUNDS:
+        while not rounds.settled and rounds.number < _SETTLING_ROUNDS:
             rounds.play()
         scheduler = rounds.scheduler
         self.effort = Effort()

@@ -38,7 +38,7 @@ class SpreadPlanner:
                     break
 
     def take(self, name: str, mover: GuestGroup, node: str) -> str | None:
-        """Make the move in thought, or say why not."""
+        """Add the move to the plan, or say why not."""
         state, cluster = self.states[name], self.position.cluster
         counts, zone = state.settled(cluster), state.zone_of(node)
         if zone is None or not self._helps(state, counts, mover, zone):

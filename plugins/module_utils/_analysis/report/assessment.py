@@ -75,7 +75,7 @@ def verdict(audit: Audit) -> dict[str, Any]:
 
 
 def _first_things(findings: Sequence[Finding]) -> list[int]:
-    """The gravest findings, as indexes; one for each remedy, since a remedy may cure several."""
+    """The gravest findings, as indexes; one for each remedy, since a remedy may fix several."""
     chosen: dict[str, int] = {}
     for index, finding in enumerate(findings):
         if finding.effective_severity != "info":

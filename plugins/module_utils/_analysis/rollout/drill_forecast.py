@@ -1,4 +1,4 @@
-"""The drills in thought."""
+"""A forecast of each drill."""
 
 from __future__ import annotations
 

@@ -42,7 +42,7 @@ def check_health(cluster: Cluster, policy: Policy) -> None:
 
 def check_audit(findings: Iterable[Finding]) -> None:
     _refuse(
-        "The audit has blockers. Cure each, or waive it under `accept` in the policy.",
+        "The audit has blockers. Fix each, or waive it under `accept` in the policy.",
         [finding for finding in findings if finding.blocks],
     )
 

@@ -96,14 +96,14 @@ def reason_to_pass(cluster: Cluster, span: Span, step: int) -> str | None:
 
 
 def check_allowed_to_go_on(cluster: Cluster) -> None:
-    if why := reason_to_halt(cluster):
+    if why := reason_to_stop(cluster):
         raise RefusedError(
             f"{why} When the cause is dealt with, run the rollout again with"
             " evenkeel_balancer_on=true."
         )
 
 
-def reason_to_halt(cluster: Cluster) -> str | None:
+def reason_to_stop(cluster: Cluster) -> str | None:
     """Off stays off, whoever switched it."""
     if stop := cluster.notes.get(Stop):
         return f"An emergency stop has stood since {time_text(cluster, stop.since)}."

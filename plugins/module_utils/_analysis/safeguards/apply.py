@@ -103,11 +103,11 @@ def _hold_pins(result: ApplyPlan, have: Cluster, balancer_on: bool) -> None:
     }
     result.want = replace(result.want, resources={**resources, **kept})
     ours = kept.keys() if rollout else kept.keys() & lasting_pins(have)
-    cure = "The rollout decides." if rollout else "Run with evenkeel_balancer_on=true to lift it."
+    remedy = "The rollout decides." if rollout else "Run with evenkeel_balancer_on=true to lift it."
     for sids, drift in ((ours, False), (kept.keys() - ours, True)):
         if sids:
             guests = have.labels(sids)
-            text = f"The pin on {guests} stays, though the policy has none. {cure}"
+            text = f"The pin on {guests} stays, though the policy has none. {remedy}"
             result.held.append(Held(text, drift))
 
 

@@ -79,7 +79,7 @@ def live_watchdogs(cluster: Cluster) -> list[str]:
 
 
 def window_obstacles(cluster: Cluster) -> list[str]:
-    """Few, because a window is how people cure the other findings."""
+    """Few, because a window is how people fix the other findings."""
     busy = [f"Wait until this is over: {doing}." for doing in activity(cluster)]
     return [*_blockers(cluster, _STOPS_A_WINDOW), *busy]
 

@@ -9,7 +9,7 @@ from ..._model.config import Resource
 from ..._model.drained import drained_nodes
 from ..._model.phrases import listing
 
-_AT_REST = ("stopped", "error")
+_INACTIVE = ("stopped", "error")
 
 
 def settling_state(cluster: Cluster) -> str | None:
@@ -61,7 +61,7 @@ def _still_on(cluster: Cluster, node: str, every_guest: bool) -> Iterator[str]:
     services = (cluster.manager or Manager()).services
     for sid, guest in cluster.guests.items():
         service = services.get(sid)
-        if service and service.node == node and service.state not in _AT_REST:
+        if service and service.node == node and service.state not in _INACTIVE:
             yield f"{guest.label} is {'leaving' if service.state in MOVING else 'still there'}"
         elif every_guest and guest.node == node and guest.running:
             outside = "" if service else " outside HA, which never moves it"

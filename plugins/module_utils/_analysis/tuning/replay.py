@@ -232,7 +232,7 @@ class _Run:
         rounds.scheduler.usage.measure(view.measured, moment.demands)
         rounds.command(pick)
         for _round in range(_SETTLING_ROUNDS):
-            if not rounds.at_rest:
+            if not rounds.settled:
                 rounds.play()
         self._residents = self._stage.residents(rounds)
         self._picks.append(pick)

@@ -94,7 +94,7 @@ class _Play:
     def obey_rules(self) -> None:
         seen: set[object] = set()
         for _round in range(MOST_MOVES):
-            if self.rounds.at_rest:
+            if self.rounds.settled:
                 return
             moves = len(self.rounds.moves)
             self.rounds.play()
@@ -126,7 +126,7 @@ class _Play:
                 deadline = rounds.number + MOST_MOVES
             if len(rounds.moves) > moves:
                 self._oscillates = self._repeats(seen) or rounds.number > deadline
-            elif rounds.at_rest and rounds.fingerprint == fingerprint:
+            elif rounds.settled and rounds.fingerprint == fingerprint:
                 if self._decision.reason != "holding":
                     return
                 idle = hold - 1 - self._balancer.held

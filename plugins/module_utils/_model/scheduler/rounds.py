@@ -1,4 +1,4 @@
-"""The HA manager's rounds, played in thought. Every move, start and stop takes one round.
+"""The HA manager's rounds, simulated. Every move, start and stop takes one round.
 
 Proxmox handles every resource in every pass. Handling one does nothing unless it, a partner, a
 rival or a node has changed since the last time, so only those that are due are visited here.
@@ -57,7 +57,7 @@ class Rounds:
         return twin
 
     @property
-    def at_rest(self) -> bool:
+    def settled(self) -> bool:
         """Whether only the balancer, or an event, can change anything."""
         return not (self._due or self._awaited)
 

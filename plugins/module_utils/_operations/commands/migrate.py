@@ -21,7 +21,7 @@ from ..read.cluster import cluster_time, read_cluster, read_details
 from ..read.live import with_live_states
 from ..read.waiting import wait_for
 
-AT_REST = ("started", "stopped")
+_SETTLED = ("started", "stopped")
 # HA takes up a request in its next round. One that it has not begun by now, it has dropped.
 PATIENCE_SECONDS = 6 * ROUND_SECONDS
 
@@ -176,7 +176,7 @@ class _Move:
             return f"{guest.sid} is on {guest.node}, locked ({lock})"
         if should_run and not runs:
             return f"{guest.sid} is on {guest.node}, not yet running"
-        return None if self.task or state in AT_REST else f"HA has {guest.sid} in state {state}"
+        return None if self.task or state in _SETTLED else f"HA has {guest.sid} in state {state}"
 
     def _failure(self, guest: Guest, error: str | None) -> MigrationError:
         if not error:

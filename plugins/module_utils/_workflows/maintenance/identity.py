@@ -33,7 +33,7 @@ def answers_in_service(session: Session, results: Sequence[Row]) -> Answers:
 
 
 def refuse_strangers(session: Session, answers: Answers) -> None:
-    """For a window, where a node that cannot answer may be the very thing to mend."""
+    """For a window, where a node that cannot answer may be the very thing to repair."""
     if answering := [node for node in answers.nodes if not answers.of(node, MEMBERS).code]:
         _refuse_faults(read_cluster(session), answers, answering)
 

@@ -38,8 +38,8 @@ def refuse_unless_sound(session: Session, cluster: Cluster, work: NodeWork) -> N
         wait_for(session, "Ceph to answer", look, CEPH_PATIENCE)
     except WaitTimeout as error:
         raise RefusedError(f"{error.state}.") from error
-    cure = "Repair it, or mute a warning that you accept with `ceph health mute`."
-    refuse_for([f"Ceph is not healthy: {trouble}. {cure}" for trouble in troubles], headline)
+    remedy = "Repair it, or mute a warning that you accept with `ceph health mute`."
+    refuse_for([f"Ceph is not healthy: {trouble}. {remedy}" for trouble in troubles], headline)
 
 
 def loses_quorum(

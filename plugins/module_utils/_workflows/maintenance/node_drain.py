@@ -49,7 +49,7 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
     wait_out_reboot(session, work, terms.timeout)
     if not work.node:
         wait_for_probes(session, terms.policy, node, terms.timeout)
-    wait_for(session, f"{node} to be at rest", lambda: _unrest(session, node), terms.timeout)
+    wait_for(session, f"{node} to settle", lambda: _unrest(session, node), terms.timeout)
     cluster = read_cluster(session, "health")
     refuse_unless_sound(session, cluster, work)
     if not terms.lasts:

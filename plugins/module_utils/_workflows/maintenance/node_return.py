@@ -63,7 +63,7 @@ def bring_back(
             with suppress(EvenkeelError):
                 note(session, replace(held_work(read_cluster(session)), ended=True))
         raise EvenkeelError(
-            f"{work.node} is not fully back in service. {error}\nWhen that is cured, run"
+            f"{work.node} is not fully back in service. {error}\nWhen that is fixed, run"
             f" `{RECOVER}`.",
             **error.details,
         ) from error

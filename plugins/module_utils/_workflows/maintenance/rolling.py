@@ -187,6 +187,6 @@ def _left_behind(cluster: Cluster, work: NodeWork) -> str:
         left.append("Ceph's noout stays set")
     return (
         f"The run stopped at {work.node}, and no later node was touched. The node may be unfit for"
-        f" guests, so {listing(left) or 'none was sent back'}. When it is mended, run this playbook"
+        f" guests, so {listing(left) or 'none was sent back'}. When it is fixed, run this playbook"
         f" again to go on, or `{RECOVER}` to put it back in service."
     )

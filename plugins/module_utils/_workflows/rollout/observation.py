@@ -24,7 +24,7 @@ from ..._operations.write.lock import PATIENCE_SECONDS, locked
 from ..emergency_stop import emergency_stop
 from .step import Step
 
-MOST_MOVES_FORETOLD = 50
+MOST_MOVES_FORECAST = 50
 
 
 def check_probes(step: Step, cluster: Cluster) -> None:
@@ -34,7 +34,7 @@ def check_probes(step: Step, cluster: Cluster) -> None:
         probes = (f"{cluster.label(one.sid)} at {one.target} ({one.detail})" for one in failed)
         raise RefusedError(
             f"Probes fail before the balancer's scope has grown: {listing(probes, 4)}."
-            " Mend the application or the probe, and run again."
+            " Fix the application or the probe, and run again."
         )
 
 
@@ -44,7 +44,7 @@ def conclude_observation(step: Step, number: int, pilot: Collection[str] | None)
     note = note_of(writer.cluster)
     since, until = note.observing_since or 0, step.settings.observed_until(note)
     if step.session.check_mode:
-        _foretell(step, step.settings.observation(number))
+        _forecast_moves(step, step.settings.observation(number))
     else:
         seen = _look(step, since, until, pilot)
         _judge(step, seen, pilot)
@@ -91,7 +91,7 @@ def _breaches(step: Step, seen: Indicators, pilot: Collection[str] | None) -> li
 def _judge(step: Step, seen: Indicators, pilot: Collection[str] | None) -> None:
     step.report.indicators = seen.as_dict()
     if found := _breaches(step, seen, pilot):
-        _halt(step, seen, found)
+        _stop_on_breach(step, seen, found)
 
 
 def _seen_to_the_end(step: Step, seen: Indicators) -> Indicators:
@@ -100,7 +100,7 @@ def _seen_to_the_end(step: Step, seen: Indicators) -> Indicators:
         moving = {move.sid for move in seen.under_way}
         step.writer.wait_until_at_rest(moving, step.settings.timeout)
     except WaitTimeout as error:
-        _halt(step, seen, [f"A migration does not end. {error}"])
+        _stop_on_breach(step, seen, [f"A migration does not end. {error}"])
     again = observe(step.session, seen.since, seen.until)
     return replace(seen, migrations=again.migrations, unread=again.unread)
 
@@ -114,9 +114,9 @@ def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
     )
 
 
-def _halt(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
+def _stop_on_breach(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
     culprits = {move.sid for move in [*seen.faults, *seen.bounces]}
-    cure = "Deal with the cause, then run the rollout again to start this observation anew."
+    remedy = "Deal with the cause, then run the rollout again to start this observation anew."
     try:
         with locked(step.session, PATIENCE_SECONDS):
             step.writer.protect(lambda c: with_lasting_pins(with_balancer_off(c), culprits))
@@ -126,16 +126,17 @@ def _halt(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
     try:
         cluster = step.writer.protect(lambda c: with_pins(with_lasting_pins(c, culprits), culprits))
     except EvenkeelError as error:
-        cure = f"The guests that did it could not be pinned. {error}\n{cure}"
+        remedy = f"The guests that did it could not be pinned. {error}\n{remedy}"
     else:
-        cure = f"Pinned for good: {cluster.labels(culprits)}. {cure}" if culprits else cure
+        if culprits:
+            remedy = f"Pinned permanently: {cluster.labels(culprits)}. {remedy}"
     headline = "The indicators do not hold, so the balancer is now off."
-    raise RefusedError("\n".join([headline, *(f"- {line}" for line in found), cure]))
+    raise RefusedError("\n".join([headline, *(f"- {line}" for line in found), remedy]))
 
 
-def _foretell(step: Step, seconds: int) -> None:
+def _forecast_moves(step: Step, seconds: int) -> None:
     writer = step.writer
-    ahead = forecast(writer.cluster, max_moves=MOST_MOVES_FORETOLD)
+    ahead = forecast(writer.cluster, max_moves=MOST_MOVES_FORECAST)
     for move in ahead.migrations:
         label = writer.cluster.label(move.sid)
         step.tell(f"The balancer would move {label} from {move.source} to {move.target}.")

@@ -21,8 +21,8 @@ from ..._analysis.rollout.progress import (
     check_allowed_to_go_on,
     check_reachable,
     next_step,
-    reason_to_halt,
     reason_to_pass,
+    reason_to_stop,
     with_rollout_finished,
     with_rollout_reopened,
 )
@@ -78,7 +78,7 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     if DRILLS in numbers:
         session.say(headline(writer.cluster, session.check_mode))
     due = next_step(writer.cluster) == DRILLS <= settings.span.last
-    allowed = not session.check_mode and not reason_to_halt(writer.cluster)
+    allowed = not session.check_mode and not reason_to_stop(writer.cluster)
     return {"live_drills_due": due and allowed and bool(settings.drills.live)}
 
 
@@ -144,8 +144,8 @@ def _drills(step: Step) -> None:
         [(one.name, "live" if one.name in done else "simulated", one.summary) for one in accounts],
     )
     if BALANCE in done and not step.session.check_mode:
-        # The load has moved on since that drill, and the last word should be on a cluster at rest.
-        what = "the balancer to come to rest"
+        # The load has moved on since that drill, and the last word should be on a settled cluster.
+        what = "the balancer to settle"
         timeout = step.settings.timeout + seconds_of_holding(cluster)
         wait_for_cluster(step.session, what, balancing_pending, timeout)
     _check_rules(step)

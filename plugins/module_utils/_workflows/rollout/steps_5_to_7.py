@@ -62,9 +62,9 @@ def exclusions(step: Step) -> None:
     _exclude(step, scope)
     step.writer.write(lambda c: with_progress(c, step=FULL_SCOPE))
     reasons = [(cluster.label(sid), why) for sid, why in sorted(scope.excluded.items())]
-    step.report.table("Pinned for good", ["Guest", "Why"], reasons)
+    step.report.table("Pinned permanently", ["Guest", "Why"], reasons)
     step.conclude(
-        f"{count(len(reasons), 'guest')} pinned for good: {cluster.labels(scope.excluded)}."
+        f"{count(len(reasons), 'guest')} pinned permanently: {cluster.labels(scope.excluded)}."
         if reasons
         else "No guest needs a lasting pin."
     )

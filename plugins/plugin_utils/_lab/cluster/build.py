@@ -36,7 +36,7 @@ def build_world(snapshot: Any) -> World:
     world = World(origin, settings, _zone(origin), now, now, settings.ceph or _ceph(origin))
     for index, cycle in enumerate(settings.load):
         if not any(map(cycle.covers, origin.guests.values())):
-            raise InputError(f"The snapshot's lab.load[{index}] selects no guest. Mend its guests.")
+            raise InputError(f"The snapshot's lab.load[{index}] selects no guest. Fix its guests.")
     world.hosts = {
         name: _host(node, number, now)
         for number, (name, node) in enumerate(origin.nodes.items(), 1)
@@ -124,14 +124,14 @@ def _host(node: Node, number: int, now: int) -> Host:
     )
 
 
-def _at_rest(guest: Guest) -> Amount:
+def _base_load(guest: Guest) -> Amount:
     return (guest.cpu or 0) * (guest.maxcpu or 0), guest.mem or 0
 
 
 def _own_load(host: Host) -> Amount:
     """What the node's measurement leaves after its guests, so that the snapshot's figures hold."""
     running = [guest for guest in host.guests.values() if guest.running]
-    used = [_at_rest(guest.spec) for guest in running] + [(0, one.overhead) for one in running]
+    used = [_base_load(guest.spec) for guest in running] + [(0, one.overhead) for one in running]
     cpu, mem = (host.spec.cpu, host.spec.mem) if host.up else (None, None)
     return (
         0.2 if cpu is None else cpu * host.maxcpu - sum(amount[0] for amount in used),
@@ -149,7 +149,7 @@ def _demand(world: World, guest: Guest) -> Demand:
 
 
 def _calm_demand(world: World, guest: Guest, cycle: Cycle | None) -> Demand:
-    rest = _at_rest(guest)
+    rest = _base_load(guest)
     if cycle is None or cycle.cycle == "steady":
         return {constant: rest}
     if cycle.cycle == "recorded":

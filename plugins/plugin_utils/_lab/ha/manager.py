@@ -156,7 +156,7 @@ class Manager:
             world.stir()
 
     def _disarm(self, disarm: Disarm) -> list[str]:
-        """Take the disarm one step on. Returns the resources that must come to rest first."""
+        """Take the disarm one step on. Returns the resources that must settle first."""
         status, deferred = self.status, []
         for sid, service in sorted(status.services.items()):
             if service.state in _DEFERS_DISARM:

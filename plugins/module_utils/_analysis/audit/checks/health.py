@@ -162,7 +162,7 @@ def _stack(cluster: Cluster) -> Iterator[Finding]:
             tuple(failed),
             f"HA has given up on {cluster.labels(failed)}: in the state error a resource is"
             " neither recovered nor moved, and Proxmox refuses changes to it.",
-            f"Run `ha-manager set {failed[0]} --state disabled`, mend what kept the guest from"
+            f"Run `ha-manager set {failed[0]} --state disabled`, fix what kept the guest from"
             " starting, then set it to started.",
             {"resources": len(failed)},
         )

@@ -74,16 +74,16 @@ def _hog(context: AuditContext, now: float) -> Iterator[Finding]:
         return
     outsized = max(OUTSIZED_SHARE * total, 2 * median_low(everywhere.values()))
     fit = Fit(cluster, max_memory=_FULLEST, mobilities=context.mobility, rules=context.rules)
-    cures = [
+    remedies = [
         (after, sid, target)
         for sid, weight in weights.items()
         if weight >= min(DOMINANT_SHARE * total, outsized)
         for after, target in _moves(fit, cluster.guests[sid], weight, loads)
         if after <= cluster.crs.threshold
     ]
-    if not cures:
+    if not remedies:
         return
-    after, sid, target = min(cures)
+    after, sid, target = min(remedies)
     guest = cluster.guests[sid]
     yield Finding(
         "single-hog",

@@ -24,15 +24,15 @@ def placement_findings(context: AuditContext) -> Iterator[Finding]:
     }
     old = {name: sids for name, sids in passing.items() if name not in new}
     if lasting:
-        outlook = "HA has no move that mends it."
+        outlook = "HA has no move that corrects it."
         remedy = "Make room on a node that the rule allows, or change the rule."
         yield _violated(context, lasting, "warning", outlook, remedy)
     if old:
-        outlook = "HA should move guests to mend it within a round."
+        outlook = "HA should move guests to correct it within a round."
         remedy = "If it lasts, look for failed migrations in the task log."
         yield _violated(context, old, "warning", outlook, remedy)
     if new:
-        outlook = "HA will move guests to mend it as soon as the policy is applied."
+        outlook = "HA will move guests to correct it as soon as the policy is applied."
         remedy = "Apply the policy at a time when those moves are welcome."
         if restarted := _relocated_containers(context, new):
             outlook += f" That restarts {context.cluster.labels(restarted)}."
