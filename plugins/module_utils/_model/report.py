@@ -25,3 +25,19 @@ class StepReport:
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def as_short_dict(self) -> dict[str, Any]:
+        """Without the number and the indicators, where it has none."""
+        return {key: value for key, value in self.as_dict().items() if value is not None}
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    """What one playbook did. The steps are mappings, as the rollout's state stores them."""
+
+    title: str
+    summary: str
+    steps: Sequence[Mapping[str, Any]]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"title": self.title, "summary": self.summary, "steps": list(self.steps)}

@@ -9,6 +9,7 @@ from .._analysis.safeguards.guard import troublemakers
 from .._analysis.safeguards.pins import with_lasting_pins, with_pins
 from .._model.cluster import Cluster
 from .._model.notes import Pause, Stop
+from .._model.report import ReportSection, StepReport
 from .._operations.files.report import save_section
 from .._operations.module.session import Session
 from .._operations.read.cluster import cluster_time, read_cluster
@@ -75,18 +76,13 @@ def _resume(session: Session, cluster: Cluster) -> str:
 
 def _section(switch: str, seen: Indicators, alarms: list[str]) -> dict[str, Any]:
     verdict = " ".join(alarms[:3]) or "No guest needs a pin, and no probe fails."
-    return {
-        "title": "Guard",
-        "summary": verdict,
-        "steps": [
-            {"name": "Quiet hours", "status": "done", "summary": switch, "notes": [], "tables": []},
-            {
-                "name": "Moves and probes",
-                "status": "failed" if alarms else "done",
-                "summary": "Somebody should look." if alarms else verdict,
-                "notes": alarms,
-                "tables": [],
-                "indicators": seen.as_dict(),
-            },
-        ],
-    }
+    quiet_hours = StepReport("Quiet hours", summary=switch)
+    moves = StepReport(
+        "Moves and probes",
+        status="failed" if alarms else "done",
+        summary="Somebody should look." if alarms else verdict,
+        notes=alarms,
+        indicators=seen.as_dict(),
+    )
+    steps = [quiet_hours.as_short_dict(), moves.as_short_dict()]
+    return ReportSection("Guard", verdict, steps).as_dict()

@@ -10,7 +10,7 @@ from ..._model.clock import time_text
 from ..._model.cluster import Cluster
 from ..._model.config import AUTO_REBALANCE
 from ..._model.phrases import count
-from ..._model.report import StepReport
+from ..._model.report import ReportSection, StepReport
 from .plan import ROLLOUT, ChangePlan, Impact, PlannedWrite
 from .writes import CRS, EXISTS, MEMBER, STOP, FieldChange, Subject, field_changes
 
@@ -37,13 +37,9 @@ def plan_lines(plan: ChangePlan, cluster: Cluster) -> Iterator[str]:
 
 
 def plan_section(plan: ChangePlan, cluster: Cluster) -> dict[str, Any]:
-    return {
-        "title": f"Plan {plan.id}",
-        "summary": "A run that is bound to this plan does what it holds and no more.",
-        "id": plan.id,
-        "policy_hash": plan.policy_hash,
-        "steps": [_report(plan, cluster).as_dict()],
-    }
+    summary = "A run that is bound to this plan does what it holds and no more."
+    section = ReportSection(f"Plan {plan.id}", summary, [_report(plan, cluster).as_dict()])
+    return {**section.as_dict(), "id": plan.id, "policy_hash": plan.policy_hash}
 
 
 def subject_text(subject: Subject, label: Label) -> str:

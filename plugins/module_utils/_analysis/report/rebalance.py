@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._model.phrases import count
+from ..._model.report import ReportSection, Status, StepReport
 from ..planner.moves import Plan, PlannedMove, migrations
 
 
@@ -58,25 +59,20 @@ class Record:
         ]
         if plan := self.plan:
             tables = [*_move_table("Planned moves", list(plan.moves)), *_outlook(plan)]
-            status = "planned" if plan.moves and not self.made else "done"
+            status: Status = "planned" if plan.moves and not self.made else "done"
             steps.append(_step("Plan", status, plan.summary, list(plan.obstacles), tables))
         if self.decisions or self.failure:
             status = "failed" if self.failure else "done"
             tables = _move_table("Moves made", self.made)
             steps.append(_step("Decisions", status, self.summary, self.decisions, tables))
-        return {"title": "Rebalancing", "summary": self.summary, "steps": steps}
+        return ReportSection("Rebalancing", self.summary, steps).as_dict()
 
 
 def _step(
-    name: str, status: str, summary: str, notes: list[str], tables: list[Any] | None = None
+    name: str, status: Status, summary: str, notes: list[str], tables: list[Any] | None = None
 ) -> dict[str, Any]:
-    return {
-        "name": name,
-        "status": status,
-        "summary": summary,
-        "notes": notes,
-        "tables": tables or [],
-    }
+    step = StepReport(name, status=status, summary=summary, notes=notes, tables=tables or [])
+    return step.as_short_dict()
 
 
 def _move_table(title: str, moves: list[PlannedMove]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from ..._model.cluster import Cluster
 from ..._model.load import cluster_imbalance
 from ..._model.notes import DRILLS, STEP_NAMES, Pause, Stop
 from ..._model.phrases import percent
-from ..._model.report import StepReport
+from ..._model.report import ReportSection, StepReport
 from ..rollout.progress import next_step, rollout_note
 from ..rollout.settings import RolloutOptions
 from ..rollout.state import State
@@ -62,7 +62,7 @@ def rollout_section(cluster: Cluster, state: State) -> dict[str, Any]:
         elif told is None or (number >= due and told["status"] in ("done", "simulated")):
             told = StepReport(name, number, "pending").as_dict()
         steps.append(told)
-    return {"title": "Rollout", "summary": headline(cluster), "steps": steps}
+    return ReportSection("Rollout", headline(cluster), steps).as_dict()
 
 
 def _first_not_done(cluster: Cluster, state: State) -> int:

@@ -19,7 +19,7 @@ from ..files.own_moves import record_move
 from ..module.session import Session
 from ..read.cluster import cluster_time, read_cluster, read_details
 from ..read.live import with_live_states
-from ..read.waiting import wait_for
+from ..read.waiting import wait_for, wait_for_cluster
 
 _SETTLED = ("started", "stopped")
 # HA takes up a request in its next round. One that it has not begun by now, it has dropped.
@@ -214,11 +214,11 @@ def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) 
 
 
 def _wait_out_move(session: Session, sid: str, timeout: float) -> Cluster:
-    def look() -> str | None:
-        service = _service(read_cluster(session), sid)
+    def pending(cluster: Cluster) -> str | None:
+        service = _service(cluster, sid)
         return f"HA is moving it to {service.target}" if service.state in MOVING else None
 
-    wait_for(session, f"an earlier move of {sid} to end", look, timeout)
+    wait_for_cluster(session, f"an earlier move of {sid} to end", pending, timeout)
     return read_cluster(session)
 
 

@@ -49,7 +49,9 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
     wait_out_reboot(session, work, terms.timeout)
     if not work.node:
         wait_for_probes(session, terms.policy, node, terms.timeout)
-    wait_for(session, f"{node} to settle", lambda: _unrest(session, node), terms.timeout)
+    wait_for_cluster(
+        session, f"{node} to settle", lambda seen: _unsettled(seen, node), terms.timeout
+    )
     cluster = read_cluster(session, "health")
     refuse_unless_sound(session, cluster, work)
     if not terms.lasts:
@@ -180,8 +182,7 @@ def _reboot(session: Session, work: NodeWork, reason: str | None, timeout: float
 
 
 def _wait_until_it_may_stop(session: Session, work: NodeWork, timeout: float) -> None:
-    def look() -> str | None:
-        cluster = read_cluster(session)
+    def pending(cluster: Cluster) -> str | None:
         if missing := absences(cluster):
             return "; ".join(missing)
         expected = {work.node, *drained_nodes(cluster)}
@@ -190,7 +191,7 @@ def _wait_until_it_may_stop(session: Session, work: NodeWork, timeout: float) ->
                 return f"{name} is in maintenance too"
         return _ceph_objection(session, cluster, work.node) or not_drained(session, cluster, work)
 
-    wait_for(session, f"it to be safe for {work.node} to stop", look, timeout)
+    wait_for_cluster(session, f"it to be safe for {work.node} to stop", pending, timeout)
 
 
 def _mind_drained_nodes(session: Session, cluster: Cluster, node: str, reboots: bool) -> None:
@@ -216,9 +217,8 @@ def _ceph_objection(session: Session, cluster: Cluster, node: str) -> str | None
     return ceph.read_objection(session.client, node)
 
 
-def _unrest(session: Session, node: str) -> str | None:
+def _unsettled(cluster: Cluster, node: str) -> str | None:
     """A backup elsewhere does not matter; one here holds a lock, which blocks the move."""
-    cluster = read_cluster(session)
     here = set(residents(cluster, node))
     states = [
         f"{guest.label} is locked ({guest.lock})"

@@ -13,7 +13,7 @@ from ..._model.notes import Window
 from ..._model.phrases import listing
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
-from ..._operations.read.waiting import WaitTimeout, wait_for
+from ..._operations.read.waiting import WaitTimeout, wait_for_cluster
 from ..._operations.write.notes import packed, unpacked
 
 
@@ -28,12 +28,12 @@ def running_by_node(cluster: Cluster) -> dict[str, str]:
 
 
 def check_guests(session: Session, window: Window | None, timeout: float) -> dict[str, Any]:
-    def look() -> str | None:
-        pending = _pending(read_cluster(session), window)
+    def not_back(cluster: Cluster) -> str | None:
+        pending = _pending(cluster, window)
         return listing(f"{sid} is {state}" for sid, state in pending.items()) or None
 
     try:
-        wait_for(session, "each HA resource to be back as it was", look, timeout)
+        wait_for_cluster(session, "each HA resource to be back as it was", not_back, timeout)
     except WaitTimeout as error:
         raise EvenkeelError(f"HA is armed, but not all is well. {error}", **error.details) from None
     cluster = read_cluster(session)

@@ -26,7 +26,7 @@ from ..._model.claims import ROLLBACK as ROLLBACK_CLAIM
 from ..._model.cluster import Cluster
 from ..._model.phrases import count
 from ..._model.power import worth_asking
-from ..._model.report import StepReport
+from ..._model.report import ReportSection, StepReport
 from ..._operations.files.report import save_section
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
@@ -128,7 +128,7 @@ def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str,
     writer.save_if_possible(replace(writer.state, steps={}))
     if not session.check_mode:
         end = writer.cluster
-        section = {"title": "Rollback", "summary": report.summary, "steps": [report.as_dict()]}
+        section = ReportSection("Rollback", report.summary, [report.as_dict()]).as_dict()
         save_section(session, end, "rollout", rollout_section(end, writer.state))
         save_section(session, end, "rollback", section)
     return {
