@@ -81,7 +81,9 @@ class Witness:
 
     def check_stop_stands(self):
         on, notes = self.options()
-        if self.stopped and (on or "emergency-stop" not in notes or "pause" in notes):
+        is_marked = "evenkeel-stop-" in str(self.get("/cluster/ha/rules"))
+        is_noted = "emergency-stop" in notes and "pause" not in notes
+        if self.stopped and (on or not (is_noted or is_marked)):
             self._fault(5, f"the stop does not stand: on={on}, notes={sorted(notes)}")
 
     def _check_notes(self, actor, before, after):
