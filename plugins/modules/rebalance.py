@@ -202,11 +202,8 @@ SPEC: dict[str, dict[str, Any]] = {
 def run(session: Session, params: Params) -> dict[str, Any]:
     options = Options(params)
     limits = read_limits(params if options.has("max_moves") else {**params, "max_moves": MAX_MOVES})
-    times = {
-        name: options.duration(name, 0, needs_unit=name in _NEED_A_UNIT)
-        for name in _TIMES
-        if options.has(name)
-    }
+    given = {name: options.duration(name, None, needs_unit=name in _NEED_A_UNIT) for name in _TIMES}
+    times = {name: seconds for name, seconds in given.items() if seconds is not None}
     level = _level(options)
     approved = _approved(options, params) if level == "approved" else None
     session.check_mode |= level == "recommend"

@@ -1,7 +1,9 @@
 """A rollout under an approved plan, one job at a time."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,9 +11,16 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards.
     Pilot,
     PilotPlanner,
 )
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import RefusedError
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
+    read_cluster,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._workflows.rollout.writer import (
+    RolloutWriter,
+)
 from support.approval import bound, edit_guest, happen, refusal
 from support.awx_variables import handed_over
-from support.modules import run_module
+from support.modules import open_session, run_module
 from support.rollouts import MOVABLE, PILOT, POLICY, cluster, used_cluster
 
 UNDECIDED = {**POLICY, "crs": {"auto_rebalance": True}, "rollout": {"observe": "1m"}}
@@ -184,6 +193,16 @@ def test_a_guest_that_is_tagged_in_the_middle_of_a_step_is_not_enrolled(direct_l
     lab.event("when PUT /cluster/options then guest-created 300 pve2 tags=ha")
     assert "resource vm:300" in roll(lab, fails=True, **bound(checked))["msg"]
     assert lab.cluster().resources == {}
+
+
+def test_a_change_that_the_plan_refuses_takes_no_claim(direct_lab):
+    lab = direct_lab(cluster())
+    session = open_session(lab)
+    writer = RolloutWriter(session, read_cluster(session))
+    writer.on_change = Mock(side_effect=RefusedError("Not in the plan"))
+    with pytest.raises(RefusedError, match="Not in the plan"):
+        writer.write(lambda now: replace(now, crs=now.crs.updated({"ha": "static"})))
+    assert lab.writes() == []
 
 
 def test_a_gate_still_switches_the_balancer_off_and_pins(direct_lab):

@@ -1,9 +1,12 @@
 """Jinja writes null into text as `None`."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import InputError
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.options import Options
+from ansible_collections.evenkeel.pve.plugins.modules import rebalance
 from support.clusters import snapshot, vm
 from support.direct_lab import DirectLab
 from support.modules import run_module
@@ -31,6 +34,14 @@ def test_it_is_the_default_of_a_flag_a_number_and_a_duration(name):
 
     answers = dict.fromkeys(f"{options} {CONNECTION}".split(), "None")
     assert outcome(env=RUN_SETTINGS, **answers) == outcome()
+
+
+def test_it_does_not_switch_the_quiet_period_off(monkeypatch):
+    timings = []
+    monkeypatch.setattr(rebalance, "Rebalancing", lambda *args: timings.append(args[-1]) or Mock())
+    for answer in (None, "None", "0s"):
+        run_module("rebalance", None, quiet_period=answer)
+    assert timings[0] == timings[1] != timings[2]
 
 
 def test_it_never_stands_for_all_nodes_or_for_a_reboot():

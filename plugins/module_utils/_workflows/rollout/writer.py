@@ -140,7 +140,6 @@ class RolloutWriter:
             return change(_refreshed(self.cluster, fresh))
 
         def intend(have: Cluster, want: Cluster) -> None:
-            self.on_change(have, want)
             state = self.state.with_pins_of(have, want)
             save(replace(state, ledger=state.ledger.intending(have, want), planned=Ledger()))
 
@@ -150,6 +149,7 @@ class RolloutWriter:
                 wanted,
                 allow_restarts=allow_restarts,
                 max_moves=max_moves,
+                vet=self.on_change,
                 before_writes=intend,
                 in_doubt=worth_asking,
                 claim=claim,
