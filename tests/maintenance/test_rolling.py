@@ -1,7 +1,6 @@
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import Stop
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.notes import note
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.pause import (
     pause_balancer,
     resume_balancer,
@@ -207,7 +206,7 @@ def test_a_balancer_that_was_off_stays_off(stepped_lab, new_run):
 def test_recover_leaves_a_live_run_alone_and_honours_the_emergency_stop(stepped_lab, new_run):
     lab = stepped_lab()
     run = killed_at("work", lab, new_run)
-    note(open_session(lab), Stop(1))
+    new_run(lab).module("rollout_rollback", to="balancer")
     writes = lab.writes()
     assert len(new_run(lab).recover()["left_alone"]) == 2
     run.end()
