@@ -46,8 +46,8 @@ def vet_work(path: Path, task: Any, seen: frozenset[Path] = frozenset()) -> None
         action, argument = inner.action.rpartition(".")[2], str(inner.args.get("_raw_params"))
         if action == "meta" and argument in _ENDS_QUIETLY:
             raise InputError(
-                f"{path} has `meta: {argument}`, which would end the run well without putting the"
-                " cluster back. Use `when` or `fail` instead."
+                f"{path} has `meta: {argument}`, which would end the run as a success without"
+                " putting the cluster back. Use `when` or `fail` instead."
             )
         if action == "include_tasks":
             included = (path.parent / str(inner.args.get("file", argument))).resolve()

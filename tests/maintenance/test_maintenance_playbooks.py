@@ -135,7 +135,7 @@ def test_check_mode_prints_the_plan_and_runs_no_task(site):
     [
         ("- a: [", (), "cannot read the tasks"),
         ([{"block": [{"no.such.module": {}}]}], (), "no.such.module"),
-        ([{"ansible.builtin.meta": "end_play"}], (), "would end the run well"),
+        ([{"ansible.builtin.meta": "end_play"}], (), "would end the run as a success"),
         ([WORK], ("--limit", "localhost"), "only localhost is left"),
     ],
 )

@@ -40,14 +40,14 @@ def simulated(
     `now` is the real cluster when `cluster` is a plan, of which no HA manager has heard.
     """
     node = node or busiest_node(cluster)
-    in_thought = {
+    forecasts = {
         MAINTENANCE: lambda: _maintenance(cluster, policy, node),
         WINDOW: lambda: _window(now or cluster),
         NODE_LOSS: lambda: _node_loss(cluster, policy),
         BALANCE: lambda: _balance(cluster, node),
         ROLLBACK: lambda: _rollback(cluster, state),
     }
-    return [live.get(name) or replace(in_thought[name](), status="simulated") for name in DRILLS]
+    return [live.get(name) or replace(forecasts[name](), status="simulated") for name in DRILLS]
 
 
 def _maintenance(cluster: Cluster, policy: Policy, node: str) -> StepReport:

@@ -98,7 +98,7 @@ def _seen_to_the_end(step: Step, seen: Indicators) -> Indicators:
     """A move that has not ended is no pass."""
     try:
         moving = {move.sid for move in seen.under_way}
-        step.writer.wait_until_at_rest(moving, step.settings.timeout)
+        step.writer.wait_for_moves(moving, step.settings.timeout)
     except WaitTimeout as error:
         _stop_on_breach(step, seen, [f"A migration does not end. {error}"])
     again = observe(step.session, seen.since, seen.until)

@@ -81,7 +81,7 @@ def revert(writer: RolloutWriter, timeout: int, balancer_on: bool) -> Reversal:
     writer.write(with_rollback_begun)
     # A guest that leaves HA halfway through a relocation would stay stopped.
     ours = [sid for kind, sid in writer.state.ledger.made if kind == "resource"]
-    writer.wait_until_at_rest(ours, timeout)
+    writer.wait_for_moves(ours, timeout)
     plans: list[Reversal] = []
 
     def taken_back(have: Cluster) -> Cluster:

@@ -16,7 +16,7 @@ from ..._model.power import worth_asking
 from ..._model.scheduler.forecast import forecast
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster, with_identity
-from ..._operations.read.waiting import wait_for, wait_until_settled
+from ..._operations.read.waiting import wait_for_cluster, wait_until_settled
 from ..._operations.write.claims import RenewedClaim
 from ..._operations.write.converge import converge
 from ..._operations.write.execute import StoppedError
@@ -116,13 +116,13 @@ class RolloutWriter:
             self.cluster = _refreshed(self.cluster, wait_until_settled(self.session, timeout))
         return self.cluster
 
-    def wait_until_at_rest(self, sids: Collection[str], timeout: float) -> None:
-        def look() -> str | None:
-            self.cluster = _refreshed(self.cluster, read_cluster(self.session))
+    def wait_for_moves(self, sids: Collection[str], timeout: float) -> None:
+        def pending(seen: Cluster) -> str | None:
+            self.cluster = _refreshed(self.cluster, seen)
             return in_transit(self.cluster, sids)
 
         if not self.session.check_mode:
-            wait_for(self.session, "HA to finish what it has begun", look, timeout)
+            wait_for_cluster(self.session, "HA to finish what it has begun", pending, timeout)
 
     def _write(
         self,
