@@ -284,6 +284,7 @@ def test_every_finding_has_a_case_and_a_line_in_the_manual():
     tested_apart = {"zone-skew", "zone-loss", "pair-in-one-zone", "shutdown-policy"}
     tested_apart |= {"migration-network", "storage-inactive", "replica-unusable"}  # test_odd_guests
     tested_apart |= {"cloud-init-local", "failover-device", "failover-memory-at-peak"}
+    tested_apart.add("failover-memory-tight")
     assert {case.id for case in CASES} == QUESTION_OF.keys() - tested_apart
     manual = (RECORDINGS.parents[1] / "docs" / "findings.md").read_text()
     assert [name for name in QUESTION_OF if f"| `{name}` |" not in manual] == []

@@ -39,3 +39,27 @@ def test_no_warning_for_a_peak_that_fits_or_a_loss_that_fails_even_now():
     findings = audited(peak=38, now=35)[1]
     assert "failover-memory" in findings
     assert "failover-memory-at-peak" not in findings
+
+
+def test_peaks_that_fit_one_at_a_time_but_not_together_are_noted_without_a_warning():
+    def swelling(vmid, when, peak):
+        guest = vm(vmid, "pve2", maxmem=30 * GIB, mem=5 * GIB)
+        return recorded(guest, frames=WEEK, mem=lambda time: (peak if time == when else 5) * GIB)
+
+    def found(peak):
+        guests = [
+            recorded(vm(100, "pve1", maxmem=30 * GIB, mem=20 * GIB), frames=WEEK),
+            swelling(101, PEAK, peak),
+            swelling(102, PEAK + DAY, peak),
+            recorded(vm(103, "pve3", maxmem=60 * GIB, mem=60 * GIB), frames=WEEK),
+        ]
+        cluster = snapshot(guests, resources=enrolled(guests[:1]), crs={"ha": "dynamic"})
+        return {one["id"]: one for one in audit(cluster)["findings"]}
+
+    findings = found(peak=18)
+    assert "failover-memory-at-peak" not in findings
+    tight = findings["failover-memory-tight"]
+    assert (tight["severity"], tight["subjects"]) == ("info", ["pve1"])
+    assert "losing pve1 puts 67 GiB on pve2" in tight["message"]
+    assert "failover-memory-tight" not in found(peak=15)
+    assert "failover-memory-tight" not in audited(peak=35)[1]

@@ -4,6 +4,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout imp
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
 from support.clusters import enrolled, snapshot, vm
+from support.direct_lab import DirectLab
 from support.modules import run_module
 from support.rollouts import FAST, cluster, configuration, power_states, roll, used_cluster
 
@@ -150,3 +151,20 @@ def test_the_rollback_drill_ends_where_it_began_or_leaves_a_rollout_to_resume(st
 def test_the_forecast_of_a_node_loss_speaks_of_one_node_at_a_time(rules, sentences):
     report = drill_forecast._node_loss(parse_snapshot(protected(rules=rules)), parse_policy({}))
     assert report.summary == f"Every HA guest would run again after the loss of {sentences}"
+
+
+def test_the_balance_drill_says_how_long_the_holds_take_and_outlasts_them(tmp_path):
+    class HurriedLab(DirectLab):
+        def exchange(self, request, node):
+            if request.path.endswith("manager_status"):
+                self.simulation.run_rounds(60)
+            return super().exchange(request, node)
+
+    guests = [vm(100 + n, "pve1", maxcpu=8, cpu=0.5) for n in range(3)]
+    crs = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-hold-duration": 360}
+    with HurriedLab(snapshot(guests, resources=enrolled(guests), crs=crs)) as lab:
+        drills = Drills(lab, tmp_path, live="balance")
+        drills("begin")
+        result = drills("balance", timeout=1)
+    assert "so this drill takes at least 2 h" in "\n".join(result["progress"])
+    assert "after 2 migrations" in result["outcomes"][0]["summary"]

@@ -102,3 +102,46 @@ def test_without_history_or_state_step_5_chooses_by_the_present_load(
         roll(lab, tmp_path / "lost", ENROL, steps="1-4")
         assert words in said(roll(lab, tmp_path, ENROL, wait=False))
         assert free(lab) == pilot
+
+
+def test_an_observation_no_longer_than_the_hold_expects_no_move_until_it_is_raised(tmp_path):
+    policy = {**POLICY, "crs": {"hold_duration": 360}}
+    with BusyLab(lopsided()) as lab:
+        short = {**policy, "rollout": {"observe": "1h"}}
+        told = said(roll(lab, tmp_path, short, steps="1-4", tune=True))
+        assert "no move is expected" in told
+        assert "raise rollout.pilot_observe" in told
+
+        raised = {**policy, "rollout": {"observe": "1h", "pilot_observe": "3h"}}
+        assert "expect moves like these" in said(roll(lab, tmp_path, raised, tune=True, wait=False))
+        lab.rounds(3 * 360)
+        assert moved_by_balancer(lab) == free(lab)
+
+        roll(lab, tmp_path, raised, tune=True, wait=False)
+        lab.rounds(370)
+        assert roll(lab, tmp_path, raised, tune=True, wait=False)["rollout"]["finished"]
+
+
+def test_a_guessed_guest_that_gets_a_rival_before_step_5_leaves_the_pilot(tmp_path):
+    guests = [vm(100 + n, f"pve{n + 1}", maxmem=(n + 1) * GIB, mem=GIB) for n in range(3)]
+    with BusyLab(snapshot(guests)) as lab:
+        assert "{pilot: [100]}" in said(roll(lab, tmp_path, ENROL, steps="1-4"))
+        rule = {"rule": "late", "type": APART["type"], "affinity": "negative"}
+        lab.post("/cluster/ha/rules", **rule, resources="vm:100,vm:102")
+        roll(lab, tmp_path, ENROL, wait=False)
+        assert free(lab) == {"vm:101"}
+
+
+def test_other_signs_of_a_pair_keep_a_guest_out_of_the_guess(tmp_path):
+    names = ["dns", "dns2", "pg-primary", "pg-replica1", "east", "west", "up", "down", "wiki"]
+    guests = [
+        vm(100 + n, f"pve{n % 3 + 1}", name=name, maxmem=(1 + n // 8) * GIB, mem=GIB)
+        for n, name in enumerate(names)
+    ]
+    policy = {
+        **ENROL,
+        "rules": [{**APART, "resources": ["east", "west"], "disable": True}],
+        "spread": [{"name": "ends", "guests": ["up", "down"], "across": "nodes"}],
+    }
+    with BusyLab(snapshot(guests)) as lab:
+        assert "{pilot: [108]}" in said(roll(lab, tmp_path, policy, steps="1-2"))

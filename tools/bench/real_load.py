@@ -88,6 +88,12 @@ def print_table(judge: Judge, cases: Iterable[Case]) -> bool:
             total["warned"] == total["failing"],
         ),
         ("warned of, and survived at that peak", f"{total['needless']}", "none", True),
+        (
+            "called tight, and failing at that peak",
+            f"{total['tight_failing']} of {total['tight']}",
+            "none",
+            True,
+        ),
     ]
     for label, figures, target, met in table:
         aim = "" if target == "none" else f"target {target}"
@@ -153,13 +159,16 @@ def _failover(case: Case) -> Figures:
     now, then = audit(case["snapshot"]), audit(_at_next_peak(case))
     survived = {node for node, loss in now["failover"].items() if loss["survived"]}
     failing = {node for node in survived if then["failover"][node]["survived"] is False}
-    warnings = (one for one in now["findings"] if one["id"] == "failover-memory-at-peak")
-    warned = {node for one in warnings for node in one["subjects"]} & survived
+    named = {one["id"]: survived.intersection(one["subjects"]) for one in now["findings"]}
+    warned = named.get("failover-memory-at-peak", set())
+    tight = named.get("failover-memory-tight", set())
     return {
         "survived": len(survived),
         "failing": len(failing),
         "warned": len(failing & warned),
         "needless": len(warned - failing),
+        "tight": len(tight),
+        "tight_failing": len(tight & failing),
     }
 
 

@@ -7,18 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..._model.cluster import Cluster
-from .guest_load import RecordedLoad, recorded_load
+from .guest_load import RecordedLoad
 
 _WORK = 50_000  # moments times nodes times guests: each moment replays the loss of every node
 
 
-def memory_peaks(cluster: Cluster) -> Iterator[tuple[int, Cluster]]:
+def memory_peaks(cluster: Cluster, load: RecordedLoad) -> Iterator[tuple[int, Cluster]]:
     """With their times: the peak of all guests together, then that of each node, fullest first."""
-    if not any(guest.history for guest in cluster.guests.values()):
-        return
-    load = recorded_load(cluster)
-    if not load.steps:
-        return
     columns = defaultdict(list)
     for sid, column in zip(load.sids, load.memory, strict=True):
         columns[cluster.guests[sid].node].append(column)
@@ -29,6 +24,14 @@ def memory_peaks(cluster: Cluster) -> Iterator[tuple[int, Cluster]]:
     positions = dict.fromkeys(len(one) - 1 - one[::-1].index(max(one)) for one in series)
     for position in list(positions)[: 1 + _WORK // (len(cluster.nodes) * len(load.sids))]:
         yield load.end - sum(load.steps[position:]), _at(cluster, load, position)
+
+
+def at_own_peaks(cluster: Cluster, load: RecordedLoad) -> Cluster:
+    """Every guest at its own highest memory use at once. CPU is as at the peak of them all."""
+    total = _total(load.memory)
+    position = total.index(max(total))
+    cores, memory = [[one[position]] for one in load.cores], [[max(one)] for one in load.memory]
+    return _at(cluster, replace(load, cores=cores, memory=memory), 0)
 
 
 def _total(columns: Sequence[Sequence[float]]) -> list[float]:

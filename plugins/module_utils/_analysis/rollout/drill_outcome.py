@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._model.cluster import BUSY, ROUND_SECONDS, Cluster
+from ..._model.config import Crs
 from ..._model.phrases import count, duration, listing, percent
 from ..._model.report import StepReport
 from ..._model.scheduler.forecast import Forecast, forecast
 from ..history.indicators import Indicators
-from .drill_forecast import MOST_MOVES
 from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, DrillState
 from .gates import in_transit
 
@@ -71,10 +71,17 @@ def balancing_pending(cluster: Cluster) -> str | None:
     return f"the imbalance is {percent(ahead.imbalance)}" if ahead.migrations else None
 
 
-def seconds_of_holding(cluster: Cluster) -> int:
+def seconds_of_holding(ahead: Forecast, crs: Crs) -> int:
     """How long the balancer will wait before its moves, which no timeout should count."""
-    moves = forecast(cluster, max_moves=MOST_MOVES).migrations
-    return (len(moves) + 1) * cluster.crs.hold_duration * ROUND_SECONDS
+    return (len(ahead.migrations) + 1) * crs.hold_duration * ROUND_SECONDS
+
+
+def time_to_rest(ahead: Forecast, crs: Crs) -> str:
+    moves, hold = len(ahead.migrations), crs.hold_duration * ROUND_SECONDS
+    return (
+        f"The balancer should make {count(moves, 'move')} and waits {duration(hold)} before each,"
+        f" so this drill takes at least {duration(moves * hold)}."
+    )
 
 
 def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) -> StepReport:

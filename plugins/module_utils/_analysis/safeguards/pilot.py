@@ -11,10 +11,11 @@ from typing import Any
 from ..._model.cluster import ROUND_SECONDS, Cluster
 from ..._model.config import MARGIN
 from ..._model.phrases import duration, listing
-from ..._model.rules import effective_rules
 from ..._model.scheduler.balancer import BalancerPick
 from ..._model.scheduler.forecast import forecast
-from ..audit.checks.pairs import redundant_by_name
+from ..._policy.document import Spread
+from ..._policy.selectors import select
+from ..audit.checks.pairs import LARGEST_SET, redundant_by_name
 from ..history.guest_load import DAY, HOUR, RecordedLoad, recorded_load
 from ..history.prediction import each_day, in_detail
 from ..tuning.replay import Setting, replay
@@ -33,6 +34,7 @@ class Pilot:
     guessed: bool  # the policy does not name it
     margin: float | None = None  # in place of the tuned one
     notes: Sequence[str] = ()
+    observation: int | None = None  # the seconds for which it was chosen
 
     def as_dict(self) -> dict[str, Any]:
         return {**vars(self), "guests": sorted(self.guests), "notes": list(self.notes)}
@@ -40,7 +42,17 @@ class Pilot:
     @classmethod
     def from_dict(cls, kept: Mapping[str, Any]) -> Pilot:
         margin = None if kept["margin"] is None else float(kept["margin"])
-        return cls(frozenset(kept["guests"]), kept["guessed"], margin, tuple(kept["notes"]))
+        guests, notes = frozenset(kept["guests"]), tuple(kept["notes"])
+        return cls(guests, kept["guessed"], margin, notes, kept.get("observation"))
+
+
+def never_guessed(cluster: Cluster, spreads: Sequence[Spread]) -> set[str]:
+    """Those that depend on another or back one up. A rule says so even while it is disabled."""
+    sets = [rule.resources for rule in cluster.rules.values() if rule.type == "resource-affinity"]
+    spread = (set(select(cluster, one.selection)) for one in spreads)
+    return redundant_by_name(cluster).union(
+        *sets, *(sids for sids in spread if len(sids) <= LARGEST_SET)
+    )
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,7 @@ class PilotPlanner:
     observation: int  # seconds
     most_per_hour: float
     may_lower_margin: bool
+    spreads: Sequence[Spread] = ()
 
     def plan(self, named: Collection[str] | None) -> Pilot:
         """`named` is the policy's pilot, if it has one."""
@@ -79,13 +92,13 @@ class PilotPlanner:
             )
         if named is None:
             notes.insert(0, self._only_a_guess(guests))
-        return Pilot(frozenset(guests), named is None, outlook.margin if lowered else None, notes)
+        margin = outlook.margin if lowered else None
+        return Pilot(frozenset(guests), named is None, margin, notes, self.observation)
 
     def _guess(self) -> tuple[Collection[str], _Outlook]:
         cluster = self._cluster
         running = [sid for sid in unpinned(cluster) if cluster.guests[sid].running]
-        rules, redundant = effective_rules(cluster), redundant_by_name(cluster)
-        alone = [s for s in running if not (rules.rivals(s) or rules.partners(s) or s in redundant)]
+        alone = list(set(running) - never_guessed(cluster, self.spreads))
         alone.sort(key=lambda sid: (self._size(sid), cluster.guests[sid].vmid))
         idle = alone[: max(len(running) // _IDLE_SHARE, 1)]
         best = idle, _Outlook(cluster.crs.margin, [[]], passes_gates=True)
@@ -106,6 +119,8 @@ class PilotPlanner:
 
     def _best_outlook(self, free: Collection[str]) -> _Outlook:
         """Under the highest margin that moves a guest on as many days as any."""
+        if self._hold >= self.observation:
+            return _Outlook(self._cluster.crs.margin, [[]], passes_gates=True)
         outlooks = self._outlooks(with_pins(self._cluster, unpinned(self._cluster) - {*free}))
         best = next(outlooks)
         while not all(best.days) and (lower := next(outlooks, None)):
@@ -144,6 +159,11 @@ class PilotPlanner:
     def _seconds(self) -> int:
         return min(max(self.observation, ROUND_SECONDS), DAY)
 
+    @property
+    def _hold(self) -> int:
+        """In seconds. A real round takes a little longer, so the first move comes after that."""
+        return self.full_scope.crs.hold_duration * ROUND_SECONDS
+
     def _size(self, sid: str) -> int:
         return self._cluster.guests[sid].maxmem or 0
 
@@ -153,10 +173,10 @@ class PilotPlanner:
             label = self._cluster.label
             moves = (f"{label(one.sid)} from {one.source} to {one.target}" for one in picks)
             return f"{period}, expect moves like these: {listing(moves, 5)}."
-        hold = self.full_scope.crs.hold_duration * ROUND_SECONDS
+        hold = duration(self._hold)
         remedy = (
-            f"The balancer waits {duration(hold)} before each move: raise rollout.pilot_observe."
-            if hold > self.observation
+            f"The balancer waits {hold} before each move: raise rollout.pilot_observe."
+            if self._hold >= self.observation
             else "If the cluster is out of balance, name larger guests in rollout.pilot."
         )
         return f"{period}, no move is expected, so it may prove nothing. {remedy}"
@@ -171,8 +191,8 @@ class PilotPlanner:
             )
         return (
             f"The pilot is a guess: {self._cluster.labels(guests, len(vmids))}. A small guest may"
-            " still be an important one. To choose for yourself, edit this line and put it in the"
-            f" policy: rollout: {{pilot: {vmids}}}"
+            " still be an important one. To choose for yourself, edit this line and merge it into"
+            f" the policy: rollout: {{pilot: {vmids}}}"
         )
 
 

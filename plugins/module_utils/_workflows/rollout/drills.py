@@ -147,7 +147,9 @@ class Drill:
         ahead = forecast(cluster, max_moves=MOST_MOVES)
         since = cluster_time(session)
         resume_balancer(session, OWNER, this_run())
-        timeout = self.timeout + drill_outcome.seconds_of_holding(cluster)
+        if ahead.migrations:
+            session.say(drill_outcome.time_to_rest(ahead, cluster.crs))
+        timeout = self.timeout + drill_outcome.seconds_of_holding(ahead, cluster.crs)
         cluster = wait_for_cluster(
             session, "the balancer to come to rest", drill_outcome.balancing_pending, timeout
         )

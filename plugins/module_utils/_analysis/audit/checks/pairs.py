@@ -20,7 +20,8 @@ _MEMBER = re.compile(
     r"([a-z](?:.*[a-z]|.*\d(?=[-_]))?)"
     r"(?:[-_]?0*\d{1,2}|[-_](?:[abc]|primary|secondary|master|replica|standby))"
 )
-_LARGEST_SET = 3  # a pair or a quorum; more is a farm, which is spread rather than kept apart
+_ROLE = re.compile(r"(?<![a-z])(?:primary|secondary|master|replica|standby)(?![a-z])")
+LARGEST_SET = 3  # a pair or a quorum; more is a farm, which is spread rather than kept apart
 
 Families = Mapping[str, Sequence[str]]  # the common part of their names: sids
 
@@ -63,21 +64,25 @@ def families_in_use(context: AuditContext) -> Families:
 
 
 def redundant_by_name(cluster: Cluster) -> set[str]:
-    """A stopped guest counts too: it may be the standby."""
-    sets = _families(guest for guest in cluster.guests.values() if not guest.template)
-    return {sid for sids in sets.values() for sid in sids}
+    """Wider than the finding: also `dns` beside `dns2`, any `db-replica`, a stopped twin."""
+    guests = [guest for guest in cluster.guests.values() if not guest.template]
+    sets = [*_families(guests).values(), *_families(guests, unnumbered=True).values()]
+    in_a_role = (one.sid for one in guests if _ROLE.search((one.name or "").lower().split(".")[0]))
+    return {sid for sids in sets for sid in sids}.union(in_a_role)
 
 
-def _families(guests: Iterable[Guest]) -> Families:
+def _families(guests: Iterable[Guest], *, unnumbered: bool = False) -> Families:
     families = defaultdict(list)
     for guest in guests:
         host, dot, domain = (guest.name or "").lower().partition(".")
         if match := _MEMBER.fullmatch(host):
             families[match[1] + dot + domain].append(guest.sid)
+        elif unnumbered and host:
+            families[host + dot + domain].append(guest.sid)
     return {
         stem: sorted(sids)
         for stem, sids in sorted(families.items())
-        if 2 <= len(sids) <= _LARGEST_SET
+        if 2 <= len(sids) <= LARGEST_SET
     }
 
 
