@@ -6,9 +6,10 @@ import random
 import pytest
 from ansible.errors import AnsibleFilterError
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.history import pack_column
 from support.clusters import GIB, enrolled, node, snapshot, vm
 from support.filters import load_filter
-from support.histories import DAY, HOUR, WEEK, recorded
+from support.histories import DAY, HOUR, NOW, WEEK, recorded
 from support.modules import run_module
 
 plan_moves = load_filter("plan_moves")
@@ -121,3 +122,23 @@ def test_an_automatic_run_parts_the_guests_of_the_night(start_lab, tmp_path):
     assert (len(result["moves"]), result["reached"]) == (2, True)
     after = lab.cluster().guests
     assert after["vm:100"].node != after["vm:101"].node
+
+
+def test_a_nodes_last_minutes_outvote_its_spike_but_not_a_migration():
+    def evenly(homes):
+        guests = [recorded(vm(100 + n, TWO[at], maxcpu=4, cpu=0.5)) for n, at in enumerate(homes)]
+        return snapshot(guests, TWO, resources=enrolled(guests))
+
+    def with_minutes_of(earlier, cluster):
+        for was, row in zip(earlier["nodes"], cluster["nodes"], strict=True):
+            columns = {
+                "cpu": pack_column([was["cpu"]] * 5),
+                "memused": pack_column([was["mem"]] * 5),
+            }
+            row["history"] = {"day": {"start": NOW - 300, "step": 60, "columns": columns}}
+        return plan_moves(cluster, over="week", target=1)
+
+    assert with_minutes_of(evenly([0, 0, 0, 0]), evenly([0, 0, 1, 1]))["moves"] == []
+    spiking = evenly([0, 0, 1, 1])
+    spiking["nodes"][0].update(cpu=1, mem=spiking["nodes"][0]["mem"] + 8 * GIB)
+    assert with_minutes_of(evenly([0, 0, 1, 1]), spiking)["moves"] == []

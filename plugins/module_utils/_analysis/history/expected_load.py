@@ -17,6 +17,7 @@ from .guest_load import DAY, HOUR, lack_of_history, recorded_load, with_trends
 _SWING = 1.5  # the next week strays further from the past one's means than that one did
 _HALF_LIFE = 3 * DAY  # of an hour's weight: a recent one says more about the coming week
 _RECENT_MINUTES = 5
+_MEMORY_NOISE = 0.005  # of a node's memory
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def expected_load(cluster: Cluster) -> ExpectedLoad:
     residents = defaultdict(list)
     for sid in load.sids:
         residents[cluster.guests[sid].node].append(cluster.guests[sid])
-    own_use = {name: _own_use(node, residents[name]) for name, node in cluster.nodes.items()}
+    own_use = _own_use(cluster, residents)
     total = sum(weights)
     return ExpectedLoad([weight / total for weight in weights], guests, own_use)
 
@@ -91,18 +92,34 @@ def _overhead(guest: Guest) -> int:
     return (guest.memory_taken or 0) - (guest.mem or 0)
 
 
-def _own_use(node: Node, guests: Sequence[Guest]) -> Amount:
-    """The median of the last few minutes. Earlier ones may include guests that have left."""
-    readings = [(usage_of(node) or (0.0, 0.0), [usage_of(guest) or (0.0, 0.0) for guest in guests])]
-    minutes = [_last_minutes(guest, "mem") for guest in guests]
-    for time, used in _last_minutes(node, "memused").items():
-        if all(time in one for one in minutes):
-            readings.append((used, [one[time] for one in minutes]))
-    cores, memory = (
-        median(used[part] - sum(one[part] for one in theirs) for used, theirs in readings)
-        for part in (0, 1)
-    )
-    return cores, memory - sum(map(_overhead, guests))
+def _own_use(cluster: Cluster, residents: Mapping[str, Sequence[Guest]]) -> dict[str, Amount]:
+    """By node, the median of now and the last few minutes, without those before a migration."""
+    now, minutes = {}, {}
+    for name, node in cluster.nodes.items():
+        guests = residents[name]
+        now[name] = _beyond(usage_of(node) or (0, 0), [usage_of(one) or (0, 0) for one in guests])
+        theirs = [_last_minutes(guest, "mem") for guest in guests]
+        minutes[name] = {
+            time: _beyond(used, [one[time] for one in theirs])
+            for time, used in _last_minutes(node, "memused").items()
+            if all(time in one for one in theirs)
+        }
+    # Before a migration, one node seems to use more memory than now and another less.
+    more, less = set(), set()
+    for name, readings in minutes.items():
+        noise = _MEMORY_NOISE * (cluster.nodes[name].maxmem or 0)
+        more |= {time for time, own in readings.items() if own[1] > now[name][1] + noise}
+        less |= {time for time, own in readings.items() if own[1] < now[name][1] - noise}
+    own_use = {}
+    for name, readings in minutes.items():
+        valid = [now[name], *(own for time, own in readings.items() if time not in more & less)]
+        cores, memory = map(median, zip(*valid, strict=True))
+        own_use[name] = cores, memory - sum(map(_overhead, residents[name]))
+    return own_use
+
+
+def _beyond(node: Amount, guests: Sequence[Amount]) -> Amount:
+    return node[0] - sum(one[0] for one in guests), node[1] - sum(one[1] for one in guests)
 
 
 def _last_minutes(measured: Node | Guest, memory_key: str) -> dict[int, Amount]:
