@@ -6,6 +6,7 @@ minor_changes:
     of a redundant pair. Steps 2 and 4 say which moves to expect.
   - plan_moves, rebalance - ``over=week`` (``rebalance_over``) plans for the load of the coming week.
   - audit - ``failover-memory-at-peak`` warns of a node loss that would not fit at the week's peak.
+    ``failover-memory-tight`` notes one that would not fit if all guests peaked together.
   - lab - a load can have seeded ``noise`` and ``spikes``.
 bugfixes:
   - tune - half-hour averages made short holds look calm, so it recommended settings that bounced

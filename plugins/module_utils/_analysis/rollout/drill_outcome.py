@@ -11,6 +11,7 @@ from ..._model.phrases import count, duration, listing, percent
 from ..._model.report import StepReport
 from ..._model.scheduler.forecast import Forecast, forecast
 from ..history.indicators import Indicators
+from .drill_forecast import MOST_MOVES
 from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, DrillState
 from .gates import in_transit
 
@@ -71,9 +72,10 @@ def balancing_pending(cluster: Cluster) -> str | None:
     return f"the imbalance is {percent(ahead.imbalance)}" if ahead.migrations else None
 
 
-def seconds_of_holding(ahead: Forecast, crs: Crs) -> int:
+def seconds_of_holding(cluster: Cluster) -> int:
     """How long the balancer will wait before its moves, which no timeout should count."""
-    return (len(ahead.migrations) + 1) * crs.hold_duration * ROUND_SECONDS
+    moves = forecast(cluster, max_moves=MOST_MOVES).migrations
+    return (len(moves) + 1) * cluster.crs.hold_duration * ROUND_SECONDS
 
 
 def time_to_rest(ahead: Forecast, crs: Crs) -> str:

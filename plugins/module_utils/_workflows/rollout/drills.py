@@ -149,7 +149,7 @@ class Drill:
         resume_balancer(session, OWNER, this_run())
         if ahead.migrations:
             session.say(drill_outcome.time_to_rest(ahead, cluster.crs))
-        timeout = self.timeout + drill_outcome.seconds_of_holding(ahead, cluster.crs)
+        timeout = self.timeout + drill_outcome.seconds_of_holding(cluster)
         cluster = wait_for_cluster(
             session, "the balancer to come to rest", drill_outcome.balancing_pending, timeout
         )
