@@ -99,7 +99,7 @@ class Finding:
 
     @property
     def policy_lines(self) -> str:
-        """The cure as YAML, to merge into a policy."""
+        """The remedy as YAML, to merge into a policy."""
         lines = []
         for key, value in self.policy_patch.items():
             if isinstance(value, list):

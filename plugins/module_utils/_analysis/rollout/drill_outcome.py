@@ -53,13 +53,13 @@ def loss_account(cluster: Cluster, exercise: DrillState, seconds: int) -> StepRe
 
 def drain_account(cluster: Cluster, node: str, result: Mapping[str, Any]) -> StepReport:
     """From what the rolling_maintenance role reports."""
-    foretold, outcome = result["drains"][0]["moves"], result["nodes"][node]
-    account = _compared(MAINTENANCE, cluster, foretold, outcome["moved"])
+    expected, outcome = result["drains"][0]["moves"], result["nodes"][node]
+    account = _compared(MAINTENANCE, cluster, expected, outcome["moved"])
     if account.status == "done":
         away = outcome["not_returned"]
         account.summary = (
             f"{node} was drained of {count(len(outcome['moved']), 'guest')},"
-            f" {_agreement(foretold, outcome['moved'])}. "
+            f" {_agreement(expected, outcome['moved'])}. "
             + (f"{cluster.labels(away)} did not return." if away else "All returned.")
         )
     return account
@@ -89,7 +89,7 @@ def time_to_rest(ahead: Forecast, crs: Crs) -> str:
 def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) -> StepReport:
     account = StepReport(BALANCE, indicators=seen.as_dict())
     account.summary = (
-        f"The balancer came to rest at {percent(imbalance)}, from {percent(ahead.imbalance)},"
+        f"The balancer settled at {percent(imbalance)}, from {percent(ahead.imbalance)},"
         f" after {count(len(seen.balancer_moves), 'migration')}. The forecast was"
         f" {percent(ahead.final_imbalance)} after"
         f" {sum(1 + len(move.partners) for move in ahead.migrations)}."
@@ -100,7 +100,7 @@ def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) 
 
 
 def _compared(
-    name: str, cluster: Cluster, foretold: Mapping[str, str], landed: Mapping[str, str]
+    name: str, cluster: Cluster, expected: Mapping[str, str], landed: Mapping[str, str]
 ) -> StepReport:
     """Who gets away must be as forecast. Where to hangs on the load of that very minute."""
     account = StepReport(name)
@@ -108,11 +108,11 @@ def _compared(
         "Forecast and outcome",
         ["Guest", "Forecast", "Outcome"],
         [
-            (cluster.label(sid), foretold.get(sid, "no node"), landed.get(sid, "no node"))
-            for sid in sorted({*foretold, *landed})
+            (cluster.label(sid), expected.get(sid, "no node"), landed.get(sid, "no node"))
+            for sid in sorted({*expected, *landed})
         ],
     )
-    if differing := foretold.keys() ^ landed.keys():
+    if differing := expected.keys() ^ landed.keys():
         account.status = "failed"
         account.summary = (
             f"{cluster.labels(differing)} did not end as forecast. Look at the HA status and"
@@ -121,6 +121,6 @@ def _compared(
     return account
 
 
-def _agreement(foretold: Mapping[str, str], landed: Mapping[str, str]) -> str:
-    same = sum(landed[sid] == node for sid, node in foretold.items())
-    return f"{'each' if same == len(foretold) else same} on the node that was forecast"
+def _agreement(expected: Mapping[str, str], landed: Mapping[str, str]) -> str:
+    same = sum(landed[sid] == node for sid, node in expected.items())
+    return f"{'each' if same == len(expected) else same} on the node that was forecast"

@@ -22,7 +22,7 @@ from ..._model.errors import RefusedError
 from ..._model.load import cluster_imbalance
 from ..._model.notes import Pause
 from ..._model.phrases import duration
-from ..._model.report import StepReport
+from ..._model.report import ReportSection, StepReport
 from ..._model.scheduler.forecast import forecast
 from ..._operations.files.report import save_section
 from ..._operations.module.run_id import this_run
@@ -151,7 +151,7 @@ class Drill:
             session.say(drill_outcome.time_to_rest(ahead, cluster.crs))
         timeout = self.timeout + drill_outcome.seconds_of_holding(cluster)
         cluster = wait_for_cluster(
-            session, "the balancer to come to rest", drill_outcome.balancing_pending, timeout
+            session, "the balancer to settle", drill_outcome.balancing_pending, timeout
         )
         seen = observe(session, since, policy=self.policy)
         imbalance = cluster_imbalance(cluster)
@@ -210,7 +210,7 @@ class Drill:
         self.session.keep(outcomes=rows)
         if not self.session.check_mode:
             summary = f"{len(self.exercise.accounts)} of {len(drill_plan.DRILLS)} drills ran live."
-            section = {"title": "Drills", "summary": summary, "steps": rows}
+            section = ReportSection("Drills", summary, rows).as_dict()
             save_section(self.session, cluster, "drills", section)
 
 
