@@ -1,4 +1,4 @@
-"""Every fault at every phase. docs/maintenance.md gives the table."""
+"""Every fault at every phase. docs/maintenance.md lists them."""
 
 from contextlib import suppress
 from itertools import count

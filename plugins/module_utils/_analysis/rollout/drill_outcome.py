@@ -78,7 +78,7 @@ def seconds_of_holding(cluster: Cluster) -> int:
     return (len(moves) + 1) * cluster.crs.hold_duration * ROUND_SECONDS
 
 
-def time_to_rest(ahead: Forecast, crs: Crs) -> str:
+def time_to_settle(ahead: Forecast, crs: Crs) -> str:
     moves, hold = len(ahead.migrations), crs.hold_duration * ROUND_SECONDS
     return (
         f"The balancer should make {count(moves, 'move')} and waits {duration(hold)} before each,"

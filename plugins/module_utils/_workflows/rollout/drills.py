@@ -148,7 +148,7 @@ class Drill:
         since = cluster_time(session)
         resume_balancer(session, OWNER, this_run())
         if ahead.migrations:
-            session.say(drill_outcome.time_to_rest(ahead, cluster.crs))
+            session.say(drill_outcome.time_to_settle(ahead, cluster.crs))
         timeout = self.timeout + drill_outcome.seconds_of_holding(cluster)
         cluster = wait_for_cluster(
             session, "the balancer to settle", drill_outcome.balancing_pending, timeout
