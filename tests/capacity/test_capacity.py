@@ -55,6 +55,15 @@ def test_an_unsafe_cluster_has_no_room():
     assert answer["reasons"]["pve1"] == "if pve1 is lost, pve2 is 18 GiB short of memory"
 
 
+def test_like_the_audit_it_counts_on_the_rules_that_apply_adds():
+    guests = [sized(100, "pve1", 4, config={"scsi0": "nas:vm-100-disk-0"}), sized(101, "pve3", 8)]
+    storage = [{"storage": "nas", "type": "nfs", "nodes": "pve1,pve3"}]
+    policy = {"resources": [{"guests": "all"}]}
+    assert capacity(cluster(guests, storage=storage), None, policy)["limit"] == "unsafe"
+    answer = capacity(cluster(guests, storage=storage, resources=[]), {"memory": "30G"}, policy)
+    assert answer["limit"] == "memory"
+
+
 def test_a_search_that_is_cut_short_gives_a_safe_lower_bound(monkeypatch):
     given = cluster([sized(100, "pve1", 2)], mode="dynamic")
     whole = capacity(given, {"memory": "2G"}, POLICY)

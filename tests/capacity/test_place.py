@@ -69,7 +69,7 @@ def test_a_batch_is_placed_as_a_whole_and_told_in_the_order_given():
     assert [one["name"] for one in advice["placements"]] == [one["name"] for one in batch]
     small, large = set(nodes_of(advice)[::2]), set(nodes_of(advice)[1::2])
     assert len(small) == len(large) == 1
-    assert "The loss of pve1 and pve2 is not survived even now" in advice["warnings"][0]
+    assert "any one of pve1 and pve2 is not survived even now" in advice["warnings"][0]
 
 
 def test_the_policys_rules_apply_to_new_guests():
@@ -88,6 +88,13 @@ def test_the_policys_rules_apply_to_new_guests():
     stranded, *too_many = (" ".join(one["reasons"].values()) for one in advice["unplaced"])
     assert "the rules leave" in stranded
     assert [text.count("the policy cannot be applied with it") for text in too_many] == [4, 4]
+
+
+def test_it_warns_when_the_answer_rests_on_a_policy_that_is_not_applied():
+    (warning,) = place(SMALL, new("web"), {"crs": {"mode": "dynamic"}})["warnings"]
+    assert "once `apply` has run" in warning
+    applied = {"crs": {"mode": "static"}, "resources": [{"guests": "all"}]}
+    assert place(SMALL, new("web"), applied)["warnings"] == []
 
 
 def test_a_spread_goes_before_balance():

@@ -93,6 +93,7 @@ def test_a_changed_snapshot_of_a_live_cluster_works_with_the_forecast_and_the_la
         ({"add_nodes": {"memory": 0}}, "holds nothing"),
         ({"add_guests": {"name": "app-1", "memory": "1G"}}, "exists already"),
         ({"remove_guests": "ap-1"}, "matches no guest"),
+        ({"add_guests": {"memory": "1G"}, "policy": {"resources": [{"guests": "x"}]}}, "no guest"),
         ({"grow": 0.2}, "Write 20 for 20 %"),
         ({"growth": 20}, "Did you mean 'grow'"),
     ],

@@ -65,11 +65,12 @@ def place(
 def warnings(admission: Admission) -> list[str]:
     """What an answer does not cover."""
     told = []
+    if admission.enrolment.pending:
+        told.append("The cluster differs from the policy. This holds once `apply` has run.")
     for survived, text in ((False, "is not survived even now"), (None, "cannot be fully judged")):
         if nodes := [name for name, loss in admission.losses.items() if loss.survived is survived]:
             told.append(f"The loss of {any_one_of(nodes)} {text}. The audit says why.")
-    nodes_by_name = admission.cluster.nodes.values()
-    seen = {name for node in nodes_by_name for name in node.storage_free or ()}
+    seen = {name for node in admission.cluster.nodes.values() for name in node.storage_free or ()}
     if unseen := {str(one.storage) for one in admission.guests.values() if one.disk} - seen:
         told.append(f"The free space of {listing(sorted(unseen))} is unknown, and was not checked.")
     if any(one.config is None for one in admission.cluster.guests.values() if one.running):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..._model.cluster import Cluster
@@ -11,6 +12,8 @@ from ..._model.errors import EvenkeelError, RefusedError
 from ..._policy.desired import desired_state
 from ..._policy.document import Policy, Selection
 from ..._policy.spread import SpreadState, spread_states, with_homes
+from ..placement.confinement import confinements, with_confining_rules
+from .edits import without_guests
 from .new_guest import NewGuest
 
 _MOST_TRIES = 40
@@ -22,6 +25,7 @@ class Enrolment:
     spreads: Sequence[SpreadState]  # without the new guests
     spread_of: Mapping[str, SpreadState]  # by new guest
     refused: Mapping[str, str]  # by new guest: why the policy could not be applied with it
+    pending: bool  # `apply` would change something even without the new guests
 
 
 def enrol(cluster: Cluster, policy: Policy, guests: Sequence[NewGuest]) -> Enrolment:
@@ -40,7 +44,12 @@ def enrol(cluster: Cluster, policy: Policy, guests: Sequence[NewGuest]) -> Enrol
         for sid in new.intersection(state.members)
     }
     wanted = replace(with_homes(wanted, spreads), guests=cluster.guests)
-    return Enrolment(wanted, spreads, spread_of, refused)
+    rest = without_guests(wanted, new)
+    if policy.sections:
+        with suppress(RefusedError):  # as in the audit, which says what is in their way
+            wanted, _rules = with_confining_rules(cluster, wanted, confinements(cluster, rest))
+    pending = any(getattr(rest, k) != getattr(cluster, k) for k in ("crs", "resources", "rules"))
+    return Enrolment(wanted, spreads, spread_of, refused, pending)
 
 
 def lenient(policy: Policy) -> Policy:

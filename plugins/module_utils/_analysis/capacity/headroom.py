@@ -21,7 +21,7 @@ from .sketch import Outcome
 MOST_COUNTED = 10_000
 _EFFORT = 4e6  # and _EFFORT_A_GUEST more for each guest of the cluster, up to _MOST_EFFORT
 _EFFORT_A_GUEST = 5e3
-_MOST_EFFORT = 30e6
+_MOST_EFFORT = 24e6
 _WIDER_EFFORT = 1.5e6
 _CONFIRMING_EFFORT = 0.1e6
 _WIDTHS = (2, 8, 32)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from ..._model.cluster import Cluster, Guest, Node
 from ..._model.errors import RefusedError
-from ..._policy.desired import desired_state
 from ..._policy.document import Policy, Selection
 from ..._policy.options import Options
 from ..._policy.parse_selectors import read_selectors
@@ -16,7 +15,7 @@ from ..._policy.selectors import select
 from ..._policy.values import read_list, read_node, read_number, read_percent, tidied
 from .advice import place
 from .edits import with_guests, without_guests
-from .enrolment import lenient
+from .enrolment import enrol, lenient
 from .new_guest import NewGuest, read_new_guests
 from .node_changes import read_new_nodes, with_nodes, without_nodes
 
@@ -56,8 +55,9 @@ class Changes:
 
 def what_if(cluster: Cluster, policy: Policy, changes: Changes) -> Cluster:
     """The policy is applied first. New nodes take guests of removed nodes, and new guests."""
-    later = desired_state(cluster, lenient(policy) if changes.add_guests else policy)
-    later = with_nodes(without_guests(later, changes.remove_guests), changes.add_nodes)
+    later = enrol(cluster, policy, changes.add_guests).cluster
+    gone = {*changes.remove_guests, *(one.sid for one in changes.add_guests)}
+    later = with_nodes(without_guests(later, gone), changes.add_nodes)
     if changes.grow:
         later = with_guests(later, (_grown(one, changes.grow) for one in later.guests.values()))
     later = without_nodes(later, changes.remove_nodes, policy.failover)

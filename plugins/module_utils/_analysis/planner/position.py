@@ -48,7 +48,7 @@ class PlanOptions:
     expected: ExpectedLoad | None = None  # what `over: week` plans on
     goal: str = "balance"
     failover: FailoverSettings = field(default_factory=FailoverSettings)  # the policy's
-    effort: float = 10e6  # of the search for a repair; see `Effort`
+    effort: float = 6e6  # of the search for a repair; see `Effort`
 
     def lacks_expected_load(self, cluster: Cluster) -> bool:
         """Static mode needs none: configured sizes are the same all week. Nor does a repair."""
