@@ -5,7 +5,10 @@ import pytest
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.drain import (
     DrainPlanner,
 )
-from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards import readiness
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards import (
+    readiness,
+    settling,
+)
 from ansible_collections.evenkeel.pve.plugins.module_utils._api import state as state_api
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import FailoverSettings
@@ -180,7 +183,7 @@ def test_a_dead_nodes_task_blocks_nothing(status):
 @pytest.mark.parametrize("armed", ["armed", "standby"])
 def test_an_idle_managers_view_of_the_nodes_is_not_believed(armed):
     manager = {"armed_state": armed, "node_status": {"pve3": "unknown"}}
-    absent = readiness.absences(parse_snapshot(snapshot(manager=manager)))
+    absent = settling.absences(parse_snapshot(snapshot(manager=manager)))
     assert absent == ["HA has not seen pve3 again"] * (armed == "armed")
 
 

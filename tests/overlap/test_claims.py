@@ -12,6 +12,7 @@ from support.overlap_workflows import (
     guard_resumes,
     rebalance,
     recover,
+    rollback,
     rolling,
     rollout,
     stale_tab,
@@ -180,3 +181,18 @@ def test_the_rollback_drill_keeps_what_others_note_meanwhile(stage):
     stage.play({driller: lambda actor: drill(actor, "rollback"), other: note})
     assert driller.outcome == "ok"
     assert sorted(stage.cluster().notes.entries) == ["finished-rollout", "from-a-later-release"]
+
+
+def test_a_run_whose_claim_may_have_lapsed_puts_nothing_back_and_fails(stage):
+    stage.alone(lambda actor: rollout(actor, last=4))
+    frozen, other = stage.actor("rollout", machine=1), stage.actor("rollback")
+    stage.play(
+        {
+            frozen: stalling_at(
+                "GET /cluster/ha/resources/", 300, lambda actor: rollout(actor, last=5)
+            ),
+            other: lambda actor: (stage.pause(10), rollback(actor)),
+        }
+    )
+    assert (frozen.outcome[:6], other.outcome) == ("failed", "ok")
+    assert stage.cluster().notes.entries == {}

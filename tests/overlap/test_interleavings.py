@@ -136,7 +136,9 @@ def _play(stage, names, works, lengths, chance):
 
 def _after_the_tab(witness, actor, was_on):
     """What earlier or dead runs had noted is lost. What this run did is not."""
-    if was_on and actor.outcome == "ok" and not witness.options()[0]:
+    on, notes = witness.options()
+    is_guards = notes.get("pause", {}).get("owner") == "guard"  # the tab's, which `guard` ends
+    if was_on and actor.outcome == "ok" and not (on or is_guards):
         witness.faults.append("2: the balancer stays off")
 
 

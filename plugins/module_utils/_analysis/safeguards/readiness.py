@@ -26,19 +26,6 @@ _BUSY_TASKS = {
 }
 
 
-def absences(cluster: Cluster, excused: Collection[str] = ()) -> list[str]:
-    """What keeps the cluster from being whole. Nobody waits for a drained node."""
-    excused = {*excused, *drained_nodes(cluster)}
-    if cluster.quorate is False:
-        return ["the cluster has no quorum"]
-    seen_by_ha = cluster.manager.node_status if cluster.manager and not cluster.manager.idle else {}
-    return [
-        f"{name} is offline" if node.offline else f"HA has not seen {name} again"
-        for name, node in sorted(cluster.nodes.items())
-        if name not in excused and (node.offline or seen_by_ha.get(name) == "unknown")
-    ]
-
-
 def tasks_under_way(cluster: Cluster) -> list[Row]:
     """A dead node's last tasks stay in the cluster's list, and never end."""
     up = {name for name, node in cluster.nodes.items() if not node.offline}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ..._model.cluster import MANAGER_STALE_SECONDS, MOVING, Cluster, Manager, Service
 from ..._model.config import Resource
@@ -87,3 +87,16 @@ def _lagging(cluster: Cluster, resource: Resource, service: Service | None) -> s
     if guest.lock == "migrate" or guest.node != service.node:
         return "is finishing its move"
     return None
+
+
+def absences(cluster: Cluster, excused: Collection[str] = ()) -> list[str]:
+    """What keeps the cluster from being whole. Nobody waits for a drained node."""
+    excused = {*excused, *drained_nodes(cluster)}
+    if cluster.quorate is False:
+        return ["the cluster has no quorum"]
+    seen_by_ha = cluster.manager.node_status if cluster.manager and not cluster.manager.idle else {}
+    return [
+        f"{name} is offline" if node.offline else f"HA has not seen {name} again"
+        for name, node in sorted(cluster.nodes.items())
+        if name not in excused and (node.offline or seen_by_ha.get(name) == "unknown")
+    ]

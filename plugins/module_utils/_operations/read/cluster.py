@@ -14,13 +14,15 @@ from ..._api.client import Client
 from ..._api.errors import ApiError
 from ..._api.metrics import read_guest_series, read_node_series
 from ..._api.nodes import read_ca_fingerprint
-from ..._api.state import read_guest_nodes, read_membership, read_state
+from ..._api.state import read_guest_nodes
 from ..._model.addresses import host_names
 from ..._model.cluster import Cluster, Guest
 from ..._model.history import History, Series
 from ..._model.power import worth_asking
 from ..module.session import Session
 from .facilities import with_lasting_facts, with_passing_facts, with_zfs_cache
+from .lists import cluster_time as cluster_time
+from .lists import read_lists, read_versions
 from .live import with_live_states
 from .parallel import Gathering
 
@@ -33,17 +35,9 @@ T = TypeVar("T")
 def read_cluster(session: Session, *gather: str) -> Cluster:
     if unknown := set(gather) - set(GATHER):
         raise ValueError(f"Cannot gather {sorted(unknown)}")
-    session.require("read")
-    membership = read_membership(session.client)
-    session.clock.meet(membership)
-    # First, so that the manager's timestamp never looks older than it is.
-    clock = session.clock.read(session.client) if gather else None
-    cluster = session.memory.reading(read_state(session.client, membership))
-    if clock is None:
+    cluster = read_lists(session, timed=bool(gather))
+    if not gather:
         return cluster
-    cluster = replace(
-        cluster, time=clock.time, utc_offset=clock.utc_offset, timezone=clock.timezone
-    )
     gathering = Gathering(session)
     if "health" in gather or "details" in gather:
         cluster = _with_health(gathering, with_identity(session, cluster))
@@ -108,21 +102,6 @@ def read_hardware(session: Session, cluster: Cluster) -> Cluster:
     return _noting(gathering, read(gathering, cluster))
 
 
-def read_versions(session: Session, cluster: Cluster) -> Cluster:
-    gathering = Gathering(session)
-    return _noting(gathering, _with_versions(gathering, cluster))
-
-
-def cluster_time(session: Session) -> int:
-    session.require("read")
-    return session.clock.read(session.client).time
-
-
-def _with_versions(gathering: Gathering, cluster: Cluster) -> Cluster:
-    versions = gathering.each("versions", _reachable(cluster), details.read_version)
-    return _with_nodes(cluster, version=versions)
-
-
 def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
     reference = str(gathering.session.clock.reference)
 
@@ -135,7 +114,7 @@ def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
         )
         return own - min(max(own, before), after)
 
-    cluster = _with_versions(gathering, cluster)
+    cluster = read_versions(gathering.session, cluster)
     return replace(
         _with_nodes(cluster, clock_skew=gathering.each("clocks", _reachable(cluster), skew)),
         qdevice=gathering.one("qdevice", details.read_qdevice),

@@ -6,15 +6,14 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from ..._analysis.safeguards.readiness import absences
-from ..._analysis.safeguards.settling import drain_state, settling_state
+from ..._analysis.safeguards.settling import absences, drain_state, settling_state
 from ..._api.errors import RequestError
 from ..._model.cluster import ROUND_SECONDS, Cluster, Manager
 from ..._model.errors import EvenkeelError
 from ..._model.phrases import duration, listing
 from ..._model.scheduler.forecast import forecast
 from ..module.session import Session
-from .cluster import cluster_time, read_cluster
+from .lists import cluster_time, read_lists
 
 STEADY_SECONDS = 3 * ROUND_SECONDS
 
@@ -75,13 +74,12 @@ def wait_for_cluster(
     what: str,
     pending: Callable[[Cluster], str | None],
     timeout: float,
-    *gather: str,
 ) -> Cluster:
     """The first reading in which nothing is `pending`."""
     readings: list[Cluster] = []
 
     def look() -> str | None:
-        readings[:] = [read_cluster(session, *gather)]
+        readings[:] = [read_lists(session)]
         return pending(readings[0])
 
     wait_for(session, what, look, timeout)
@@ -122,7 +120,7 @@ def wait_until_drained(
 
 def read_timed(session: Session) -> Cluster:
     now = cluster_time(session)
-    return replace(read_cluster(session), time=now)
+    return replace(read_lists(session), time=now)
 
 
 class _SettlingWatch:
@@ -157,9 +155,9 @@ class _SettlingWatch:
         return "nothing is moving; the HA manager's next round will confirm it"
 
 
-def wait_for_api(session: Session, timeout: float, *gather: str) -> Cluster:
+def wait_for_api(session: Session, timeout: float) -> Cluster:
     """Read the cluster after work that may have taken the API with it."""
-    return wait_for_cluster(session, "the API", lambda _cluster: None, timeout, *gather)
+    return wait_for_cluster(session, "the API", lambda _cluster: None, timeout)
 
 
 def wait_until_steady(
@@ -176,7 +174,7 @@ def wait_until_steady(
         # Forgotten first, so that an answer that never comes starts the count again.
         since, whole_since = whole_since, None
         before = cluster_time(session)
-        cluster = read_cluster(session)
+        cluster = read_lists(session)
         if missing := absences(cluster, excused) or also(cluster):
             return "; ".join(missing)
         if since is not None and before - since >= STEADY_SECONDS:

@@ -161,9 +161,18 @@ class RenewedClaim:
     def release(self, also: Change = unchanged) -> WriteResult | None:
         if not (self.held or self._is_noted):
             return None
+        session, was_held, found = self._session, self.held and self._is_noted, []
         self._stop_renewing()
         self._is_noted = False
-        return update_notes(self._session, lambda now: also(without_own_claim(now, self._kind)))
+
+        def change(cluster: Cluster) -> Cluster:
+            found.append(claim_of(cluster.notes, this_run(), self._kind))
+            return also(without_own_claim(cluster, self._kind))
+
+        result = update_notes(session, change)
+        if was_held and found[0] is None:
+            raise _lost()
+        return result
 
     def _stop_renewing(self) -> None:
         self.held, self._session.renew_claim = False, None
@@ -188,10 +197,14 @@ class RenewedClaim:
         self._stop_renewing()
         memory = self._session.memory
         memory.keep_notes(without_claim(memory.notes, this_run(), self._kind))
-        raise ClaimedError(
-            "Another run has taken this run's claim over, so this one stops. Run it again when"
-            " the other has ended."
-        )
+        raise _lost()
+
+
+def _lost() -> ClaimedError:
+    return ClaimedError(
+        "This run's claim was ended while the run was held up, by another run or in Datacenter >"
+        " Notes. It stops. Check that the balancer is as it should be, and run this again."
+    )
 
 
 @contextmanager

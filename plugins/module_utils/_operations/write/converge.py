@@ -17,7 +17,7 @@ from ..._policy import versions
 from ..._policy.plan import check_feasible, check_moves, expected_moves, plan_writes
 from ..._policy.writes import OptionsWrite, Write
 from ..module.session import Session
-from ..read.cluster import read_cluster, read_versions
+from ..read.lists import read_lists, read_versions
 from ..read.live import with_live_states
 from .execute import StoppedError, carry_out
 from .fresh import guests_assumed, with_blind_removals
@@ -89,7 +89,7 @@ def converge(
 
 
 def _read(session: Session, in_doubt: Callable[[Cluster], Iterable[str]], *also: str) -> Cluster:
-    listed = read_cluster(session)
+    listed = read_lists(session)
     return with_live_states(session, listed, [*in_doubt(listed), *also])
 
 

@@ -16,7 +16,8 @@ from ..._model.cluster import Cluster
 from ..._model.drained import DRAIN
 from ..._operations.files.output import OUTPUT_SPEC
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import read_cluster, read_versions
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.lists import read_versions
 from ..._operations.write.notes import update_notes
 from ..approval import APPROVAL_SPEC, Approval, save_plan
 

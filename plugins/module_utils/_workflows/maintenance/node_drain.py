@@ -7,7 +7,8 @@ from typing import Any
 
 from ..._analysis.capacity.drain import residents
 from ..._analysis.node_commands import GUEST_LIST, REBOOT_CHECKS, Answers, reboot_reason
-from ..._analysis.safeguards.readiness import absences, activity, uses_ha
+from ..._analysis.safeguards.readiness import activity, uses_ha
+from ..._analysis.safeguards.settling import absences
 from ..._api import ceph, nodes
 from ..._api.errors import RequestError
 from ..._model.cluster import Cluster

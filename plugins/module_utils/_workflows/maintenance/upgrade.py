@@ -18,7 +18,8 @@ from ..._model.errors import EvenkeelError
 from ..._model.notes import NodeWork
 from ..._model.phrases import count, dotted, listing
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import read_cluster, read_versions
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.lists import read_versions
 from ..._policy.values import read_node
 from .approval import NodePlan
 from .node_return import warn_of_old_daemons

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._analysis.safeguards.readiness import absences
-from ..._analysis.safeguards.settling import stays_frozen
+from ..._analysis.safeguards.settling import absences, stays_frozen
 from ..._model.cluster import Cluster, Guest
 from ..._model.drained import drained_nodes
 from ..._model.errors import EvenkeelError
