@@ -105,6 +105,15 @@ def test_a_state_is_used_only_on_its_own_cluster(open_stage):
         assert len(production.writes()) == written
 
 
+def test_a_report_shows_no_section_of_a_namesake(open_stage, tmp_path):
+    def sections_after(module):
+        open_stage().alone(lambda actor: actor.module(module, output_dir=str(tmp_path)))
+        return json.loads((tmp_path / "demo" / "report.json").read_text())["times"].keys()
+
+    assert sections_after("balancer_guard") == {"guard"}
+    assert sections_after("cluster_audit") == {"assessment"}
+
+
 @pytest.mark.parametrize("way", ["vouched", "of the last release"])
 def test_a_state_opens_after_a_new_ca_if_vouched_for_or_without_one(stage, way):
     before = configuration(stage)

@@ -15,6 +15,7 @@ def report_header(cluster: Cluster) -> dict[str, Any]:
     versions = sorted({node.version for node in cluster.nodes.values() if node.version})
     imbalance = cluster_imbalance(cluster)
     sometimes_read = {
+        "identity": cluster.identity,
         "time": cluster.time,
         "utc_offset": cluster.utc_offset,
         "timezone": cluster.timezone,

@@ -9,6 +9,8 @@ from typing import Any
 from ..._analysis.report.header import report_header
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
+from ..._model.identity import why_foreign
+from ..module.run_settings import same_cluster
 from ..module.session import Session
 from .output import cluster_folder, load_json, save_json
 
@@ -54,8 +56,9 @@ def _save_if_possible(session: Session, cluster: Cluster, sections: Mapping[str,
 def _save(session: Session, cluster: Cluster, sections: Mapping[str, Any]) -> None:
     folder = cluster_folder(session.params, cluster.name)
     report = load_report(folder)
-    if report and report["cluster"].get("name") != cluster.name:
-        report = {}  # the label now stands for another cluster
+    earlier, vouched = report.get("cluster", {}), cluster.identity is None or same_cluster()
+    if report and why_foreign(cluster, earlier.get("name"), earlier.get("identity"), vouched):
+        report = {}  # the folder now stands for another cluster
     head = {**report.get("cluster", {}), **report_header(cluster)}
     report |= {
         "format": FORMAT,
