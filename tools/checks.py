@@ -46,6 +46,8 @@ def run(part: str, *, live: bool) -> Outcome:
     """Unless `live`, the output is held back until the part ends, so that it stays in one piece."""
     environment = {**os.environ, "MOLECULE_GLOB": "tests/molecule/*/molecule.yml"}
     environment.setdefault("PYTHONHASHSEED", "0")  # so that a failure can be repeated
+    if part in (*ON_ALL_CORES, "molecule"):
+        environment["PYTHONPATH"] = str(ROOT / "tools" / "compile_cache")
     started, heading = time.monotonic(), f"\n=== {part}\n"
     if live:
         print(heading, end="", flush=True)
