@@ -61,8 +61,9 @@ def test_a_rollback_and_apply_need_not_wait_for_an_observation(stage):
     assert (other.outcome, configuration(stage)) == ("ok", before)
 
 
-def test_a_guest_that_apply_enrols_beside_the_last_steps_keeps_no_pin(stage):
-    stage.alone(steps("1-5"))
+@pytest.mark.parametrize("done", ["1-5", "1-6"])
+def test_a_guest_that_apply_enrols_beside_the_last_steps_keeps_no_pin(stage, done):
+    stage.alone(steps(done))
     applying, rolling_out = stage.actor("apply"), stage.actor("rollout")
     enrolling = stalling_at("POST /cluster/ha/resources", 30, apply)
     stage.play({applying: enrolling, rolling_out: rollout})

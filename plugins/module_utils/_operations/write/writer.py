@@ -77,9 +77,9 @@ class Writer:
         if not (self.in_doubt and found.as_wanted):
             if not found.as_planned:
                 raise ConflictError(self._write)
-            if self._session.renew_claim and not isinstance(self._write, OptionsWrite):
-                self._session.renew_claim()  # the reading may have been slow
             confirm_guest(self._client, self._write)
+            if self._session.renew_claim and not isinstance(self._write, OptionsWrite):
+                self._session.renew_claim()  # the readings may have been slow
             self._send(found)
         self.in_doubt = False
         self._session.record(self._write)

@@ -87,10 +87,8 @@ def full_scope(step: Step) -> None:
             return
         check_probes(step, cluster)
         _start_full_scope(step, scope)
-    elif rollout_pins(writer.cluster):
-        scope = step.scope(writer.read("details"))
-        _exclude(step, scope)
-        _release(step, scope, scope.movable)
+    else:
+        _release_the_rest(step)
     conclude_observation(step, FULL_SCOPE, None)
 
 
@@ -128,6 +126,7 @@ def _start_full_scope(step: Step, scope: Scope) -> None:
 
     writer.write(switch_on)
     _release(step, scope, scope.movable)
+    _release_the_rest(step)
     cluster = _observing(step, now)
     step.tell(
         f"The balancer is on ({describe_crs(cluster.crs)}) for"
@@ -150,6 +149,7 @@ def _end_switched_off(step: Step, scope: Scope, why: str) -> None:
         )
     )
     _release(step, scope, scope.movable)
+    _release_the_rest(step)
     writer.write(lambda c: with_progress(c, step=DRILLS, stays_off=why))
     step.conclude(f"The temporary pins are lifted, and the balancer stays off: {why}.")
 
@@ -175,6 +175,14 @@ def _exclude(step: Step, scope: Scope) -> None:
             f"{cluster.labels(loose)} should be pinned and is not: somebody else is editing"
             " HA resources. Run the rollout again when they are done."
         )
+
+
+def _release_the_rest(step: Step) -> None:
+    """`apply` may have enrolled and pinned a guest since the scope was read."""
+    if rollout_pins(step.writer.cluster):
+        scope = step.scope(step.writer.read("details"))
+        _exclude(step, scope)
+        _release(step, scope, scope.movable)
 
 
 def _release(step: Step, scope: Scope, sids: Collection[str]) -> None:
