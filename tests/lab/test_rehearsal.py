@@ -88,7 +88,7 @@ def test_the_comparison_names_what_differs(replies):
 @pytest.mark.playbook
 def test_the_comparison_only_reads(start_lab, tmp_path):
     real = start_lab(snapshot(GUESTS, lab={"ceph": "healthy"}))
-    real.event("fault refuse method=GET path=/cluster/config/totem")
+    real.event("fault refuse method=GET path=/cluster/config/totem times=always")
     variables = {"evenkeel_api": real.token(AUDITOR)}
     output = run_playbook("evenkeel.pve.compare_lab", tmp_path, real.env, variables)
     assert "Differences: 1." in output

@@ -206,9 +206,11 @@ def test_a_balancer_that_was_off_stays_off(stepped_lab, new_run):
 def test_recover_leaves_a_live_run_alone_and_honours_the_emergency_stop(stepped_lab, new_run):
     lab = stepped_lab()
     run = killed_at("work", lab, new_run)
-    new_run(lab).module("rollout_rollback", to="balancer")
     writes = lab.writes()
     assert len(new_run(lab).recover()["left_alone"]) == 2
+    assert lab.writes() == writes
+    new_run(lab).module("rollout_rollback", to="balancer")
+    writes = lab.writes()
     run.end()
     assert new_run(lab).recover(check=True)["changed"]
     assert lab.writes() == writes
