@@ -151,7 +151,9 @@ def test_a_rollout_under_way_goes_on_beside_the_state_of_another(start_lab, tmp_
     one, other = (start_lab(snapshot(GUESTS), round_seconds=FAST) for _lab in range(2))
     roll(one, tmp_path / "lost", POLICY, steps="1-3")
     state = roll(other, tmp_path / "shared", POLICY, steps="1-3")["published"]["evenkeel_state"]
-    refused = roll(one, tmp_path / "new", POLICY, rollout_state=json.dumps(state), fails=True)
+    foreign = {"rollout_state": json.dumps(state), "fails": True}
+    assert "CA differs" in roll(one, tmp_path / "new", POLICY, **foreign)["msg"]
+    refused = roll(one, tmp_path / "new", POLICY, env={"EVENKEEL_SAME_CLUSTER": "1"}, **foreign)
     assert one.cluster().notes.get(Rollout).id in refused["msg"]
     result = roll(one, tmp_path / "shared", POLICY, steps="1-4")
     assert "full rollback needs the first" in " ".join(result["warnings"])

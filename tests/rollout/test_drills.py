@@ -120,10 +120,13 @@ def test_the_rollback_drill_ends_where_it_began_or_leaves_a_rollout_to_resume(st
     drills = Drills(lab, tmp_path, live="rollback")
     drills("begin")
     assert "exactly to its baseline" in drills("rollback")["outcomes"][0]["summary"]
+    drills("end")
     assert (configuration(lab), lab.cluster().notes, power_states(lab)) == before
 
+    drills("begin")
     lab.event("fault refuse method=POST path=/cluster/ha/resources write=3")
     drills("rollback", fails=True)
+    drills("end")
     assert not lab.cluster().crs.auto_rebalance
     assert roll(lab, tmp_path)["rollout"]["finished"]
     assert configuration(lab) == before[0]

@@ -170,7 +170,7 @@ class RenewedClaim:
             return also(without_own_claim(cluster, self._kind))
 
         result = update_notes(session, change)
-        if was_held and found[0] is None:
+        if was_held and None in found and session.memory.may_have_lapsed():
             raise _lost()
         return result
 
