@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import RefusedError
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.load import cluster_imbalance
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.writer import Writer
 from support.clusters import ct, snapshot, vm
 from support.rollouts import (
     FAST,
@@ -103,17 +105,28 @@ def test_a_run_cut_off_after_any_step_resumes(start_lab, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_run_cut_off_at_any_write_resumes_within_its_scope(start_lab, tmp_path):
+def test_a_run_cut_off_at_any_write_resumes_within_its_scope(start_lab, tmp_path, monkeypatch):
     policy = {**POLICY, "rollout": {**POLICY["rollout"], "observe": "10s"}}
     whole = start_lab(used_cluster(), round_seconds=FAST)
     roll(whole, tmp_path / "whole", policy)
     lab = start_lab(used_cluster(), round_seconds=FAST)
     lab.event("fault refuse write=1")
     roll(lab, tmp_path / "cut", policy, fails=True)
-    while "finished-rollout" not in lab.cluster().notes.entries:
-        lab.event("fault refuse write=2")
-        roll(lab, tmp_path / "cut", policy, fails=None)
-        assert len(lab.writes()) < 4 * len(whole.writes())
+    perform = Writer.perform
+
+    def refusing_the_second_change(writer):
+        # The lab's own count would take the lock and the claim for changes.
+        if writer._session.writes and not getattr(writer._write, "is_only_a_claim", False):
+            raise RefusedError("Cut off.")
+        perform(writer)
+
+    monkeypatch.setattr(Writer, "perform", refusing_the_second_change)
+    runs = 1
+    while roll(lab, tmp_path / "cut", policy, fails=None).get("failed"):
+        runs += 1
+        assert runs < 4 * len(whole.changes())
+    assert "finished-rollout" in lab.cluster().notes.entries
+    assert runs > 10
     assert configuration(lab) == configuration(whole)
     assert set().union(*exposure(lab, used_cluster())) == MOVABLE
 

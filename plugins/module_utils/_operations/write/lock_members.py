@@ -16,6 +16,8 @@ from ..module.session import Session
 
 # Purging a rule's last resource deletes the rule.
 MOST_MEMBERS = 5
+# Any other refusal is a fault, and no reason to write without the lock.
+_CAUSES = ("have not been migrated", "unmanaged resource", "non-existent node")
 
 
 class NoLockError(EvenkeelError):
@@ -33,7 +35,7 @@ def write_with_members(
         try:
             return bool(write(members))
         except ApiError as error:
-            if error.transient or "quorum" in error.message:
+            if error.status not in (400, 403) and not any(s in error.message for s in _CAUSES):
                 raise
             # A resource may have left HA since it was read.
             if is_last or (fresh := _read_members(session)) == members:
