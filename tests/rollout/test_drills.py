@@ -38,7 +38,7 @@ def test_unnamed_drills_are_simulated_and_write_nothing(start_lab, tmp_path):
         outcomes["maintenance"]["summary"]
         == "Draining pve2, HA would move 2 guests and leave none."
     )
-    assert "3 of 3 nodes" in outcomes["node loss"]["summary"]
+    assert outcomes["node loss"]["summary"].endswith("after the loss of any one node.")
     assert lab.writes() == []
 
 
