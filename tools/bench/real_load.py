@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import runpy
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -41,7 +41,7 @@ def run() -> bool:
 
 def print_table(judge: Judge, cases: Iterable[Case]) -> bool:
     rows = [{**_tuned(judge, case), **_planned(judge, case), **_failover(case)} for case in cases]
-    total: dict[str, float] = Counter()
+    total: dict[str, float] = defaultdict(float)
     for row in rows:
         for key, value in row.items():
             total[key] += value
