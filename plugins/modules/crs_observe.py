@@ -134,7 +134,8 @@ from typing import Any
 from ..module_utils._analysis.history.period import read_period
 from ..module_utils._operations.module.runner import run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._operations.read.cluster import cluster_time, read_cluster
+from ..module_utils._operations.read.cluster import read_cluster
+from ..module_utils._operations.read.lists import cluster_time
 from ..module_utils._operations.read.observe import observe, watch
 from ..module_utils._policy.options import Options
 from ..module_utils._policy.parse import parse_policy

@@ -107,7 +107,8 @@ from ..module_utils._model.errors import InputError
 from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._operations.read.cluster import cluster_time, read_cluster
+from ..module_utils._operations.read.cluster import read_cluster
+from ..module_utils._operations.read.lists import cluster_time
 from ..module_utils._operations.read.named_guest import find_guest
 from ..module_utils._operations.read.trail import read_trail
 from ..module_utils._policy.one_guest import one_guest

@@ -10,8 +10,10 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._api import login
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.credentials import Password
 from ansible_collections.evenkeel.pve.plugins.module_utils._api.errors import LoginError
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
-    cluster_time,
     read_cluster,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.lists import (
+    cluster_time,
 )
 from support.modules import open_session, run_module
 

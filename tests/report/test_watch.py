@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import observe
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.lists import (
     cluster_time,
 )
 from support.clusters import snapshot

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from .cluster import Cluster
-from .notes import Entry, NodeWork, Notes, pack_ids, unpack_ids
+from .id_ranges import pack_ids, unpack_ids
+from .notes import Entry, NodeWork, Notes
 
 DRAIN, UNDRAIN = "drain", "undrain"
 

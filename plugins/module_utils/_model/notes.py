@@ -13,8 +13,6 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar, TypeVar
 
 from .errors import RefusedError
-from .id_ranges import pack_ids as pack_ids
-from .id_ranges import unpack_ids as unpack_ids
 
 STEP_NAMES = {
     1: "health",

@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 from .._model.cluster import Cluster
 from .._model.config import Resource
 from .._model.errors import RefusedError
-from .._model.notes import Notes, Pins, pack_ids, unpack_ids
+from .._model.id_ranges import pack_ids, unpack_ids
+from .._model.notes import Notes, Pins
 from .._model.phrases import count, listing
 from .._model.power import why_ha_is_needed
 from .._model.scheduler.forecast import forecast

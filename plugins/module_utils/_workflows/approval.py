@@ -19,7 +19,8 @@ from .._operations.files.output import cluster_folder, save_json
 from .._operations.files.report import save_section
 from .._operations.module.run_settings import same_cluster
 from .._operations.module.session import Session
-from .._operations.read.cluster import cluster_time, read_cluster, read_configs, with_identity
+from .._operations.read.cluster import read_cluster, read_configs, with_identity
+from .._operations.read.lists import cluster_time
 from .._policy.options import Options
 from .._policy.parse import draft_policy
 from .._policy.published import read_published, without_templates

@@ -12,7 +12,8 @@ from .._model.notes import Pause, Stop
 from .._model.report import ReportSection, StepReport
 from .._operations.files.report import save_section
 from .._operations.module.session import Session
-from .._operations.read.cluster import cluster_time, read_cluster
+from .._operations.read.cluster import read_cluster
+from .._operations.read.lists import cluster_time
 from .._operations.read.observe import observe
 from .._operations.write.converge import converge
 from .._operations.write.lock import clear_leftovers

@@ -22,7 +22,8 @@ from .._model.phrases import duration, listing
 from .._operations.files.textfile import SUFFIX, Textfile
 from .._operations.module.session import Params, Session
 from .._operations.read.activity import ActivityLog
-from .._operations.read.cluster import cluster_time, read_cluster
+from .._operations.read.cluster import read_cluster
+from .._operations.read.lists import cluster_time
 from .._policy.document import Policy
 from .._policy.options import Options
 from .._policy.parse import parse_policy

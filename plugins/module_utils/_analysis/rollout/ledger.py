@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..._model.cluster import Cluster
-from ..._model.notes import Pins, unpack_ids
+from ..._model.id_ranges import unpack_ids
+from ..._model.notes import Pins
 from ..._model.snapshot import dump_resource, dump_rule
 from ..._policy.comments import done_waiting, stood_up
 from .progress import rollout_note

@@ -9,8 +9,9 @@ from typing import Any
 from ..._model.cluster import Cluster
 from ..._model.config import AUTO_REBALANCE
 from ..._model.errors import InputError, RefusedError
+from ..._model.id_ranges import pack_ids, unpack_ids
 from ..._model.identity import why_foreign
-from ..._model.notes import Pause, Pins, pack_ids, unpack_ids
+from ..._model.notes import Pause, Pins
 from ..._model.snapshot import dump_resource, dump_rule
 from ..._policy.published import read_published
 from ..safeguards.pilot import Pilot

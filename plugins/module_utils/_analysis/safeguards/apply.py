@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from ..._model.cluster import BALANCER_RELEASE, Cluster
 from ..._model.config import AUTO_REBALANCE, Rule
 from ..._model.drained import drained_nodes, noted_drains
-from ..._model.notes import Pause, Rollout, Stop, unpack_ids
+from ..._model.id_ranges import unpack_ids
+from ..._model.notes import Pause, Rollout, Stop
 from ..._model.rules import effective_rules
 from ..._policy.desired import desired_state
 from ..._policy.document import Policy

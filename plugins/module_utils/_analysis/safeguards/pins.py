@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from ..._model.cluster import Cluster
-from ..._model.notes import Pins, pack_ids, unpack_ids
+from ..._model.id_ranges import pack_ids, unpack_ids
+from ..._model.notes import Pins
 from ..._policy.selectors import vmid_of
 
 

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from ..._model.cluster import Cluster
-from ..._model.notes import Rollout, unpack_ids
+from ..._model.id_ranges import unpack_ids
+from ..._model.notes import Rollout
 from ..._model.rules import EffectiveRules, effective_rules
 from ..._policy.desired import declared_auto_rebalance
 from ..._policy.document import Policy

@@ -17,7 +17,8 @@ from ..._model.rules import effective_rules
 from ..._policy.values import read_node
 from ..files.own_moves import record_move
 from ..module.session import Session
-from ..read.cluster import cluster_time, read_cluster, read_details
+from ..read.cluster import read_cluster, read_details
+from ..read.lists import cluster_time
 from ..read.live import with_live_states
 from ..read.waiting import wait_for, wait_for_cluster
 
@@ -56,7 +57,7 @@ def migrate_guests(
 
     def look() -> str | None:
         states = []
-        for move in under_way:
+        for move in list(under_way):
             try:
                 state = move.look()
             except MigrationError as error:

@@ -22,7 +22,7 @@ from ..._model.errors import EvenkeelError
 from ..._model.phrases import duration
 from ..._model.rules import effective_rules
 from ..module.session import Session
-from .cluster import cluster_time
+from .lists import cluster_time
 
 _OVERLAP_SECONDS = 30  # a line may reach the journal a little after its time
 

@@ -21,7 +21,6 @@ from ..._model.history import History, Series
 from ..._model.power import worth_asking
 from ..module.session import Session
 from .facilities import with_lasting_facts, with_passing_facts, with_zfs_cache
-from .lists import cluster_time as cluster_time
 from .lists import read_lists, read_versions
 from .live import with_live_states
 from .parallel import Gathering

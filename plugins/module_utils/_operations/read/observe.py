@@ -20,7 +20,8 @@ from ..._model.phrases import duration
 from ..._policy.document import Policy
 from ..module.session import Session
 from .activity import ActivityLog
-from .cluster import cluster_time, read_cluster
+from .cluster import read_cluster
+from .lists import cluster_time
 from .observe_progress import Narrator
 from .probes import run_probes, tolerating_deletions
 from .waiting import WaitTimeout

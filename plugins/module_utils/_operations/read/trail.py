@@ -14,7 +14,7 @@ from ..._model.phrases import listing
 from ..._model.trail import ROOT, ManagerEvent, Trail, UserTask
 from ..files.own_moves import load_moves
 from ..module.session import Session
-from .cluster import cluster_time
+from .lists import cluster_time
 from .parallel import Gathering
 
 _JOURNAL = "HA's journal"

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
-from ..._model.notes import Claim, NodeWork, pack_ids, unpack_ids
+from ..._model.id_ranges import pack_ids, unpack_ids
+from ..._model.notes import Claim, NodeWork
 from ..module.run_id import this_run
 from ..module.session import Session
 from .converge import WriteResult, converge

@@ -9,7 +9,7 @@ from ..._model.config import AUTO_REBALANCE
 from ..._model.notes import RECOVERY, NodeWork, Pause, Stop
 from ..module.run_id import is_over
 from ..module.session import Session
-from ..read.cluster import cluster_time
+from ..read.lists import cluster_time
 from .notes import update_notes
 
 

@@ -14,7 +14,8 @@ from ..._api.errors import RequestError
 from ..._model.cluster import Cluster
 from ..._model.drained import UNDRAIN
 from ..._model.errors import EvenkeelError
-from ..._model.notes import RECOVER, RECOVERY, NodeWork, maintenance_command, unpack_ids
+from ..._model.id_ranges import unpack_ids
+from ..._model.notes import RECOVER, RECOVERY, NodeWork, maintenance_command
 from ..._model.phrases import duration, listing
 from ..._operations.commands.migrate import MigrationError, migrate_guests
 from ..._operations.commands.power import start

@@ -21,7 +21,8 @@ from ..._model.drained import (
     without_drained,
 )
 from ..._model.errors import InputError, RefusedError, refuse_for
-from ..._model.notes import RECOVER, NodeWork, Pause, maintenance_command, unpack_ids
+from ..._model.id_ranges import unpack_ids
+from ..._model.notes import RECOVER, NodeWork, Pause, maintenance_command
 from ..._model.phrases import gibibytes, listing
 from ..._operations.module.run_id import this_run
 from ..._operations.module.run_settings import lock_timeout

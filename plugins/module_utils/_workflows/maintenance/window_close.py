@@ -13,17 +13,12 @@ from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import ARM, NotesFullError, Window
 from ..._model.phrases import duration
-from ..._operations.commands.arming import (
-    wait_until_armed,
-)
+from ..._operations.commands.arming import wait_until_armed
 from ..._operations.module.run_id import describe, is_alive, is_over, this_run
 from ..._operations.module.run_settings import lock_timeout
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import cluster_time
-from ..._operations.read.waiting import (
-    wait_for_api,
-    wait_until_steady,
-)
+from ..._operations.read.lists import cluster_time
+from ..._operations.read.waiting import wait_for_api, wait_until_steady
 from ..._operations.write.claims import Rivals, claiming, without_own_claim
 from ..._operations.write.notes import update_notes
 from ..._policy.values import read_node

@@ -13,7 +13,8 @@ from ..._model.errors import EvenkeelError
 from ..._model.phrases import duration, listing
 from ..._operations.commands.migrate import migrate_guest
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import cluster_time, read_cluster
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.lists import cluster_time
 from ..._operations.read.probes import run_probes
 from ..._operations.read.waiting import WaitTimeout, wait_for, wait_until_settled
 from ..._operations.write.converge import converge

@@ -25,7 +25,8 @@ from ..._operations.files.report import save_section
 from ..._operations.module.run_id import is_over, this_run
 from ..._operations.module.run_settings import same_cluster
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import cluster_time, read_cluster, read_details
+from ..._operations.read.cluster import read_cluster, read_details
+from ..._operations.read.lists import cluster_time
 from ..._operations.write.claims import RenewedClaim, released_afterwards
 from ..._operations.write.pause import resume_balancer, with_pause, without_pause
 from ..._policy.document import Policy

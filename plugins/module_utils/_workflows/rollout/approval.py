@@ -27,7 +27,8 @@ from ..._analysis.safeguards.scope import scope_of
 from ..._model.cluster import BALANCER_RELEASE, Cluster
 from ..._model.config import crs_text
 from ..._model.errors import EvenkeelError
-from ..._model.notes import DRILLS, FIRST_WRITING_STEP, FULL_SCOPE, PILOT, unpack_ids
+from ..._model.id_ranges import unpack_ids
+from ..._model.notes import DRILLS, FIRST_WRITING_STEP, FULL_SCOPE, PILOT
 from ..._model.report import StepReport
 from ..approval import Approval, max_age, save_plan
 from .step import Step

@@ -27,7 +27,8 @@ from ..._model.scheduler.forecast import forecast
 from ..._operations.files.report import save_section
 from ..._operations.module.run_id import this_run
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import cluster_time, read_cluster
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.lists import cluster_time
 from ..._operations.read.observe import observe
 from ..._operations.read.waiting import wait_for_cluster, wait_until_settled, wait_until_steady
 from ..._operations.write.claims import (

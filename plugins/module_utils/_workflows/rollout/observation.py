@@ -16,7 +16,8 @@ from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.phrases import count, duration, listing, percent
 from ..._model.scheduler.forecast import forecast
-from ..._operations.read.cluster import cluster_time, read_cluster
+from ..._operations.read.cluster import read_cluster
+from ..._operations.read.lists import cluster_time
 from ..._operations.read.observe import observe, watch
 from ..._operations.read.probes import run_probes
 from ..._operations.read.waiting import WaitTimeout

@@ -26,7 +26,7 @@ from ..._model.config import MODE
 from ..._model.phrases import count, dotted, listing, percent
 from ..._model.scheduler.forecast import forecast
 from ..._operations.files.report import save_section
-from ..._operations.read.cluster import cluster_time
+from ..._operations.read.lists import cluster_time
 from ..._policy.plan import check_moves, expected_moves, plan_writes
 from ..._policy.versions import check_versions
 from .pilot import choose_pilot, tell_pilot

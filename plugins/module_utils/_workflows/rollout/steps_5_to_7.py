@@ -28,9 +28,10 @@ from ..._analysis.safeguards.pins import (
 from ..._analysis.safeguards.scope import Scope
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
-from ..._model.notes import DRILLS, EXCLUSIONS, FULL_SCOPE, PILOT, pack_ids
+from ..._model.id_ranges import pack_ids
+from ..._model.notes import DRILLS, EXCLUSIONS, FULL_SCOPE, PILOT
 from ..._model.phrases import count
-from ..._operations.read.cluster import cluster_time
+from ..._operations.read.lists import cluster_time
 from ..._policy.selectors import vmid_of
 from .observation import check_probes, conclude_observation
 from .pilot import scope_for_pilot
