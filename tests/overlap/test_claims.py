@@ -196,3 +196,22 @@ def test_a_run_whose_claim_may_have_lapsed_puts_nothing_back_and_fails(stage):
     )
     assert (frozen.outcome[:6], other.outcome) == ("failed", "ok")
     assert stage.cluster().notes.entries == {}
+
+
+def test_a_tab_saved_just_after_a_window_has_claimed_is_no_outer_window(stage):
+    stage.alone(cancelled(lambda actor: actor.window()))
+    opening, tab = stage.actor("window"), stage.actor("tab")
+    puts = iter([0])
+
+    def held_after_its_first_write(actor):
+        actor.script = lambda request: (
+            None,
+            next(puts, None)
+            if (request.method, request.path) == ("PUT", "/cluster/options")
+            else None,
+            False,
+        )
+        actor.window()
+
+    stage.play({opening: held_after_its_first_write, tab: stale_tab})
+    assert (opening.outcome, is_as_before(stage)) == ("ok", True)

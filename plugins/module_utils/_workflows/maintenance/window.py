@@ -89,7 +89,7 @@ class _Opening:
 
     def __init__(self, session: Session, rivals: Rivals, fresh: Window) -> None:
         self._session, self._rivals, self._fresh = session, rivals, fresh
-        self._was_disarmed = False
+        self._was_disarmed = self._was_asked = False
         self.claimed = False
         self.nested = False  # this run has a window open already
         self.owns = False  # the note that says who arms HA is this window's
@@ -109,12 +109,15 @@ class _Opening:
             pass
 
     def _with_claim(self, cluster: Cluster) -> Cluster:
-        own = claim_of(cluster.notes, this_run(), WINDOW)
-        self.nested = own is not None and not own.ended
+        # Asked again after a conflict, this finds its own first write, which is no outer window.
+        if not self._was_asked:
+            own = claim_of(cluster.notes, this_run(), WINDOW)
+            self.nested, self._was_asked = own is not None and not own.ended, True
         self._was_disarmed = bool(cluster.manager and cluster.manager.armed_state == "disarmed")
         window = _window_to_note(cluster, self._fresh)
-        self.owns = window is not None
         earlier = cluster.notes.get(Window)
+        still_owns = self.owns and earlier is not None and earlier.run == self._fresh.run
+        self.owns = window is not None or still_owns
         # One that was not inherited is of a window that somebody closed by hand.
         notes = cluster.notes.drop(Window) if earlier and is_over(earlier) else cluster.notes
         cluster = replace(cluster, notes=notes.put(window) if window else notes)
