@@ -192,6 +192,10 @@ class Cluster:
     has_lock_rules: bool = False  # our lock, or a stop's mark; neither is among the rules
 
     @property
+    def reachable_nodes(self) -> list[str]:
+        return [name for name, node in self.nodes.items() if not node.offline]
+
+    @property
     def disarmed(self) -> bool:
         return self.manager is not None and self.manager.disarmed
 

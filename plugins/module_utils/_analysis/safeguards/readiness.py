@@ -28,7 +28,7 @@ _BUSY_TASKS = {
 
 def tasks_under_way(cluster: Cluster) -> list[Row]:
     """A dead node's last tasks stay in the cluster's list, and never end."""
-    up = {name for name, node in cluster.nodes.items() if not node.offline}
+    up = set(cluster.reachable_nodes)
     return [task for task in cluster.running_tasks or () if task.get("node") in up]
 
 

@@ -46,7 +46,7 @@ def read_cluster(session: Session, *gather: str) -> Cluster:
         cluster = with_passing_facts(gathering, cluster, _configured(cluster, cluster.guests))
         cluster = _with_surroundings(gathering, cluster)
     if "node_history" in gather or "history" in gather:
-        history = gathering.each("node history", _reachable(cluster), _node_history)
+        history = gathering.each("node history", cluster.reachable_nodes, _node_history)
         cluster = _with_nodes(cluster, history=history)
     elif "details" in gather:
         cluster = with_zfs_cache(gathering, cluster)
@@ -115,7 +115,7 @@ def _with_health(gathering: Gathering, cluster: Cluster) -> Cluster:
 
     cluster = read_versions(gathering.session, cluster)
     return replace(
-        _with_nodes(cluster, clock_skew=gathering.each("clocks", _reachable(cluster), skew)),
+        _with_nodes(cluster, clock_skew=gathering.each("clocks", cluster.reachable_nodes, skew)),
         qdevice=gathering.one("qdevice", details.read_qdevice),
         running_tasks=gathering.one("running tasks", details.read_running_tasks),
     )
@@ -129,7 +129,7 @@ def _with_hardware(gathering: Gathering, cluster: Cluster) -> Cluster:
 
 
 def _with_processors(gathering: Gathering, cluster: Cluster) -> Cluster:
-    hardware = gathering.each("processors", _reachable(cluster), details.read_hardware)
+    hardware = gathering.each("processors", cluster.reachable_nodes, details.read_hardware)
     return _with_nodes(
         cluster,
         cpuinfo={name: one.cpuinfo for name, one in hardware.items()},
@@ -139,9 +139,9 @@ def _with_processors(gathering: Gathering, cluster: Cluster) -> Cluster:
 
 def _with_configs(gathering: Gathering, cluster: Cluster, sids: Iterable[str]) -> Cluster:
     """With the bridges, storage and replication that they refer to."""
-    nodes = set(_reachable(cluster))
+    nodes = set(cluster.reachable_nodes)
     if gathering.allowed("networks", "bridges"):
-        bridges = gathering.each("bridges", _reachable(cluster), details.read_bridges)
+        bridges = gathering.each("bridges", cluster.reachable_nodes, details.read_bridges)
         cluster, nodes = _with_nodes(cluster, bridges=bridges), set(bridges)
     if gathering.allowed("storage", "storage"):
         cluster = replace(cluster, storage=gathering.one("storage", details.read_storage))
@@ -171,7 +171,7 @@ def _configured(cluster: Cluster, sids: Iterable[str]) -> list[Guest]:
 def _with_networks(gathering: Gathering, cluster: Cluster) -> Cluster:
     if not gathering.allowed("networks", "bridges"):
         return cluster
-    read = gathering.each("networks", _reachable(cluster), networks.read_interfaces)
+    read = gathering.each("networks", cluster.reachable_nodes, networks.read_interfaces)
     return _with_nodes(
         cluster,
         network={name: one.rows for name, one in read.items()},
@@ -205,7 +205,7 @@ def _each_guest(
     sids: Iterable[str],
     read: Callable[[Client, Guest], T],
 ) -> dict[str, T]:
-    nodes = set(_reachable(cluster))
+    nodes = set(cluster.reachable_nodes)
     chosen = (cluster.guests[sid] for sid in sids)
     guests = {guest.sid: guest for guest in chosen if guest.node in nodes and not guest.template}
     answers = gathering.each(what, guests, lambda client, sid: read(client, guests[sid]))
@@ -228,10 +228,6 @@ def _guest_history(client: Client, guest: Guest) -> History | None:
 
 def _history(read: Callable[[str], Series | None]) -> History | None:
     return {timeframe: series for timeframe in TIMEFRAMES if (series := read(timeframe))} or None
-
-
-def _reachable(cluster: Cluster) -> list[str]:
-    return [name for name, node in cluster.nodes.items() if not node.offline]
 
 
 def _with_nodes(cluster: Cluster, **fields: Any) -> Cluster:

@@ -25,7 +25,7 @@ def with_lasting_facts(gathering: Gathering, cluster: Cluster, guests: Sequence[
     files = (f for g in guests for key in ("hookscript", "cicustom") for f in snippets_of(g, key))
     defined = {row.get("storage"): split_list(row.get("nodes")) for row in cluster.storage or ()}
     for name in sorted({file.partition(":")[0] for file in files} & defined.keys()):
-        nodes = [node for node in _reachable(cluster) if node in (defined[name] or [node])]
+        nodes = [node for node in cluster.reachable_nodes if node in (defined[name] or [node])]
         cluster = _with_entry(gathering, cluster, "snippets", name, nodes, facilities.read_snippets)
     return cluster
 
@@ -41,7 +41,7 @@ def with_passing_facts(gathering: Gathering, cluster: Cluster, guests: Sequence[
     for name in sorted({need.mapping for need in needs if need.mdev}):
         rows = (row for row in (cluster.mappings or {}).get("pci", ()) if row.get("id") == name)
         items = {item for row in rows for item in split_list(row.get("map"))}
-        nodes = [node for node in _reachable(cluster) if f"node={node}" in items]
+        nodes = [node for node in cluster.reachable_nodes if f"node={node}" in items]
         read = facilities.read_free_instances
         cluster = _with_entry(gathering, cluster, "mdev", name, nodes, read)
     return _with_job_states(gathering, cluster, guests)
@@ -93,7 +93,3 @@ def _with_entry(
 def _with_known(cluster: Cluster, key: str, values: Mapping[str, Any]) -> Cluster:
     known = {name: replace(cluster.nodes[name], **{key: value}) for name, value in values.items()}
     return replace(cluster, nodes={**cluster.nodes, **known})
-
-
-def _reachable(cluster: Cluster) -> list[str]:
-    return [name for name, node in cluster.nodes.items() if not node.offline]

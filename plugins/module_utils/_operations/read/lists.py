@@ -28,8 +28,7 @@ def read_lists(session: Session, timed: bool = False) -> Cluster:
 
 def read_versions(session: Session, cluster: Cluster) -> Cluster:
     gathering = Gathering(session)
-    up = (name for name, node in cluster.nodes.items() if not node.offline)
-    versions = gathering.each("versions", up, read_version)
+    versions = gathering.each("versions", cluster.reachable_nodes, read_version)
     nodes = {name: replace(n, version=versions.get(name)) for name, n in cluster.nodes.items()}
     return replace(cluster, nodes=nodes, unread={**cluster.unread, **gathering.unread})
 

@@ -232,7 +232,7 @@ class Rebalancing:
         if self._own_pause():
             cluster = replace(cluster, notes=cluster.notes.drop(Pause))
         found = reasons_to_wait(cluster, self._policy, now, changes, period)
-        up = [name for name, node in cluster.nodes.items() if not node.offline]
+        up = cluster.reachable_nodes
         if recovery := read_recovery(self._session.client, up):
             found.append(f"Ceph is recovering: {recovery}.")
         if paused and cluster.crs.balancing:
@@ -242,7 +242,7 @@ class Rebalancing:
     def _changes(self, since: int, now: int) -> list[ClusterChange]:
         """Without this run's own moves."""
         client, cluster = self._session.client, self._cluster
-        nodes = [name for name, node in cluster.nodes.items() if not node.offline]
+        nodes = cluster.reachable_nodes
         changes = [change for node in nodes for change in read_changes(client, node, since, now)]
         if not self._session.privileges.missing(["journal"]):
             expected = enrolled_by(cluster, self._policy)
