@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from dataclasses import dataclass
 from typing import Any
@@ -56,6 +57,14 @@ def write_options(client: Client, present: Options, crs: Crs, notes: Notes) -> N
 
 def read_crs(client: Client) -> Crs:
     return parse_crs(client.get(*_OPTIONS).get("crs"))
+
+
+def read_crs_line(client: Client, node: str) -> str | None:
+    """As the file has it, which only the slow system report shows. None if that lacks the file."""
+    report = str(client.get("nodes", node, "report"))
+    _before, found, rest = report.rpartition("\n# cat /etc/pve/datacenter.cfg\n")
+    line = re.search(r"^crs:(.*)$", rest.partition("\n==== ")[0], re.MULTILINE)
+    return (line[1].strip() if line else "") if found else None
 
 
 def write_crs(client: Client, crs: Crs) -> None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from .._model.cluster import BALANCER_RELEASE, Cluster, Version
 from .._model.config import AUTO_REBALANCE, MODE, TUNING_KEYS, Resource
 from .._model.errors import RefusedError
+from .._model.notes import Pause
 from .._model.phrases import dotted, listing
 from .plan import frees
 from .rule_order import tangles
@@ -116,7 +117,8 @@ def _needs(write: Write) -> Iterator[tuple[str, Version]]:
         if changed.get(MODE) == "dynamic":
             yield "Dynamic mode", BALANCER_RELEASE
         switches_off = write.crs == write.crs_before.switched_off()
-        if changed.keys() & BALANCER_KEYS and not switches_off:
+        resumes = write.notes_before.get(Pause) and write.crs.switched_off() == write.crs_before
+        if changed.keys() & BALANCER_KEYS and not (switches_off or resumes):
             yield "The load balancer", BALANCER_RELEASE
     elif isinstance(write, ResourceWrite) and write.after:
         for field, version in (("auto_rebalance", BALANCER_RELEASE), ("failback", RULES)):

@@ -14,12 +14,13 @@ from .._api.errors import RequestError
 from .._api.lock_rules import LockRules, read_lock_rules
 from .._api.retry import Backoff
 from .._api.state import read_membership
-from .._model.config import Crs
+from .._model.config import MODE, REBALANCE_ON_START, Crs
 from .._model.errors import EvenkeelError
 from .._model.notes import DamagedNotesError, Notes, NotesFullError, Pause, Stop
 from .._operations.module.run_id import this_run
 from .._operations.module.session import Session
 from .._operations.read.waiting import WaitTimeout, wait_for
+from .._operations.write.hidden_crs import HiddenCrsError, HostChangedError, confirm_no_crs
 from .._operations.write.lock import PATIENCE_SECONDS, locked
 from .._operations.write.lock_members import NoLockError, write_with_members
 from .._operations.write.options import switch_off
@@ -34,6 +35,7 @@ def emergency_stop(session: Session) -> dict[str, Any]:
     if not crs.stored:
         # Without Sys.Audit, Proxmox leaves crs out of its answer.
         session.require("read_options")
+        crs = _switch_off_if_hidden(session)
     if crs.auto_rebalance or not _stands_already(session):
         session.record(OptionsWrite(crs, crs.switched_off(), Notes(), Notes().put(Stop())))
     if not session.check_mode:
@@ -63,6 +65,30 @@ def _switch_off(session: Session) -> Crs:
         except RequestError as error:
             if not (error.uncertain and backoff.pause()):
                 raise
+
+
+def _switch_off_if_hidden(session: Session) -> Crs:
+    """The stop comes before a `crs` that no host of api_host can write. Returns it as it was."""
+    try:
+        confirm_no_crs(session)
+    except HostChangedError:
+        return _switch_off(session)
+    except HiddenCrsError as hidden:
+        was = Crs(dict(item.partition("=")[::2] for item in hidden.line.split(",")))
+        mode = "basic" if was.mode == "basic" else "static"
+        known = Crs().updated({MODE: mode, REBALANCE_ON_START: was.rebalance_on_start or None})
+        session.warn(
+            f"{hidden.node} does not understand `crs: {hidden.line}` in datacenter.cfg, so the"
+            f" stop replaces that line with {mode} mode and no balancer. Set your values again"
+            " once every node is upgraded."
+        )
+        if not session.check_mode:
+            config.write_crs(session.client, known)
+        session.record(OptionsWrite(was, known, Notes(), Notes()))
+        return known
+    except RequestError:
+        session.memory.has_no_crs = True  # no failure here may hold the stop up
+    return Crs()
 
 
 def _stands_already(session: Session) -> bool:
@@ -171,5 +197,5 @@ def _tell_if_unnoted(session: Session, stop: Stop) -> None:
         cause = str(error)
     session.warn(
         f"The stop could not be noted yet. {cause} Until it can, a disabled HA rule whose name"
-        " starts with evenkeel-stop stands for it; do not delete that."
+        " starts with evenkeel-stop records it; do not delete that rule."
     )

@@ -37,6 +37,7 @@ class RunMemory:
         self._began = time.time() - run_age()
         self.latest: Cluster | None = None
         self.notes_vanished = False
+        self.has_no_crs = False  # confirmed, since an older node may hide it
         self.claims_seen: dict[Work, float] = {}  # since when each has not changed
         self.may_have_lapsed: Callable[[], bool] = lambda: True  # of a claim that is renewed
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 
 from ..._api.config import read_resource_rows, read_rule_rows
@@ -21,6 +22,7 @@ from ..read.lists import read_lists, read_versions
 from ..read.live import with_live_states
 from .execute import StoppedError, carry_out
 from .fresh import guests_assumed, with_blind_removals
+from .hidden_crs import HostChangedError, confirm_no_crs
 from .lock import clear_leftovers
 from .result import WriteResult
 
@@ -58,14 +60,16 @@ def converge(
     backoff = Backoff(session.client.settings.retry_timeout)
     before = have = _read(session, in_doubt)
     replans = count(1)
+    plan_for = partial(_plan, session, change, allow_restarts, max_moves, in_part)
     while True:
-        plan = _plan(session, have, change, allow_restarts, max_moves, in_part)
+        plan, reread = _plan_or_change_host(plan_for, have, partial(_read, session, in_doubt))
+        before, have = reread or before, reread or have
         if removes_as_told:
             plan = replace(plan, writes=with_blind_removals(plan.writes))
         if session.check_mode and (assumed := guests_assumed(plan.writes)):
             before = have = with_live_states(session, have, assumed)
             if have.guests != plan.before.guests:
-                plan = _plan(session, have, change, allow_restarts, max_moves, in_part)
+                plan = plan_for(have)
         vet(have, plan.after)
         if session.check_mode or not plan.writes:
             for write in plan.writes:
@@ -93,18 +97,33 @@ def _read(session: Session, in_doubt: Callable[[Cluster], Iterable[str]], *also:
     return with_live_states(session, listed, [*in_doubt(listed), *also])
 
 
+def _plan_or_change_host(
+    plan_for: Callable[[Cluster], WriteResult], have: Cluster, read: Callable[[], Cluster]
+) -> tuple[WriteResult, Cluster | None]:
+    """With the new reading, if the first came from a node that may hide `crs`."""
+    try:
+        return plan_for(have), None
+    except HostChangedError:
+        have = read()
+        return plan_for(have), have
+
+
 def _plan(
     session: Session,
-    have: Cluster,
     change: Change,
     allow_restarts: bool,
     max_moves: int | None,
     in_part: bool,
+    have: Cluster,
 ) -> WriteResult:
     want, writes = _draft(have, change)
     _check_stop(session, have, want)
-    if not all(isinstance(w, OptionsWrite) and w.crs == w.crs_before for w in writes):
+    only_notes = all(isinstance(w, OptionsWrite) and w.crs == w.crs_before for w in writes)
+    lacks_crs = not have.crs.stored and any(isinstance(w, OptionsWrite) for w in writes)
+    if not only_notes or (lacks_crs and not session.memory.has_no_crs):
         have = read_versions(session, have)
+        if lacks_crs:
+            confirm_no_crs(session, have)
         if versions.older_nodes(have, BALANCER_RELEASE):
             # Defaults of ours that such a cluster does not know are left out, not refused.
             want, writes = _draft(have, change)

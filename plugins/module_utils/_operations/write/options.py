@@ -13,6 +13,7 @@ from ..._model.lost_notes import with_marked_stop
 from ..._model.notes import DamagedNotesError, Notes, NotesFullError, Pause, Stop
 from ..module.run_id import is_over, this_run
 from ..module.session import Session
+from .hidden_crs import confirm_no_crs
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,15 @@ class PresentOptions:
 
     def write(self, crs: Crs, notes: Notes) -> None:
         client, memory = self.session.client, self.session.memory
+        differs = (crs, notes) != (self.stored.crs, self.stored.notes)
+        if differs and not self.stored.crs.stored:
+            confirm_no_crs(self.session)
         if notes.get(Stop) is None:
             self._delete_marks()
         earlier = memory.notes
         memory.keep_notes(notes)
         try:
-            if (crs, notes) != (self.stored.crs, self.stored.notes):
+            if differs:
                 config.write_options(client, self.stored, crs, notes)
         except (RequestError, NotesFullError) as error:
             if not (isinstance(error, RequestError) and error.uncertain):

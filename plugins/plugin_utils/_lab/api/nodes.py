@@ -59,6 +59,14 @@ def _status(call: Call) -> Row:
     }
 
 
+def _report(call: Call) -> str:
+    """Of the system report's many commands, only the one that shows datacenter.cfg."""
+    return (
+        "\n==== info about cluster ====\n\n# cat /etc/pve/datacenter.cfg\n"
+        f"{call.world.options_text}\n==== info about jobs ====\n"
+    )
+
+
 def _package(package: Package) -> dict[str, str]:
     return {
         **dict.fromkeys(("Package", "Title", "Description"), package.name),
@@ -95,6 +103,7 @@ ROUTES = [
     Route("GET /nodes/{node}/version", _version),
     Route("GET /nodes/{node}/time", _time, "Sys.Audit"),
     Route("GET /nodes/{node}/status", _status, "Sys.Audit"),
+    Route("GET /nodes/{node}/report", _report, "Sys.Audit"),
     Route("POST /nodes/{node}/status", _leave, "Sys.PowerMgmt", _COMMAND),
     Route("GET /nodes/{node}/apt/versions", _installed, "Sys.Audit"),
     Route("GET /nodes/{node}/apt/update", _updates, "Sys.Modify"),
