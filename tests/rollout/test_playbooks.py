@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -57,6 +58,17 @@ def test_a_failed_drill_restores_the_power_and_the_balancer(start_lab, tmp_path)
     assert lab.cluster().nodes["pve2"].online
     assert lab.cluster().crs.balancing
     assert lab.cluster().notes.entries == {}
+
+
+@pytest.mark.slow
+def test_evenkeel_timeout_ends_a_maintenance_drill_that_hangs(start_lab, tmp_path):
+    guests = [vm(100, "pve1"), vm(101, "pve2")]
+    lab = start_lab(snapshot(guests, resources=enrolled(guests)), round_seconds=0.05)
+    lab.event("migrate-hangs 101")
+    given = {"evenkeel_drills": "maintenance", "drill_node": "pve2", "evenkeel_timeout": "3s"}
+    inventory = ["-i", lab.inventory]
+    output = run_playbook("evenkeel.pve.drill", tmp_path, lab.env, given, inventory, fails=True)
+    assert re.search(r"Gave up waiting for .*pve2.* after 3 s", output)
 
 
 def test_a_rollout_without_a_policy_says_how_to_give_one(start_lab, tmp_path):
