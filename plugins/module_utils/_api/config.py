@@ -17,7 +17,7 @@ from .client import ApiError, Client
 DESCRIPTION_LIMIT = 65536
 _OPTIONS = ("cluster", "options")
 _RESOURCES = ("cluster", "ha", "resources")
-_RULES = ("cluster", "ha", "rules")
+RULES_PATH = ("cluster", "ha", "rules")
 # The rest is no business of ours, and http_proxy may hold a password.
 _KEPT_OPTIONS = ("migration", "ha", "replication", "max_workers", "bwlimit", "fencing")
 _PLAIN_IN_COMMENTS = " " + string.punctuation.replace("%", "")
@@ -86,7 +86,7 @@ def read_rule_rows(client: Client) -> list[Row]:
 def read_all_rule_rows(client: Client) -> list[Row] | None:
     """None on Proxmox VE 8, which has groups instead."""
     try:
-        return list(client.get(*_RULES) or [])
+        return list(client.get(*RULES_PATH) or [])
     except ApiError as error:
         if error.not_implemented:
             return None
@@ -107,7 +107,7 @@ def read_resource(client: Client, sid: str) -> tuple[Resource | None, str | None
 
 
 def read_rule(client: Client, name: str) -> tuple[Rule | None, str | None]:
-    row = _one(client, (*_RULES, name), "no such ha rule")
+    row = _one(client, (*RULES_PATH, name), "no such ha rule")
     return (parse_rule(row), row.get("digest")) if row else (None, None)
 
 
@@ -127,17 +127,19 @@ def write_rule(
     client: Client, name: str, before: Rule | None, after: Rule | None, digest: str | None
 ) -> None:
     if after is None:
-        client.delete(*_RULES, name)
+        client.delete(*RULES_PATH, name)
         return
     fields = _rule_fields(after)
     if before is None:
-        client.post(*_RULES, **fields)
+        client.post(*RULES_PATH, **fields)
         return
     # Proxmox demands the type, and before 9.2 also what that type cannot do without.
     required = {key: fields.get(key) for key in ("type", "resources", "nodes", "affinity")}
     if before.affinity != after.affinity:
         fields["affinity"] = after.affinity
-    client.put(*_RULES, name, **(required | _changes(_rule_fields(before), fields)), digest=digest)
+    client.put(
+        *RULES_PATH, name, **(required | _changes(_rule_fields(before), fields)), digest=digest
+    )
 
 
 def _rule_fields(rule: Rule) -> dict[str, Any]:

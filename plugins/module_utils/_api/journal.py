@@ -16,14 +16,18 @@ from .client import Client
 from .details import Clock, read_clock
 from .tasks import paged
 
-_SID = r"(?P<sid>(?:vm|ct):\d+)"
-_PATTERNS: dict[Literal["chosen", "ordered", "failed"], re.Pattern[str]] = {
-    "chosen": re.compile(rf"auto rebalance - (?:migrate|relocate) {_SID} to (?P<target>[\w.-]+)"),
-    "ordered": re.compile(
-        rf"service '{_SID}': state changed from '\w+' to '(?:migrate|relocate)'"
-        r"\s+\(node = (?P<source>[\w.-]+), target = (?P<target>[\w.-]+)\)"
-    ),
-    "failed": re.compile(rf"service '{_SID}' - migration failed"),
+SID = r"(?P<subject>(?:vm|ct):\d+)"
+SOURCE, TARGET = r"(?P<source>[\w.-]+)", r"(?P<target>[\w.-]+)"
+HOW = "(?:migrate|relocate)"
+CHANGE = rf"service '{SID}': state changed from"
+ROUTE = rf"\s+\(node = {SOURCE}, target = {TARGET}\)"
+CHOSEN = rf"auto rebalance - {HOW} {SID} to {TARGET}"
+ORDERED = rf"{CHANGE} '\w+' to '{HOW}'{ROUTE}"
+_Kind = Literal["chosen", "ordered", "failed"]
+_PATTERNS: dict[_Kind, re.Pattern[str]] = {
+    "chosen": re.compile(CHOSEN),
+    "ordered": re.compile(ORDERED),
+    "failed": re.compile(rf"service '{SID}' - migration failed"),
 }
 _LOCKED = re.compile(r"(VM|CT) is locked \([\w-]+\)")
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -35,11 +39,15 @@ def read_journal(
     client: Client, node: str, since: int, until: int, clock: Clock
 ) -> list[JournalEntry]:
     return [
-        JournalEntry(time, kind, **match.groupdict())
+        _entry(time, kind, match.groupdict())
         for time, line in read_lines(client, node, since, until, clock)
         for kind, pattern in _PATTERNS.items()
         if (match := pattern.search(line))
     ]
+
+
+def _entry(time: int, kind: _Kind, found: dict[str, str]) -> JournalEntry:
+    return JournalEntry(time, kind, found["subject"], found.get("target"), found.get("source"))
 
 
 def read_lock_refusals(

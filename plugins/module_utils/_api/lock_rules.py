@@ -12,9 +12,8 @@ from dataclasses import asdict, dataclass, field
 from .._model.cluster import Row
 from .._model.notes import LOCK_RULE, STOP_RULE, Notes, Stop, is_lock_rule
 from .client import ApiError, Client
-from .config import read_all_rule_rows
+from .config import RULES_PATH, read_all_rule_rows
 
-_RULES = ("cluster", "ha", "rules")
 _STOP_TEXT = "An emergency stop of evenkeel.pve. "
 
 
@@ -61,10 +60,10 @@ def create_mark(client: Client, stop: Stop, members: Members) -> None:
 def rewrite_lock(client: Client, holder: str, comment: str, members: Members) -> bool:
     """Compare and swap. False when the lock is no longer `holder`'s, or any rule has changed."""
     try:
-        row = client.get(*_RULES, LOCK_RULE)
+        row = client.get(*RULES_PATH, LOCK_RULE)
         if row.get("comment", "") != holder:
             return False
-        client.put(*_RULES, LOCK_RULE, **_fields(comment, members), digest=row["digest"])
+        client.put(*RULES_PATH, LOCK_RULE, **_fields(comment, members), digest=row["digest"])
     except ApiError as error:
         if error.stale_digest or "no such ha rule" in error.message:
             return False
@@ -73,12 +72,12 @@ def rewrite_lock(client: Client, holder: str, comment: str, members: Members) ->
 
 
 def delete_rule(client: Client, name: str) -> None:
-    client.delete(*_RULES, name)
+    client.delete(*RULES_PATH, name)
 
 
 def _create(client: Client, name: str, comment: str, members: Members) -> bool:
     try:
-        client.post(*_RULES, rule=name, **_fields(comment, members))
+        client.post(*RULES_PATH, rule=name, **_fields(comment, members))
     except ApiError as error:
         if "already defined" in error.message:
             return False

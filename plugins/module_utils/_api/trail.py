@@ -9,34 +9,29 @@ from dataclasses import dataclass
 from .._model.cluster import Guest, Row
 from .._model.trail import EventKind, ManagerEvent, UserRequest, UserTask
 from .client import Client
-from .journal import read_lines
+from .journal import CHANGE, CHOSEN, HOW, ORDERED, ROUTE, SID, SOURCE, TARGET, read_lines
 from .tasks import migration_task, paged
 
-_SID = r"(?P<subject>(?:vm|ct):\d+)"
-_SOURCE, _TARGET = r"(?P<source>[\w.-]+)", r"(?P<target>[\w.-]+)"
-_HOW = "(?:migrate|relocate)"
-_CHANGE = rf"service '{_SID}': state changed from"
-_ROUTE = rf"\s+\(node = {_SOURCE}, target = {_TARGET}\)"
 _WORDING: tuple[tuple[EventKind, str], ...] = (
-    ("chosen", rf"auto rebalance - {_HOW} {_SID} to {_TARGET}(?: \((?P<detail>[^)]*)\))?"),
-    ("requested", rf"got crm command: {_HOW} {_SID} {_TARGET}"),
+    ("chosen", rf"{CHOSEN}(?: \((?P<detail>[^)]*)\))?"),
+    ("requested", rf"got crm command: {HOW} {SID} {TARGET}"),
     (
         "taken-along",
-        rf"crm command '{_HOW} (?P<leader>\S+) \S+' - {_HOW} service '{_SID}' to node '{_TARGET}'",
+        rf"crm command '{HOW} (?P<leader>\S+) \S+' - {HOW} service '{SID}' to node '{TARGET}'",
     ),
-    ("dropped", rf"crm command '{_HOW} {_SID} \S+' error"),
-    ("dropped", rf"ignore service '{_SID}' {_HOW} request"),
-    ("unasked", rf"migrate service '{_SID}' to node '{_TARGET}' \(running\)"),
-    ("returning", rf"moving service '{_SID}' back to '{_TARGET}'"),
-    ("start-failed", rf"starting service {_SID} on node '{_SOURCE}' failed, relocating"),
-    ("ordered", rf"{_CHANGE} '\w+' to '{_HOW}'{_ROUTE}"),
-    ("placed", rf"{_CHANGE} '\w+' to 'request_start_balance'{_ROUTE}"),
+    ("dropped", rf"crm command '{HOW} {SID} \S+' error"),
+    ("dropped", rf"ignore service '{SID}' {HOW} request"),
+    ("unasked", rf"migrate service '{SID}' to node '{TARGET}' \(running\)"),
+    ("returning", rf"moving service '{SID}' back to '{TARGET}'"),
+    ("start-failed", rf"starting service {SID} on node '{SOURCE}' failed, relocating"),
+    ("ordered", ORDERED),
+    ("placed", rf"{CHANGE} '\w+' to 'request_start_balance'{ROUTE}"),
     (
         "ended",
-        rf"{_CHANGE} '(?:{_HOW}|request_start_balance)' to '\w+'(?:\s+\(node = {_TARGET}\))?",
+        rf"{CHANGE} '(?:{HOW}|request_start_balance)' to '\w+'(?:\s+\(node = {TARGET}\))?",
     ),
-    ("recovered", rf"recover service '{_SID}' from fenced node '{_SOURCE}' to node '{_TARGET}'"),
-    ("node", rf"node '(?P<subject>[\w.-]+)': state changed from '{_SOURCE}' => '{_TARGET}'"),
+    ("recovered", rf"recover service '{SID}' from fenced node '{SOURCE}' to node '{TARGET}'"),
+    ("node", rf"node '(?P<subject>[\w.-]+)': state changed from '{SOURCE}' => '{TARGET}'"),
 )
 _PATTERNS = [(kind, re.compile(wording)) for kind, wording in _WORDING]
 _DESTINATION = re.compile(r"starting migration of (?:VM|CT) \d+ to node '([\w.-]+)'")
