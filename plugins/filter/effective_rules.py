@@ -9,8 +9,8 @@ version_added: 0.1.0
 author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Proxmox drops rules that conflict and says so only in its log. It merges keep-together rules
-    into groups, and a group inherits the node rules and the rivals of its members.
-  - This filter shows the outcome. It reads only the snapshot.
+    into groups, and a group inherits the node rules and the keep-apart partners of its members.
+  - This filter shows the result. It reads only the snapshot.
 positional: policy
 options:
   _input:
@@ -38,7 +38,18 @@ _value:
   type: dict
   contains:
     rejected:
-      description: Each enabled C(rule) that Proxmox ignores, with its C(causes).
+      description:
+        - Each enabled C(rule) that Proxmox ignores, with its C(causes).
+        - V(resource_in_two_node_rules) is a guest with more than one node rule, and
+          V(group_in_two_node_rules) a keep-together group with several, through different members.
+        - V(together_and_apart) is two guests that are kept both together and apart.
+        - V(priorities_with_resource_rule) is a guest that is kept together or apart, and has a node
+          rule with unequal priorities.
+        - V(too_few_resources) is a keep-together or keep-apart rule with fewer than two guests.
+        - V(more_resources_than_nodes) is more guests to keep apart than the cluster has nodes, and
+          V(too_few_allowed_nodes) more than their node rules list.
+        - V(avoids_all_nodes) is a negative node rule that leaves no node, and
+          V(avoid_with_priority) one that gives priorities.
       type: list
       elements: dict
     together:
@@ -60,11 +71,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..module_utils._model import rules
-from ..plugin_utils._filters import as_filter, imagined
+from ..plugin_utils._filters import as_filter, wanted_cluster
 
 
 def effective_rules(snapshot: object, policy: object = None) -> dict[str, Any]:
-    return rules.effective_rules(imagined(snapshot, policy)).as_dict()
+    return rules.effective_rules(wanted_cluster(snapshot, policy)).as_dict()
 
 
 class FilterModule:

@@ -82,11 +82,11 @@ from ..module_utils._analysis.report import explain as analysis
 from ..module_utils._policy.one_guest import one_guest
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank
-from ..plugin_utils._filters import as_filter, imagined
+from ..plugin_utils._filters import as_filter, wanted_cluster
 
 
 def explain(snapshot: object, guest: object = None, policy: Any = None) -> dict[str, Any]:
-    cluster = imagined(snapshot, policy)
+    cluster = wanted_cluster(snapshot, policy)
     settings = None if is_blank(policy) else parse_policy(policy).failover
     return analysis.explain(cluster, one_guest(cluster, guest), settings).as_dict()
 

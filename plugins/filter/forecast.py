@@ -145,7 +145,7 @@ from ..module_utils._policy.parse_selectors import read_selectors
 from ..module_utils._policy.section import Mistakes
 from ..module_utils._policy.selectors import select
 from ..module_utils._policy.values import is_blank, read_count, read_list, read_node
-from ..plugin_utils._filters import as_filter, imagined
+from ..plugin_utils._filters import as_filter, wanted_cluster
 
 
 def forecast(
@@ -159,7 +159,7 @@ def forecast(
     start: object = None,
     max_moves: object = None,
 ) -> dict[str, Any]:
-    cluster = imagined(snapshot, policy)
+    cluster = wanted_cluster(snapshot, policy)
     outcome = model.forecast(
         cluster,
         lose=_nodes(lose, "lose", cluster),

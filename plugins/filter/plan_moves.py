@@ -102,7 +102,7 @@ from typing import Any
 from ..module_utils._analysis.planner import plan
 from ..module_utils._analysis.planner.options import read_limits, with_expected_load
 from ..module_utils._policy.parse import parse_policy
-from ..plugin_utils._filters import as_filter, imagined
+from ..plugin_utils._filters import as_filter, wanted_cluster
 
 
 def plan_moves(
@@ -120,7 +120,7 @@ def plan_moves(
     protected: object = None,
 ) -> dict[str, Any]:
     limits = read_limits(locals())
-    cluster = imagined(snapshot, policy)
+    cluster = wanted_cluster(snapshot, policy)
     limits = with_expected_load(limits, cluster)
     return plan.plan_moves(cluster, parse_policy(policy), limits).as_dict()
 

@@ -65,13 +65,17 @@ _value:
       type: dict
     candidates:
       description:
-        - Each setting (C(threshold), C(margin), C(hold_duration), C(method)) and how it fared.
+        - Each setting (C(threshold), C(margin), C(hold_duration), C(method)) and its result.
         - The counts are C(migrations), C(migrations_per_day), the guests moved in the
           C(busiest_hour), C(bounces) and C(restarts).
+        - A keep-together group counts as one migration. A bounce is a move back to a node that the
+          guest left within the hour. A restart is a move of a container, with any group that it
+          leads.
         - C(out_of_balance) and C(out_of_balance_last_day) are percent of the time. C(excess) is the
           mean imbalance above the target, and C(mean_imbalance) the mean of all of it.
-        - C(restless) means that the replay was given up for too many migrations. C(exact) means
-          that it took no short cut while the balancer was stalled. One is C(recommended).
+        - C(restless) means that the replay was stopped after 200 migrations, or one for each guest
+          if that is more. C(exact) is false when the replay asked a stalled balancer again only
+          hourly, or when the imbalance had grown. One is C(recommended).
       type: list
       elements: dict
     expected:
@@ -104,13 +108,13 @@ from typing import Any
 from ..module_utils._analysis.tuning import tune as tuning
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._policy.values import is_blank, read_percent
-from ..plugin_utils._filters import as_filter, imagined
+from ..plugin_utils._filters import as_filter, wanted_cluster
 
 
 def tune(snapshot: object, policy: object = None, *, target: object = None) -> dict[str, Any]:
     percent = None if is_blank(target) else read_percent(target, "target")
     limit = parse_policy(policy).rollout.most_per_hour
-    return tuning.tune(imagined(snapshot, policy), percent, most_per_hour=limit).as_dict()
+    return tuning.tune(wanted_cluster(snapshot, policy), percent, most_per_hour=limit).as_dict()
 
 
 class FilterModule:

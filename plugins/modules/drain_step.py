@@ -129,12 +129,11 @@ from ..module_utils._model.drained import DRAIN, UNDRAIN
 from ..module_utils._model.errors import InputError
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._policy.options import Options
+from ..module_utils._policy.options import LONG_TIMEOUT, Options
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._workflows.maintenance import drain, node_drain, node_return, undrain
 from ..module_utils._workflows.maintenance.rolling import RollingOptions
 
-TIMEOUT = 1800
 MOST_PARALLEL = 32
 STEPS = ["choose", "begin", "prepare", "empty", "release", "return", "finish"]
 SPEC: dict[str, dict[str, Any]] = {
@@ -148,7 +147,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "noout": {"type": "raw"},
     "parallel": {"type": "raw", "default": 1},
     "policy": {"type": "raw"},
-    "timeout": {"type": "raw", "default": TIMEOUT},
+    "timeout": {"type": "raw", "default": LONG_TIMEOUT},
 }
 
 
@@ -175,7 +174,7 @@ def read_options(params: Params) -> RollingOptions:
     if not 1 <= parallel <= MOST_PARALLEL:
         raise InputError(f"drain_parallel: {parallel} is not between 1 and {MOST_PARALLEL}.")
     return RollingOptions(
-        options.duration("timeout", TIMEOUT),
+        options.duration("timeout", LONG_TIMEOUT),
         options.choice("remaining_guests", "stop", [one for one in CHOICES if one != "leave"]),
         "never",
         parse_policy(params["policy"]),

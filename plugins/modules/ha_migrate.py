@@ -67,7 +67,7 @@ comigrated:
   type: list
   elements: str
 blocked_by:
-  description: What stands in the way.
+  description: What blocks the move.
   returned: when the move is refused
   type: list
   elements: str
@@ -80,19 +80,18 @@ from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._operations.read.cluster import read_cluster
 from ..module_utils._operations.read.named_guest import find_guest
-from ..module_utils._policy.options import Options
+from ..module_utils._policy.options import LONG_TIMEOUT, Options
 from ..module_utils._policy.values import read_node
 
-TIMEOUT = 1800
 SPEC: dict[str, dict[str, Any]] = {
     "guest": {"type": "raw", "required": True},
     "node": {"type": "str", "required": True},
-    "timeout": {"type": "raw", "default": TIMEOUT},
+    "timeout": {"type": "raw", "default": LONG_TIMEOUT},
 }
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    timeout = Options(params).duration("timeout", TIMEOUT)
+    timeout = Options(params).duration("timeout", LONG_TIMEOUT)
     cluster = read_cluster(session)
     sid = find_guest(session, cluster, params["guest"])
     node = read_node(params["node"], "node", cluster)
@@ -100,10 +99,10 @@ def run(session: Session, params: Params) -> dict[str, Any]:
     session.keep(sid=sid, source=source, node=node)
     if not migrate_guest(session, sid, node, timeout):
         return {"comigrated": []}
-    party = travelling_with(cluster, sid)
-    before = {one: cluster.guests[one].node for one in party}
-    diff = {"before": before, "after": dict.fromkeys(party, node)}
-    return {"comigrated": party[1:], "diff": diff}
+    group = travelling_with(cluster, sid)
+    before = {one: cluster.guests[one].node for one in group}
+    diff = {"before": before, "after": dict.fromkeys(group, node)}
+    return {"comigrated": group[1:], "diff": diff}
 
 
 def main() -> None:

@@ -150,12 +150,11 @@ from ..module_utils._analysis.node_commands import Answers
 from ..module_utils._model.errors import InputError
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._policy.options import Options
+from ..module_utils._policy.options import LONG_TIMEOUT, Options
 from ..module_utils._policy.parse import parse_policy
 from ..module_utils._workflows.maintenance import node_drain, node_return, rolling
 from ..module_utils._workflows.maintenance.approval import node_plan_spec
 
-TIMEOUT = 1800
 STEPS = ["begin", "prepare", "drain", "verify", "return", "finish"]
 SPEC: dict[str, dict[str, Any]] = {
     "step": {"type": "str", "required": True, "choices": STEPS},
@@ -166,7 +165,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "reboot": {"type": "raw"},
     "has_tasks": {"type": "bool", "default": False},
     "policy": {"type": "raw"},
-    "timeout": {"type": "raw", "default": TIMEOUT},
+    "timeout": {"type": "raw", "default": LONG_TIMEOUT},
     "tasks": {"type": "path"},
     "packages": {"type": "dict"},
     **node_plan_spec("rolling_maintenance"),
@@ -198,7 +197,7 @@ def run(session: Session, params: Params) -> dict[str, Any]:
 def read_options(params: Params) -> rolling.RollingOptions:
     options = Options(params)
     terms = rolling.RollingOptions(
-        options.duration("timeout", TIMEOUT),
+        options.duration("timeout", LONG_TIMEOUT),
         options.choice("remaining_guests", "stop", CHOICES),
         options.choice("reboot", "never", REBOOTS),
         parse_policy(params["policy"]),

@@ -37,7 +37,7 @@ def as_filter(function: Callable[..., _T]) -> Callable[..., _T]:
     return run
 
 
-def imagined(snapshot: object, policy: Any = None) -> Cluster:
+def wanted_cluster(snapshot: object, policy: Any = None) -> Cluster:
     """The cluster with the policy's settings written, before HA has moved anything."""
     cluster = parse_snapshot(snapshot)
     return cluster if is_blank(policy) else desired_state(cluster, parse_policy(policy))

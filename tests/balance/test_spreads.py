@@ -13,7 +13,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.forecast import forecast
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import parse_policy
-from ansible_collections.evenkeel.pve.plugins.plugin_utils._filters import imagined
+from ansible_collections.evenkeel.pve.plugins.plugin_utils._filters import wanted_cluster
 from support.clusters import GIB, ct, enrolled, node, stopped, vm
 from support.spreads import NODES, POLICY, ZONES, web_servers, zone_rules, zoned
 
@@ -36,25 +36,29 @@ def with_status(status, *names):
 
 
 def test_a_spread_becomes_one_soft_rule_for_each_zone_and_moves_nobody():
-    want = imagined(zoned(web_servers(1, 2, 0)), POLICY)
+    want = wanted_cluster(zoned(web_servers(1, 2, 0)), POLICY)
     assert homes(want) == {"spread-web-a": ["vm:100"], "spread-web-b": ["vm:200", "vm:201"]}
     rule = want.rules["spread-web-b"]
     assert (rule.nodes, bool(rule.strict)) == ({"pve3": 0, "pve4": 0}, False)
     assert not forecast(want).moves
-    assert imagined(zoned(web_servers(1, 2, 0)), spread(strict=True)).rules["spread-web-b"].strict
+    assert (
+        wanted_cluster(zoned(web_servers(1, 2, 0)), spread(strict=True))
+        .rules["spread-web-b"]
+        .strict
+    )
 
 
 def test_a_member_keeps_its_zone_and_a_newcomer_gets_the_one_where_it_is():
     guests = web_servers(1, 1, 0)
     now = [{**guests[0], "node": "pve3"}, guests[1], vm(300, "pve5", tags="web")]
-    want = imagined(zoned(now, rules=zone_rules(guests)), POLICY)
+    want = wanted_cluster(zoned(now, rules=zone_rules(guests)), POLICY)
     assert list(homes(want).values()) == [["vm:100"], ["vm:200"], ["vm:300"]]
 
 
 def test_a_node_that_changes_zone_takes_its_members_along_and_nobody_moves():
     guests = web_servers(2, 1, 0)
     policy = {**POLICY, "zones": {**ZONES, "a": ["pve1"], "b": ["pve2", "pve3", "pve4"]}}
-    want = imagined(zoned(guests, rules=zone_rules(guests)), policy)
+    want = wanted_cluster(zoned(guests, rules=zone_rules(guests)), policy)
     assert homes(want) == {"spread-web-a": ["vm:100"], "spread-web-b": ["vm:101", "vm:200"]}
     assert not forecast(want).moves
 
@@ -62,7 +66,7 @@ def test_a_node_that_changes_zone_takes_its_members_along_and_nobody_moves():
 def test_a_rule_that_was_switched_off_pulls_nobody_back():
     guests = web_servers(2, 0, 0)
     rules = [{**row, "disable": 1} for row in zone_rules(guests)]
-    want = imagined(zoned([guests[0], {**guests[1], "node": "pve3"}], rules=rules), POLICY)
+    want = wanted_cluster(zoned([guests[0], {**guests[1], "node": "pve3"}], rules=rules), POLICY)
     assert homes(want) == {"spread-web-a": ["vm:100"], "spread-web-b": ["vm:101"]}
 
 
@@ -70,13 +74,13 @@ def test_a_member_whose_name_an_outage_hides_keeps_its_zone():
     guests = web_servers(1, 1, 1)
     lost = {"vmid": 100, "type": "qemu", "node": "pve1", "status": "unknown"}
     cluster = zoned(guests, with_status("offline", "pve1"), rules=zone_rules(guests))
-    want = imagined({**cluster, "guests": [lost, *guests[1:]]}, spread(guests=["web-*"]))
+    want = wanted_cluster({**cluster, "guests": [lost, *guests[1:]]}, spread(guests=["web-*"]))
     assert homes(want)["spread-web-a"] == ["vm:100"]
 
 
 def test_a_guest_that_is_no_longer_selected_leaves_its_rule():
     guests = web_servers(1, 2, 0)
-    want = imagined(zoned(guests, rules=zone_rules(guests)), spread(exclude=[100, 201]))
+    want = wanted_cluster(zoned(guests, rules=zone_rules(guests)), spread(exclude=[100, 201]))
     assert homes(want) == {"spread-web-b": ["vm:200"]}
 
 
@@ -99,12 +103,12 @@ def rule(name, members, **keys):
 )
 def test_a_clash_is_explained(keys, message):
     with pytest.raises(EvenkeelError, match=message):
-        imagined(zoned(web_servers(3, 1, 0), **keys), POLICY)
+        wanted_cluster(zoned(web_servers(3, 1, 0), **keys), POLICY)
 
 
 def test_a_member_outside_every_zone_is_explained():
     with pytest.raises(EvenkeelError, match="pve7 is in no zone"):
-        imagined(zoned([vm(100, "pve7", tags="web")], [*NODES, "pve7"]), POLICY)
+        wanted_cluster(zoned([vm(100, "pve7", tags="web")], [*NODES, "pve7"]), POLICY)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +163,7 @@ def test_a_spread_across_nodes_is_soft():
     guests = [vm(100 + index, "pve1", tags="web") for index in range(4)]
     cluster, policy = zoned(guests, NODES[:3]), {"spread": spread(across="nodes")["spread"]}
     assert sorted(evened(cluster, policy)[1]) == [1, 1, 2]
-    assert forecast(imagined(cluster, policy), lose=["pve1"]).recovery == []
+    assert forecast(wanted_cluster(cluster, policy), lose=["pve1"]).recovery == []
 
 
 def test_moves_for_load_stay_within_the_zone():
@@ -178,7 +182,7 @@ def test_a_group_changes_zone_as_one():
 
 
 def findings(cluster, policy=POLICY):
-    found = zone_findings(imagined(cluster, policy), parse_policy(policy))
+    found = zone_findings(wanted_cluster(cluster, policy), parse_policy(policy))
     return [(one.id, one.severity, one.subjects[0], one.data.get("question")) for one in found]
 
 

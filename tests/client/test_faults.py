@@ -94,7 +94,7 @@ def test_a_rule_that_cannot_be_put_back_is_spelled_out(lab):
     lab.event("fault refuse write=2 times=always")
     result = run_module("ha_rule", lab, fails=True, **RETYPE, resources=[100, 102])
     (lost,) = result["not_put_back"]
-    assert "NOT put back" in result["msg"]
+    assert "NOT restored" in result["msg"]
     assert lost["summary"] in result["msg"]
     lab.event("faults-end")
     run_module("ha_rule", lab, name=lost["name"], **lost["after"])

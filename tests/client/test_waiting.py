@@ -118,7 +118,7 @@ def test_a_disarm_that_hangs_says_that_it_stands(lab):
     lab.event("disarm-hangs")
     result = run_module("ha_stack", lab, fails=True, timeout=50, **DISARM)
     assert result["changed"]
-    assert "The request stands" in result["msg"]
+    assert "The request stays queued" in result["msg"]
 
 
 def test_a_disarm_whose_answer_is_lost_is_sent_again(lab):

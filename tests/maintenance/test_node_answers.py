@@ -93,7 +93,7 @@ def flags(text, **keys):
 def test_ceph_may_warn_only_of_noout(checks, state, troubles):
     groups = {"num_pgs": 8, "pgs_by_state": [{"state_name": state, "count": 8}]}
     status = {"health": {"status": "HEALTH_WARN", "checks": checks}, "pgmap": groups}
-    assert len(ceph.read_troubles(SimpleNamespace(get=lambda *_path: status))) == troubles
+    assert len(ceph.read_warnings(SimpleNamespace(get=lambda *_path: status))) == troubles
 
 
 def test_an_api_node_without_ceph_does_not_speak_for_the_others():

@@ -101,7 +101,7 @@ def test_a_power_cut_that_does_nothing_is_no_pass(start_lab, tmp_path):
     drills = Drills(lab, tmp_path, live="node_loss", node="pve2", **POWER)
     drills("begin")
     drills("before_loss")
-    assert "still takes pve2 for online" in drills("after_loss", timeout=1, fails=True)["msg"]
+    assert "still shows pve2 as online" in drills("after_loss", timeout=1, fails=True)["msg"]
 
 
 def test_check_mode_refuses_as_a_live_run_would_and_pauses_nothing(start_lab, tmp_path):

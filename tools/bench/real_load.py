@@ -21,7 +21,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.safeguards.
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import (
     DEFAULT_MIGRATIONS_PER_HOUR,
 )
-from ansible_collections.evenkeel.pve.plugins.plugin_utils._filters import imagined
+from ansible_collections.evenkeel.pve.plugins.plugin_utils._filters import wanted_cluster
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "real-load"
 DAY = 86_400
@@ -120,7 +120,9 @@ def _tuned(judge: Judge, case: Case) -> Figures:
 
 def _pilot_moves(judge: Judge, case: Case, crs: Mapping[str, Any]) -> bool:
     snapshot, future = case["snapshot"], case["future"]
-    planner = PilotPlanner(imagined(snapshot, {"crs": crs}), DAY, DEFAULT_MIGRATIONS_PER_HOUR, True)
+    planner = PilotPlanner(
+        wanted_cluster(snapshot, {"crs": crs}), DAY, DEFAULT_MIGRATIONS_PER_HOUR, True
+    )
     pilot = planner.plan(None)
     pinned = [
         {**row, "auto-rebalance": row["sid"] in pilot.guests} for row in snapshot["resources"]

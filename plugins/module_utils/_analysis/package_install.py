@@ -56,6 +56,6 @@ def check_installed(answers: Answers, node: str) -> None:
         )
     check_packages_whole(answers, node)
     if state != "active":
-        raise EvenkeelError(f"The upgrade of {node} did not start, or was cut off. {follow}")
+        raise EvenkeelError(f"The upgrade of {node} did not start, or was interrupted. {follow}")
     if left := re.findall(r"^Inst (\S+)", answers.text(node, SIMULATE_UPGRADE), re.M):
         raise EvenkeelError(f"The upgrade of {node} did not install {listing(left)}. {follow}")

@@ -37,25 +37,25 @@ def has_ceph(client: Client, nodes: Iterable[str]) -> bool:
     return not refusal
 
 
-def read_troubles(client: Client) -> list[str]:
+def read_warnings(client: Client) -> list[str]:
     """Empty when every placement group is clean and Ceph warns of nothing but `noout`."""
     status = _patiently(client.get, "cluster", "ceph", "status") or {}
     health, groups = status.get("health") or {}, status.get("pgmap") or {}
     if "status" not in health or "num_pgs" not in groups:
         return ["its status is unknown"]
     checks = health.get("checks") or {}
-    troubles = [
+    warnings = [
         f"{name} ({_summary(check)})"
         for name, check in sorted(checks.items())
         if not is_true(check.get("muted")) and not _is_only_noout(name, check)
     ]
     if health["status"] != "HEALTH_OK" and not checks:
-        troubles.append(health["status"])
+        warnings.append(health["status"])
     total = int(groups["num_pgs"])
     clean = sum(int(row["count"]) for row in groups.get("pgs_by_state") or () if _is_clean(row))
     if clean < total:
-        troubles.append(f"{total - clean} of {total} placement groups are not clean")
-    return troubles
+        warnings.append(f"{total - clean} of {total} placement groups are not clean")
+    return warnings
 
 
 def read_recovery(client: Client, nodes: Iterable[str]) -> str | None:

@@ -29,6 +29,6 @@ class RefusedError(EvenkeelError):
     """The request is well formed, but unsafe or impossible on this cluster as it stands."""
 
 
-def refuse_for(obstacles: list[str], headline: str) -> None:
-    if obstacles:
-        raise RefusedError("\n- ".join([headline, *obstacles]), obstacles=obstacles)
+def refuse_for(reasons: list[str], headline: str) -> None:
+    if reasons:
+        raise RefusedError("\n- ".join([headline, *reasons]), obstacles=reasons)

@@ -17,6 +17,12 @@ def listing(items: Iterable[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def clauses(items: Iterable[str], most: int) -> str:
+    """Like `listing`, for items that hold commas themselves."""
+    parts = list(items)
+    return "; ".join([*parts[:most], f"and {len(parts) - most} more"] if parts[most:] else parts)
+
+
 def any_one_of(items: Iterable[str]) -> str:
     """For cases that are judged one at a time: "the loss of a and b" would mean both at once."""
     names = list(items)

@@ -35,7 +35,7 @@ def comment_fault(comment: str, *, of_rule: bool) -> str | None:
     return None
 
 
-def stood_down(rule: Rule) -> Rule:
+def disabled_for_now(rule: Rule) -> Rule:
     """Disabled to make way. The mark lets the next run enable it, should this one be killed."""
     return replace(rule, enabled=False, comment=f"{_MAKING_WAY} {rule.comment or ''}".strip())
 

@@ -18,6 +18,8 @@ from .values import (
     read_text,
 )
 
+LONG_TIMEOUT = 1800  # the default of a wait for guests to move, or for a node to come back
+
 T = TypeVar("T")
 D = TypeVar("D")
 

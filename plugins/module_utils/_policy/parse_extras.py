@@ -183,5 +183,5 @@ def _read_timeout(value: object, place: str) -> float:
     bare = tidied(value).replace(".", "", 1).isdecimal()
     seconds = read_number(value, place) if bare else read_duration(value, place)
     if not seconds:
-        raise InputError(f"{place}: no probe can pass in no time. Write 5s, say.")
+        raise InputError(f"{place}: the timeout must be above 0, such as 5s.")
     return seconds

@@ -15,7 +15,7 @@ from .._model.cluster import Cluster
 from .._model.config import Rule
 from .._model.errors import RefusedError
 from .._model.phrases import listing
-from .comments import stood_down
+from .comments import disabled_for_now
 from .rule_index import RuleIndex
 from .writes import RuleWrite
 
@@ -151,7 +151,7 @@ class _Tangle:
             smaller.resources and smaller != rule and rule.nodes.keys() <= self._want.nodes.keys()
         )
         fits = shrinks and not self._index.blamed_with(smaller)
-        self._write(rule.name, smaller if fits else stood_down(final), makes_way=True)
+        self._write(rule.name, smaller if fits else disabled_for_now(final), makes_way=True)
 
     def _write(self, name: str, rule: Rule | None, makes_way: bool = False) -> None:
         stored = self._index.rules.get(name)

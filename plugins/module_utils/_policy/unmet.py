@@ -25,7 +25,7 @@ def missing_rules(cluster: Cluster, policy: Policy) -> list[str]:
 
 def left_to_a_person(want: Cluster, policy: Policy) -> list[str]:
     lines = [
-        f"Rule {name} is disabled, so it protects nobody. Give it `enabled: true` to enable it,"
+        f"Rule {name} is disabled, so it has no effect. Give it `enabled: true` to enable it,"
         " which may move guests, or `enabled: false` if it should stay off."
         for name in disabled_rules(want, policy)
     ]

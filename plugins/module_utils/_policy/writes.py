@@ -11,7 +11,7 @@ from .._model.cluster import Guest
 from .._model.config import Crs, Resource, Rule
 from .._model.notes import Notes
 from .._model.phrases import listing
-from .comments import stood_down
+from .comments import disabled_for_now
 
 Action = Literal["create", "update", "delete"]
 StoredT = TypeVar("StoredT", Resource, Rule)
@@ -142,7 +142,7 @@ def put_back(done: Sequence[Write], failed: Write) -> list[RuleWrite]:
         earlier = write.before
         if earlier and write.was_ignored:
             # Proxmox keeps an invalid rule but refuses to be sent one, so it is enabled last.
-            earlier = stood_down(earlier)
+            earlier = disabled_for_now(earlier)
             waiting[write.name] = RuleWrite(write.name, earlier, write.before)
         writes.append(RuleWrite(write.name, present, earlier))
     return [*writes, *waiting.values()]

@@ -36,7 +36,7 @@ _MOST_LINES = 40
 
 
 @dataclass(frozen=True)
-class ApplyRequest:
+class ApplyOptions:
     policy: Policy
     max_moves: int
     prune: bool
@@ -45,18 +45,18 @@ class ApplyRequest:
     fail_on_drift: bool
 
     @classmethod
-    def read(cls, params: Params) -> ApplyRequest:
+    def read(cls, params: Params) -> ApplyOptions:
         mistakes = Mistakes()
-        options = Options(params, mistakes=mistakes)
-        max_moves = options.count("max_moves", DEFAULT_MAX_MOVES)
-        flags = {name: options.flag(name) for name in _FLAGS}
+        given = Options(params, mistakes=mistakes)
+        max_moves = given.count("max_moves", DEFAULT_MAX_MOVES)
+        flags = {name: given.flag(name) for name in _FLAGS}
         policy = draft_policy(params["policy"])
         if mistakes.found:
             Mistakes([*mistakes.found, *policy.mistakes]).raise_any()
         return cls(policy, max_moves, **flags)
 
 
-def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
+def apply_policy(session: Session, options: ApplyOptions) -> dict[str, Any]:
     plans: list[ApplyPlan] = []
     detailed, claim = partial(_detailed, session), RenewedClaim(session, claims.APPLY)
     if approval := Approval.given(session, APPLY):
@@ -64,11 +64,11 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         approval.announce()
 
     def change(have: Cluster) -> Cluster:
-        on = request.balancer_on and not session.memory.is_stopped(have)
-        if request.balancer_on and not on:
+        on = options.balancer_on and not session.memory.is_stopped(have)
+        if options.balancer_on and not on:
             session.warn("An emergency stop was made after this run began, so it is not lifted.")
         plans.append(
-            plan_apply(have, request.policy, detailed, prune=request.prune, balancer_on=on)
+            plan_apply(have, options.policy, detailed, prune=options.prune, balancer_on=on)
         )
         return plans[-1].want
 
@@ -81,25 +81,25 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         outcome = converge(
             session,
             change,
-            allow_restarts=request.allow_restarts,
-            max_moves=request.max_moves,
+            allow_restarts=options.allow_restarts,
+            max_moves=options.max_moves,
             vet=approval.check_whole if approval else lambda _have, _want: None,
             in_part=True,
-            in_doubt=partial(guests_in_doubt, request.policy, request.prune),
-            removes_as_told=not request.prune,
+            in_doubt=partial(guests_in_doubt, options.policy, options.prune),
+            removes_as_told=not options.prune,
             claim=claimed,
         )
     # After a conflict, the last plan lacks what was written before it.
     left = {write.name for write in outcome.pending}
     confining = {r.name: r for plan in plans for r in plan.confining if r.name not in left}
     pinned = {sid: why for plan in plans for sid, why in plan.pinned.items() if sid not in left}
-    unmet = [Held(text, drift=True) for text in left_to_a_person(outcome.after, request.policy)]
+    unmet = [Held(text, drift=True) for text in left_to_a_person(outcome.after, options.policy)]
     whole = ApplyPlan(outcome.after, plans[-1].held + unmet, list(confining.values()), pinned)
     for line in _story(outcome, whole, session.check_mode):
         session.say(line)
-    for warning in side_effects(outcome.before, outcome.after, request.policy):
+    for warning in side_effects(outcome.before, outcome.after, options.policy):
         session.warn(warning)
-    for warning in not_pruned(outcome.after, request.policy) if request.prune else ():
+    for warning in not_pruned(outcome.after, options.policy) if options.prune else ():
         session.warn(warning)
     if unsure := {sid: why for plan in plans for sid, why in plan.unsure.items()}:
         guests = (f"{outcome.after.label(sid)}: {why}" for sid, why in unsure.items())
@@ -122,7 +122,7 @@ def apply_policy(session: Session, request: ApplyRequest) -> dict[str, Any]:
         approval.note_finished()
     elif session.check_mode:
         save_plan(session, outcome.before, _draft(outcome.before, outcome.after))
-    if drift and request.fail_on_drift:
+    if drift and options.fail_on_drift:
         lines = ["The cluster has drifted from the policy:", *_shortened(drift)]
         raise RefusedError("\n- ".join(lines), **result)
     return result

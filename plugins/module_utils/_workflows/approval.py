@@ -146,7 +146,7 @@ class Approval:
             return
         rest = len(lines) - _MOST_DIFFERENCES
         shown = [*lines[:_MOST_DIFFERENCES], f"and {rest} more (see -v)"] if rest > 0 else lines
-        headline = f"Plan {self.plan.id} no longer holds, so this run stops here:"
+        headline = f"Plan {self.plan.id} is no longer valid, so this run stops here:"
         advice = "Make a new plan with --check, and have that approved."
         raise RefusedError("\n- ".join([headline, *shown]) + f"\n{advice}", differences=lines)
 

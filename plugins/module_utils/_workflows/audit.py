@@ -31,7 +31,7 @@ LONGEST_REMEDY_SHOWN = 600  # characters
 
 
 @dataclass(frozen=True)
-class AuditRequest:
+class AuditOptions:
     policy: Policy
     snapshot_file: Path | None
     save_snapshot: bool
@@ -39,40 +39,40 @@ class AuditRequest:
     fail_on: str
 
     @classmethod
-    def read(cls, params: Params) -> AuditRequest:
-        options = Options(params)
-        request = cls(
+    def read(cls, params: Params) -> AuditOptions:
+        given = Options(params)
+        options = cls(
             parse_policy(params["policy"]),
-            Path(params["snapshot_file"]) if options.has("snapshot_file") else None,
-            options.flag("save_snapshot"),
-            options.flag_or_auto("tune"),
-            options.choice("fail_on", "never", ("never", *map(str, SEVERITIES[:-1]))),
+            Path(params["snapshot_file"]) if given.has("snapshot_file") else None,
+            given.flag("save_snapshot"),
+            given.flag_or_auto("tune"),
+            given.choice("fail_on", "never", ("never", *map(str, SEVERITIES[:-1]))),
         )
-        if request.snapshot_file and request.save_snapshot:
+        if options.snapshot_file and options.save_snapshot:
             raise InputError(
                 "snapshot_file and save_snapshot are both given, but an audit of a saved snapshot"
                 " reads nothing new to save. Leave one of them out."
             )
-        return request
+        return options
 
 
-def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
-    if request.snapshot_file:
-        cluster = load_snapshot(request.snapshot_file)
-        session.say(f"Auditing the snapshot {request.snapshot_file}: {_size(cluster)}.")
+def run_audit(session: Session, options: AuditOptions) -> dict[str, Any]:
+    if options.snapshot_file:
+        cluster = load_snapshot(options.snapshot_file)
+        session.say(f"Auditing the snapshot {options.snapshot_file}: {_size(cluster)}.")
     else:
-        cluster = _read(session, request)
+        cluster = _read(session, options)
     folder = cluster_folder(session.params, cluster.name)
-    if request.save_snapshot:
+    if options.save_snapshot:
         save_json(folder / "snapshot.json", dump_snapshot(cluster))
         session.keep(snapshot_file=str(folder / "snapshot.json"))
         session.say(f"Snapshot: {folder / 'snapshot.json'}")
 
     session.say("Checking it, and forecasting the loss of each node.")
-    found = audit(cluster, request.policy)
-    untuned = _reason_not_to_tune(cluster, request)
-    tuning = None if untuned else _tune(session, found, request.policy)
-    section = assessment(cluster, request.policy, found, tuning) | {"untuned": untuned}
+    found = audit(cluster, options.policy)
+    untuned = _reason_not_to_tune(cluster, options)
+    tuning = None if untuned else _tune(session, found, options.policy)
+    section = assessment(cluster, options.policy, found, tuning) | {"untuned": untuned}
     save_requested_section(session, cluster, "assessment", section)
     _tell(session, section)
     for rule in found.confining:
@@ -92,21 +92,21 @@ def run_audit(session: Session, request: AuditRequest) -> dict[str, Any]:
     rows = (finding.as_dict() for finding in found.findings)
     findings = [{key: one[key] for key in _PUBLISHED} for one in rows]
     session.publish_for_users(evenkeel_audit={**result, "findings": findings})
-    _check_gravity(found, request.fail_on, result)
+    _check_gravity(found, options.fail_on, result)
     return result
 
 
-def _read(session: Session, request: AuditRequest) -> Cluster:
+def _read(session: Session, options: AuditOptions) -> Cluster:
     first = read_cluster(session)
     session.say(f"Reading {first.name or 'the cluster'}: {_size(first)}.")
-    history = "node_history" if _reason_not_to_tune(first, request) else "history"
+    history = "node_history" if _reason_not_to_tune(first, options) else "history"
     return read_cluster(session, "details", history)
 
 
-def _reason_not_to_tune(cluster: Cluster, request: AuditRequest) -> str | None:
-    if request.tune is False:
+def _reason_not_to_tune(cluster: Cluster, options: AuditOptions) -> str | None:
+    if options.tune is False:
         return "Left out, as asked."
-    if request.tune is None and _guests(cluster) > MOST_GUESTS_TUNED_UNASKED:
+    if options.tune is None and _guests(cluster) > MOST_GUESTS_TUNED_UNASKED:
         return (
             f"Left out. Above {MOST_GUESTS_TUNED_UNASKED} guests, each guest's history is read and"
             " replayed only when you ask for it, with evenkeel_tune=true."
@@ -141,7 +141,7 @@ def _check_gravity(found: Audit, fail_on: str, result: Mapping[str, Any]) -> Non
     if ids := dict.fromkeys(one.id for one in found.findings if one.effective_severity in failing):
         raise RefusedError(
             f"The audit found {listing(ids)}, and fail_on is {fail_on}. The report has each"
-            " remedy; `accept` in the policy waives a finding.",
+            " remedy; to accept a finding, list it under `accept`.",
             **result,
         )
 

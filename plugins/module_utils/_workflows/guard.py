@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._analysis.history.indicators import Indicators
-from .._analysis.safeguards.guard import troublemakers
+from .._analysis.safeguards.guard import guests_to_pin
 from .._analysis.safeguards.pins import with_lasting_pins, with_pins
 from .._model.cluster import Cluster
 from .._model.notes import Pause, Stop
@@ -33,7 +33,7 @@ def guard(session: Session, policy: Policy, look_back: int, failures: int) -> di
     # First, since it depends on nothing that could fail to be read.
     switch = _pause(session, cluster) if quiet else None
     seen = observe(session, now - look_back, policy=policy)
-    pins = troublemakers(cluster, seen, failures)
+    pins = guests_to_pin(cluster, seen, failures)
     if pins:
         converge(session, lambda fresh: with_pins(with_lasting_pins(fresh, pins), pins))
     # Last, so that the balancer never runs before the pins are set.

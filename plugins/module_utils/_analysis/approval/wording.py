@@ -37,7 +37,7 @@ def plan_lines(plan: ChangePlan, cluster: Cluster) -> Iterator[str]:
 
 
 def plan_section(plan: ChangePlan, cluster: Cluster) -> dict[str, Any]:
-    summary = "A run that is bound to this plan does what it holds and no more."
+    summary = "A run that is bound to this plan does what the plan says, and no more."
     section = ReportSection(f"Plan {plan.id}", summary, [_report(plan, cluster).as_dict()])
     return {**section.as_dict(), "id": plan.id, "policy_hash": plan.policy_hash}
 

@@ -25,8 +25,8 @@ QUESTIONS: Mapping[str, tuple[str, ...]] = {
         "metrics-missing",
         "shutdown-policy",
     ),
-    "What else dies when a node fences itself?": ("blast-radius",),
-    "Has corosync a network of its own?": ("corosync-shared-link", "corosync-single-link"),
+    "What else stops when a node fences itself?": ("blast-radius",),
+    "Does corosync have its own network?": ("corosync-shared-link", "corosync-single-link"),
     "Who cannot move?": (
         "guest-immobile",
         "guest-local-disk",
@@ -85,7 +85,7 @@ class Finding:
     policy_patch: Mapping[str, Any] = field(
         default_factory=dict
     )  # a piece of policy, where one helps
-    accepted: str | None = None  # the reason for which the policy waives it
+    accepted: str | None = None  # the reason for which the policy accepts it
     about: tuple[str, ...] = ()  # the subjects that a waiver has to name, where not all of them
 
     @property

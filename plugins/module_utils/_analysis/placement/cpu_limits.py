@@ -89,6 +89,8 @@ def encryption_limits(line: Line) -> Iterator[Limit]:
     flag = "sev" if line.key == "amd-sev" else "tdx_host_platform"
     nodes = line.offers.processors.with_flag(flag)
     if nodes is None:
-        yield line.unknown("cpu-type", f"needs the CPU flag {flag}, and who has it is not known")
+        yield line.unknown(
+            "cpu-type", f"needs the CPU flag {flag}, and it is not known which nodes have it"
+        )
     else:
         yield from line.needs("cpu-type", f"the CPU flag {flag}", nodes)

@@ -34,7 +34,7 @@ def review(
         if move.spread is None and game.position.on_target:
             break
         if why := _why_gone(game.position, move) or _take(game, move):
-            raise StalePlan(f"the move of {move} no longer stands, as {why}")
+            raise StalePlan(f"the move of {move} is no longer valid, as {why}")
         if move.spread is None:
             promised, gained = promised + move.gain, gained + game.moves[-1].gain
         # Each later move has its own review, so it need not be paid for now.
@@ -54,7 +54,7 @@ def _review_repair(game: SpreadPlanner, moves: Sequence[PlannedMove]) -> Plan:
         if game.position.on_target:
             break
         if why := _why_gone(game.position, move) or _take(game, replace(move, gain=0)):
-            raise StalePlan(f"the move of {move} no longer stands, as {why}")
+            raise StalePlan(f"the move of {move} is no longer valid, as {why}")
     if game.moves and (why := why_no_repair(start, game.position)):
         raise StalePlan(f"after its moves {why}")
     return Plan(start, game.position, game.moves)

@@ -13,7 +13,7 @@ from ..._policy.document import Policy
 from ..._policy.plan import plan_writes
 from ..capacity.drain import DrainPlanner
 from ..capacity.failover import Loss, failover
-from ..safeguards.readiness import window_obstacles
+from ..safeguards.readiness import reasons_against_window
 from .drill_plan import BALANCE, DRILLS, MAINTENANCE, NODE_LOSS, ROLLBACK, WINDOW
 from .rollback_plan import reversal
 from .state import State
@@ -59,16 +59,16 @@ def _maintenance(cluster: Cluster, policy: Policy, node: str) -> StepReport:
 
 
 def _window(cluster: Cluster) -> StepReport:
-    obstacles = window_obstacles(cluster)
-    summary = f"A window could not open now: {' '.join(obstacles)}"
-    return StepReport(WINDOW, summary=summary if obstacles else "A window could open now.")
+    reasons = reasons_against_window(cluster)
+    summary = f"A window could not open now: {' '.join(reasons)}"
+    return StepReport(WINDOW, summary=summary if reasons else "A window could open now.")
 
 
 def _node_loss(cluster: Cluster, policy: Policy) -> StepReport:
     losses = failover(cluster, policy.failover)
     survived = [node for node, loss in losses.items() if loss.survived]
     others = [
-        f"{node} ({_trouble(cluster, loss)})" for node, loss in losses.items() if not loss.survived
+        f"{node} ({_risk(cluster, loss)})" for node, loss in losses.items() if not loss.survived
     ]
     which = any_one_of(survived) if others else "any one node"
     told = [f"Every HA guest would run again after the loss of {which}."] if survived else []
@@ -77,7 +77,7 @@ def _node_loss(cluster: Cluster, policy: Policy) -> StepReport:
     return StepReport(NODE_LOSS, summary=" ".join(told))
 
 
-def _trouble(cluster: Cluster, loss: Loss) -> str:
+def _risk(cluster: Cluster, loss: Loss) -> str:
     if loss.quorum is False:
         return "no quorum"
     if down := [*loss.stranded, *loss.unstartable]:

@@ -20,7 +20,7 @@ def recovery_pending(cluster: Cluster, exercise: DrillState) -> str | None:
     """What is still under way after the power cut; None once HA has done all that it will."""
     manager, node = cluster.manager, exercise.node
     if manager is None or manager.node_status.get(node) == "online":
-        return f"HA still takes {node} for online"
+        return f"HA still shows {node} as online"
     waiting = []
     for sid in [*exercise.recovered, *exercise.stranded]:
         service = manager.services.get(sid)

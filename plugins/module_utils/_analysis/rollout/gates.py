@@ -42,7 +42,7 @@ def check_health(cluster: Cluster, policy: Policy) -> None:
 
 def check_audit(findings: Iterable[Finding]) -> None:
     _refuse(
-        "The audit has blockers. Fix each, or waive it under `accept` in the policy.",
+        "The audit has blockers. Fix each, or list it under `accept` in the policy.",
         [finding for finding in findings if finding.blocks],
     )
 
@@ -84,7 +84,7 @@ def check_no_maintenance(cluster: Cluster, meanwhile: str = "") -> None:
 def at_work(owner: str, meanwhile: str = "") -> RefusedError:
     return RefusedError(
         f"The cluster's notes say that {owner} is at work. Run again when it has ended; if it was"
-        f" cut off, run `{RECOVER}` first. {meanwhile}".rstrip()
+        f" interrupted, run `{RECOVER}` first. {meanwhile}".rstrip()
     )
 
 

@@ -106,7 +106,7 @@ def check_allowed_to_go_on(cluster: Cluster) -> None:
 def reason_to_stop(cluster: Cluster) -> str | None:
     """Off stays off, whoever switched it."""
     if stop := cluster.notes.get(Stop):
-        return f"An emergency stop has stood since {time_text(cluster, stop.since)}."
+        return f"An emergency stop has been in force since {time_text(cluster, stop.since)}."
     note = cluster.notes.get(Rollout)
     if note and note.balancer_on and not (cluster.crs.balancing or cluster.notes.get(Pause)):
         return "Somebody has switched the balancer off during the rollout."
@@ -118,7 +118,7 @@ def note_of(cluster: Cluster) -> Rollout:
     if note is None:
         raise RefusedError(
             "The rollout's notes left the cluster while this run was going: somebody has rolled"
-            " it back or deleted them. Run the rollout again to start anew."
+            " it back or deleted them. Run the rollout again to start from step 1."
         )
     return note
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._model.notes import PILOT, Rollout
 from ..._policy.document import Policy
-from ..._policy.options import Options
+from ..._policy.options import LONG_TIMEOUT, Options
 from ..._policy.parse import parse_policy
 from ..._policy.plan import DEFAULT_MAX_MOVES
 from ..capacity.drain import CHOICES
@@ -16,7 +16,6 @@ from .drill_plan import DrillOrder, parse_drill_order
 from .progress import Span, parse_steps
 
 DEFAULT_OBSERVATION = 24 * 3600
-DEFAULT_TIMEOUT = 1800
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def parse_settings(params: Mapping[str, Any]) -> RolloutOptions:
         upgrade=options.flag("upgrade"),
         tune=options.flag_or_auto("tune"),
         max_moves=options.count("max_moves", DEFAULT_MAX_MOVES),
-        timeout=options.duration("timeout", DEFAULT_TIMEOUT),
+        timeout=options.duration("timeout", LONG_TIMEOUT),
         upgrade_remaining_guests=Options(params).choice(
             "upgrade_remaining_guests", "stop", CHOICES
         ),

@@ -10,7 +10,7 @@ from ..history.indicators import Indicators
 from .pins import unpinned
 
 
-def troublemakers(cluster: Cluster, seen: Indicators, failures: int) -> dict[str, str]:
+def guests_to_pin(cluster: Cluster, seen: Indicators, failures: int) -> dict[str, str]:
     """By sid, with why. Those that are pinned already need nothing more."""
     found = {}
     moved = {move.sid: move.target for move in seen.balancer_moves if move.ok}

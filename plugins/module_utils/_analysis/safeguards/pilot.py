@@ -56,7 +56,7 @@ def never_guessed(cluster: Cluster, spreads: Sequence[Spread]) -> set[str]:
 
 
 @dataclass(frozen=True)
-class _Outlook:
+class _Trial:
     """What the balancer does under one margin: at the present load, then on each recorded day."""
 
     margin: float
@@ -82,53 +82,53 @@ class PilotPlanner:
 
     def plan(self, named: Collection[str] | None) -> Pilot:
         """`named` is the policy's pilot, if it has one."""
-        guests, outlook = self._guess() if named is None else (named, self._best_outlook(named))
-        lowered = outlook.margin < self.full_scope.crs.margin
-        notes = [self._expected(outlook.typical)]
+        guests, trial = self._guess() if named is None else (named, self._best_trial(named))
+        lowered = trial.margin < self.full_scope.crs.margin
+        notes = [self._expected(trial.typical)]
         if lowered:
             notes.append(
-                f"The pilot runs with a margin of {outlook.margin:g} %, as its guests gain too"
+                f"The pilot runs with a margin of {trial.margin:g} %, as its guests gain too"
                 f" little for the tuned {self.full_scope.crs.margin:g} %. Step 7 raises it."
             )
         if named is None:
             notes.insert(0, self._only_a_guess(guests))
-        margin = outlook.margin if lowered else None
+        margin = trial.margin if lowered else None
         return Pilot(frozenset(guests), named is None, margin, notes, self.observation)
 
-    def _guess(self) -> tuple[Collection[str], _Outlook]:
+    def _guess(self) -> tuple[Collection[str], _Trial]:
         cluster = self._cluster
         running = [sid for sid in unpinned(cluster) if cluster.guests[sid].running]
         alone = list(set(running) - never_guessed(cluster, self.spreads))
         alone.sort(key=lambda sid: (self._size(sid), cluster.guests[sid].vmid))
         idle = alone[: max(len(running) // _IDLE_SHARE, 1)]
-        best = idle, _Outlook(cluster.crs.margin, [[]], passes_gates=True)
+        best = idle, _Trial(cluster.crs.margin, [[]], passes_gates=True)
         for share in _POOLS if alone else ():
             largest = self._size(alone[max(len(alone) // share - 1, 0)])
-            pool = self._best_outlook([sid for sid in alone if self._size(sid) <= largest])
+            pool = self._best_trial([sid for sid in alone if self._size(sid) <= largest])
             # Each day's first move comes first: the later ones depend on it.
             firsts = [picks[0].sid for picks in pool.days if picks]
             moved = Counter(pick.sid for picks in pool.days for pick in picks)
             ranked = Counter(firsts).most_common() + moved.most_common()
             guests = list(dict(ranked))[: max(len(running) // LARGEST_SHARE, 1)]
-            outlook = self._best_outlook(guests) if guests else best[1]
-            if outlook.days_with_a_move > best[1].days_with_a_move:
-                best = guests, outlook
+            trial = self._best_trial(guests) if guests else best[1]
+            if trial.days_with_a_move > best[1].days_with_a_move:
+                best = guests, trial
             if all(best[1].days):
                 break
         return best
 
-    def _best_outlook(self, free: Collection[str]) -> _Outlook:
+    def _best_trial(self, free: Collection[str]) -> _Trial:
         """Under the highest margin that moves a guest on as many days as any."""
         if self._hold >= self.observation:
-            return _Outlook(self._cluster.crs.margin, [[]], passes_gates=True)
-        outlooks = self._outlooks(with_pins(self._cluster, unpinned(self._cluster) - {*free}))
-        best = next(outlooks)
-        while not all(best.days) and (lower := next(outlooks, None)):
+            return _Trial(self._cluster.crs.margin, [[]], passes_gates=True)
+        trials = self._trials(with_pins(self._cluster, unpinned(self._cluster) - {*free}))
+        best = next(trials)
+        while not all(best.days) and (lower := next(trials, None)):
             if lower.passes_gates and lower.days_with_a_move > best.days_with_a_move:
                 best = lower
         return best
 
-    def _outlooks(self, cluster: Cluster) -> Iterator[_Outlook]:
+    def _trials(self, cluster: Cluster) -> Iterator[_Trial]:
         crs = cluster.crs
         lower = [one for one in _LOWER_MARGINS if one < crs.margin and self.may_lower_margin]
         for margin in [crs.margin, *lower]:
@@ -141,7 +141,7 @@ class PilotPlanner:
             days = [replay(cluster, day, [setting], 0, exact=False)[0] for day in self._days]
             calm = now.reason != "oscillates" and first_hour <= self.most_per_hour
             calm &= all(day.passes_gates(self.most_per_hour) for day in days)
-            yield _Outlook(margin, [picks, *(day.picks for day in days)], calm)
+            yield _Trial(margin, [picks, *(day.picks for day in days)], calm)
 
     @cached_property
     def _cluster(self) -> Cluster:

@@ -65,13 +65,13 @@ def live_watchdogs(cluster: Cluster) -> list[str]:
     ]
 
 
-def window_obstacles(cluster: Cluster) -> list[str]:
+def reasons_against_window(cluster: Cluster) -> list[str]:
     """Few, because a window is how people fix the other findings."""
     busy = [f"Wait until this is over: {doing}." for doing in activity(cluster)]
     return [*_blockers(cluster, _STOPS_A_WINDOW), *busy]
 
 
-def rolling_obstacles(cluster: Cluster, in_hand: str = "") -> list[str]:
+def reasons_against_rolling(cluster: Cluster, in_hand: str = "") -> list[str]:
     """Why no further node may be taken out of service."""
     expected = drained_nodes(cluster)
     if in_hand and cluster.nodes[in_hand].status == "maintenance":
@@ -81,7 +81,7 @@ def rolling_obstacles(cluster: Cluster, in_hand: str = "") -> list[str]:
     return [*absent, *_blockers(cluster, _STOPS_ROLLING_WORK)]
 
 
-def return_obstacles(cluster: Cluster) -> list[str]:
+def reasons_against_return(cluster: Cluster) -> list[str]:
     """Why HA would not bring a drained node's guests back now."""
     return _blockers(cluster, (*_STOPS_A_WINDOW, "ha-disarmed"))
 

@@ -67,12 +67,12 @@ def awaiting_apply(cluster: Cluster, policy: Policy) -> dict[str, str]:
 def _owners(cluster: Cluster) -> Iterator[str]:
     notes = cluster.notes
     if notes.get(Stop):
-        yield "An emergency stop stands, until a run with evenkeel_balancer_on=true lifts it."
+        yield "An emergency stop is in force, until a run with evenkeel_balancer_on=true lifts it."
     if rollout := notes.get(Rollout):
         yield f"A rollout is under way, at step {rollout.step}, and decides who may move."
     if other := notes.get(Window) or notes.get(NodeWork) or notes.get(Pause):
         yield (
-            f"The cluster's notes say that {other.owner} is at work. If it was cut off, run"
+            f"The cluster's notes say that {other.owner} is at work. If it was interrupted, run"
             f" `{RECOVER}`."
         )
 

@@ -42,7 +42,7 @@ def scope_of(
         restart_allowed = allow_restarts and declared.get(sid) is True
         if declared.get(sid) is False:
             excluded[sid] = "the policy excludes it"
-        elif why := _obstacle(fit, sid, restart_allowed):
+        elif why := _reason_to_stay(fit, sid, restart_allowed):
             excluded[sid] = why
         elif sid in lasting and cluster.resources[sid].pinned:
             excluded[sid] = "an earlier observation or step pinned it"
@@ -57,7 +57,7 @@ def scope_of(
     return Scope(movable, _pilot(cluster, policy, movable, rules, guess), excluded, declared)
 
 
-def _obstacle(fit: Fit, sid: str, restart_allowed: bool) -> str | None:
+def _reason_to_stay(fit: Fit, sid: str, restart_allowed: bool) -> str | None:
     """What passes, such as a backup's lock, is no reason for a lasting pin."""
     guest = fit.mobilities[sid]
     limits = [one for one in guest.limits if one.code in LASTING or one.code in _FAILS_LATER]

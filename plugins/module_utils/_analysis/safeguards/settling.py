@@ -58,7 +58,7 @@ def _unfinished(cluster: Cluster) -> Iterator[str]:
 
 def _still_on(cluster: Cluster, node: str, every_guest: bool) -> Iterator[str]:
     """The guests that keep a node from being empty."""
-    services = (cluster.manager or Manager()).services
+    services = cluster.services
     for sid, guest in cluster.guests.items():
         service = services.get(sid)
         if service and service.node == node and service.state not in _INACTIVE:

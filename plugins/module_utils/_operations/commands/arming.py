@@ -35,7 +35,9 @@ def disarm(session: Session, resource_mode: str, timeout: float) -> bool:
     try:
         wait_for(session, "HA to be disarmed", look, timeout)
     except WaitTimeout as error:
-        error.args = (f"{error} The request stands, and nothing is recovered until HA is armed.",)
+        error.args = (
+            f"{error} The request stays queued, and nothing is recovered until HA is armed.",
+        )
         raise
     return is_needed
 

@@ -9,7 +9,7 @@ from ..._analysis.placement.fit import Fit
 from ..._analysis.placement.reason import NODE, ON_REQUEST, RULES
 from ..._api import guests, nodes
 from ..._api.tasks import read_migration_tasks
-from ..._model.cluster import MOVING, ROUND_SECONDS, Cluster, Guest, Service
+from ..._model.cluster import MOVING, RECOVERING, ROUND_SECONDS, Cluster, Guest, Service
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import ARM
 from ..._model.phrases import listing
@@ -89,14 +89,14 @@ def _begin(session: Session, sid: str, node: str, timeout: float) -> _Move | Non
         cluster = _wait_out_move(session, sid, timeout)
     if _guest(cluster, sid).node == node:
         return None
-    party = travelling_with(cluster, sid)
-    cluster = with_live_states(session, cluster, party)
-    _refuse_if_blocked(read_details(session, cluster, party), sid, party, node)
+    group = travelling_with(cluster, sid)
+    cluster = with_live_states(session, cluster, group)
+    _refuse_if_blocked(read_details(session, cluster, group), sid, group, node)
     by_ha = _moved_by_ha(cluster, sid)
     session.require("write_ha" if by_ha else "migrate")
     session.changed = True
     source = cluster.guests[sid].node
-    move = _Move(session, sid, [cluster.guests[one] for one in party], source, node)
+    move = _Move(session, sid, [cluster.guests[one] for one in group], source, node)
     if session.check_mode:
         return move
     move.began = nodes.read_time(session.client, source)
@@ -129,7 +129,7 @@ def failed_migrations(session: Session, node: str, since: int) -> dict[str, str]
 class _Move:
     session: Session
     sid: str
-    party: list[Guest]  # as they were
+    group: list[Guest]  # as they were
     source: str
     target: str
     task: guests.Task | None = None  # HA gives none
@@ -139,7 +139,7 @@ class _Move:
 
     @property
     def aim(self) -> str:
-        return f"{self.party[0].label} to arrive on {self.target}"
+        return f"{self.group[0].label} to arrive on {self.target}"
 
     def look(self) -> str | None:
         # The task first: once it has ended, what is read afterwards is final.
@@ -147,11 +147,11 @@ class _Move:
         cluster = read_cluster(self.session)
         if self.task and outcome is None:
             return f"the migration from {self.source} is running"
-        for was in self.party:
+        for was in self.group:
             if not self.task and _service(cluster, was.sid).state in MOVING:
                 self.seen_moving = True
                 return f"HA is moving {was.sid} from {was.node}"
-        for was in self.party:
+        for was in self.group:
             guest = _guest(cluster, was.sid)
             if guest.node != self.target:
                 if self.task or self._ha_gave_up(cluster):
@@ -190,19 +190,19 @@ class _Move:
         return MigrationError(f"{guest.label} is on {guest.node}, not on {self.target}. {cause}")
 
 
-def _refuse_if_blocked(cluster: Cluster, sid: str, party: list[str], node: str) -> None:
+def _refuse_if_blocked(cluster: Cluster, sid: str, group: list[str], node: str) -> None:
     guest, reasons = cluster.guests[sid], []
     # How full a node may get is for the caller to say.
     codes = ON_REQUEST - {"memory"}
     if _moved_by_ha(cluster, sid):
         if cluster.manager and cluster.manager.disarmed:
             reasons.append(f"HA is disarmed and would lose the request (arm it with `{ARM}`)")
-        elif (state := _service(cluster, sid).state) in ("error", "fence", "recovery", "freeze"):
+        elif (state := _service(cluster, sid).state) in RECOVERING | {"error", "freeze"}:
             reasons.append(f"HA has it in state {state}")
     else:
         codes -= RULES
     fit = Fit(cluster)
-    for one in party:
+    for one in group:
         # A stopped guest only has to get there. Nodes and rules are the same for its partners.
         own = codes if cluster.guests[one].running else codes & (NODE | RULES)
         verdict = fit.judge([one], node, codes=own if one == sid else own - NODE - RULES)

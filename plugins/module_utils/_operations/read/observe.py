@@ -74,7 +74,7 @@ def watch(
             if isinstance(error, ApiError) and error.status in (401, 403):
                 raise
             state = f"the API does not answer ({error})"
-            narrator.trouble(state)
+            narrator.api_is_away(state)
         else:
             seen = _look(log, cluster, policy, seen, until, now)
             policy = policy and tolerating_deletions(policy)

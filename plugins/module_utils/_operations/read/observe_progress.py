@@ -21,10 +21,10 @@ class Narrator:
         self._told: set[Hashable] = set()
         self._reported_at = time.monotonic()
         self._reported_part: int | None = None
-        self._in_trouble = False
+        self._api_is_away = False
 
     def tell(self, seen: Indicators) -> None:
-        self._in_trouble = False
+        self._api_is_away = False
         for key, line in _events(seen).items():
             if key not in self._told:
                 self._told.add(key)
@@ -43,10 +43,10 @@ class Narrator:
                 f" {moves} by the balancer so far."
             )
 
-    def trouble(self, state: str) -> None:
-        if not self._in_trouble:
+    def api_is_away(self, state: str) -> None:
+        if not self._api_is_away:
             self._say(f"Still watching, but {state}.")
-        self._in_trouble = True
+        self._api_is_away = True
 
 
 def _events(seen: Indicators) -> Mapping[Hashable, str]:

@@ -97,7 +97,11 @@ def wait_until_it_holds(
             rounds.clear()
             return state
         rounds.add(cluster.manager.timestamp if cluster.manager else None)
-        return None if len(rounds) > HOLDING_ROUNDS else "it is so, but not yet for two HA rounds"
+        return (
+            None
+            if len(rounds) > HOLDING_ROUNDS
+            else "that state is reached, but has not yet lasted two HA rounds"
+        )
 
     wait_for_cluster(session, what, look, timeout)
 
@@ -180,6 +184,6 @@ def wait_until_steady(
         if since is not None and before - since >= STEADY_SECONDS:
             return None
         whole_since = cluster_time(session) if since is None else since
-        return "they are there, but not yet for three rounds"
+        return "all are present, but not yet for three rounds"
 
-    wait_for(session, "quorum and every node to hold for three HA rounds", look, timeout)
+    wait_for(session, "quorum and every node to be stable for three HA rounds", look, timeout)

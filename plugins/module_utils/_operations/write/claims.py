@@ -202,7 +202,7 @@ class RenewedClaim:
 
 def _lost() -> ClaimedError:
     return ClaimedError(
-        "This run's claim was ended while the run was held up, by another run or in Datacenter >"
+        "This run's claim was ended while the run was delayed, by another run or in Datacenter >"
         " Notes. It stops. Check that the balancer is as it should be, and run this again."
     )
 

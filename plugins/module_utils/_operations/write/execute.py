@@ -67,12 +67,14 @@ def _stop(
     restored, lost = _restore(session, put_back(done, failed))
     lines = [f"Stopped at: {failed}.", str(error)]
     if writer.in_doubt:
-        lines.append("No answer came, so that write may or may not stand.")
+        lines.append("No answer came, so that write may or may not have been made.")
     lines.append(f"Made before it: {len(done)} of {count(len(done) + len(pending), 'write')}.")
     if restored:
         lines.append(f"Put back as it was: {listing(dict.fromkeys(w.name for w in restored))}.")
     if lost:
-        lines.append("Taken down to make way, and NOT put back. These writes would restore it:")
+        lines.append(
+            "Removed to allow the change, and NOT restored. These writes would restore it:"
+        )
         lines += [f"- {write}" for write in lost]
     lines.append("Remove the cause and run again; the rest will then be written.")
     stopped = StoppedError(

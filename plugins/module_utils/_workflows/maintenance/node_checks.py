@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..._analysis.capacity.quorum import keeps_quorum
-from ..._analysis.safeguards.readiness import rolling_obstacles
+from ..._analysis.safeguards.readiness import reasons_against_rolling
 from ..._api import ceph, details
 from ..._model.cluster import Cluster
 from ..._model.drained import drained_nodes
@@ -27,19 +27,19 @@ def uses_ceph(session: Session, cluster: Cluster) -> bool:
 
 def refuse_unless_sound(session: Session, cluster: Cluster, work: NodeWork) -> None:
     headline = "No node may be taken out of service:"
-    refuse_for(rolling_obstacles(cluster, work.node), headline)
-    troubles: list[str] = []
+    refuse_for(reasons_against_rolling(cluster, work.node), headline)
+    warnings: list[str] = []
 
     def look() -> None:
         if uses_ceph(session, cluster):
-            troubles[:] = ceph.read_troubles(session.client)
+            warnings[:] = ceph.read_warnings(session.client)
 
     try:
         wait_for(session, "Ceph to answer", look, CEPH_PATIENCE)
     except WaitTimeout as error:
         raise RefusedError(f"{error.state}.") from error
     remedy = "Repair it, or mute a warning that you accept with `ceph health mute`."
-    refuse_for([f"Ceph is not healthy: {trouble}. {remedy}" for trouble in troubles], headline)
+    refuse_for([f"Ceph is not healthy: {warning}. {remedy}" for warning in warnings], headline)
 
 
 def loses_quorum(

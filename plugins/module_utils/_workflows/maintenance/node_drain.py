@@ -213,8 +213,8 @@ def _wait_for_leave(session: Session, node: str, timeout: float) -> None:
 def _ceph_objection(session: Session, cluster: Cluster, node: str) -> str | None:
     if not uses_ceph(session, cluster):
         return None
-    if troubles := ceph.read_troubles(session.client):
-        return f"Ceph is not healthy: {listing(troubles)}"
+    if warnings := ceph.read_warnings(session.client):
+        return f"Ceph is not healthy: {listing(warnings)}"
     return ceph.read_objection(session.client, node)
 
 

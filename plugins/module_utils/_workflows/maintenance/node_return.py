@@ -57,7 +57,7 @@ def bring_back(
         if work.shut_down or work.noout:
             note(session, replace(work, shut_down="", noout=False))
         back = dict.fromkeys(unpacked(cluster, work.migrated), work.node)
-        hindrances = migrate_guests(session, cluster, back, timeout, at_once, returning=True)
+        errors = migrate_guests(session, cluster, back, timeout, at_once, returning=True)
         cluster = wait_until_settled(session, timeout)
     except EvenkeelError as error:
         if work.owner == RECOVERY:  # no later step of this run would say that it has given up
@@ -72,10 +72,10 @@ def bring_back(
         forget(session, NodeWork)
     else:
         note(session, work.released())
-    session.keep(not_returned=_report(session, cluster, work, hindrances))
-    for hindrance in hindrances.values():
-        if isinstance(hindrance, MigrationError):
-            raise hindrance
+    session.keep(not_returned=_report(session, cluster, work, errors))
+    for failure in errors.values():
+        if isinstance(failure, MigrationError):
+            raise failure
     return {"node": work.node}
 
 
@@ -98,7 +98,7 @@ def wait_for_ceph(session: Session, timeout: float) -> None:
     def look() -> str | None:
         if not uses_ceph(session, read_cluster(session)):
             return None
-        return listing(ceph.read_troubles(session.client)) or None
+        return listing(ceph.read_warnings(session.client)) or None
 
     wait_for(session, "Ceph to be healthy, with clean placement groups", look, timeout)
 
@@ -156,7 +156,7 @@ def in_maintenance(cluster: Cluster, node: str) -> list[str]:
 
 
 def _report(
-    session: Session, cluster: Cluster, work: NodeWork, hindrances: dict[str, EvenkeelError]
+    session: Session, cluster: Cluster, work: NodeWork, errors: dict[str, EvenkeelError]
 ) -> list[str]:
     expected = [cluster.guests[sid] for sid in unpacked(cluster, work.residents)]
     strays = [guest for guest in expected if guest.node != work.node]
@@ -165,7 +165,7 @@ def _report(
         f" {len(expected)} guests."
     )
     for guest in strays:
-        why = hindrances.get(guest.sid, "")
+        why = errors.get(guest.sid, "")
         session.warn(
             f"{guest.label} did not return to {work.node}; it is on {guest.node}. {why}".strip()
         )

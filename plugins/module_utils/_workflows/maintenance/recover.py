@@ -169,7 +169,9 @@ class _Recovery:
         window, work = _own_window(cluster), cluster.notes.get(NodeWork) or NodeWork()
         if cluster.disarmed and not (window and window.run):
             who = (
-                f"`{window.owner}`, and somebody may be at the rack" if window else "somebody else"
+                f"`{window.owner}`, and somebody may still be working"
+                if window
+                else "somebody else"
             )
             self._left.append(f"HA was disarmed by {who}. To arm it: `{ARM}`")
         for claim in listed_claims(cluster.notes):

@@ -173,7 +173,7 @@ def _may_lift_noout(session: Session, cluster: Cluster, work: NodeWork) -> bool:
     """While the node is down, lifting it would set Ceph copying all of the node's data."""
     if work.reboot_ordered or cluster.nodes[work.node].offline:
         return False
-    return not ceph.read_troubles(session.client)
+    return not ceph.read_warnings(session.client)
 
 
 def _left_behind(cluster: Cluster, work: NodeWork) -> str:
@@ -186,7 +186,7 @@ def _left_behind(cluster: Cluster, work: NodeWork) -> str:
     if work.noout:
         left.append("Ceph's noout stays set")
     return (
-        f"The run stopped at {work.node}, and no later node was touched. The node may be unfit for"
-        f" guests, so {listing(left) or 'none was sent back'}. When it is fixed, run this playbook"
-        f" again to go on, or `{RECOVER}` to put it back in service."
+        f"The run stopped at {work.node}, and no later node was touched. The node may not be ready"
+        f" for guests, so {listing(left) or 'none was sent back'}. When it is fixed, run this"
+        f" playbook again to go on, or `{RECOVER}` to put it back in service."
     )

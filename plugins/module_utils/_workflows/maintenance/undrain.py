@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._analysis.node_commands import Answers
 from ..._analysis.placement.memory import MemoryBudget
-from ..._analysis.safeguards.readiness import return_obstacles
+from ..._analysis.safeguards.readiness import reasons_against_return
 from ..._api import ceph
 from ..._model.claims import CONFLICTS, NODE_WORK
 from ..._model.cluster import Cluster
@@ -84,7 +84,7 @@ def release(session: Session, answers: Answers, terms: RollingOptions) -> dict[s
     if drained := _owed(cluster).get(node):
         wait_for_storage(session, node, drained.residents, terms.timeout)
     cluster = read_cluster(session, "health")
-    refuse_for(return_obstacles(cluster), f"{node} stays drained:")
+    refuse_for(reasons_against_return(cluster), f"{node} stays drained:")
 
     def claimed(now: Cluster) -> Cluster:
         refuse_if_claimed(now)
@@ -165,7 +165,7 @@ def _check(
     """Say what comes back, and refuse what would do harm. HA returns guests without a look."""
     if cluster.nodes[node].offline:
         raise RefusedError(f"{node} is offline, so it stays drained. Power it on first.")
-    refuse_for(return_obstacles(cluster), f"{node} stays drained:")
+    refuse_for(reasons_against_return(cluster), f"{node} stays drained:")
     by_us = {sid for sid in _to_migrate(cluster, node, owed) if cluster.guests[sid].node != node}
     coming = [cluster.guests[sid] for sid in sorted(by_us | _returned_by_ha(cluster, node))]
     running = [guest for guest in coming if guest.running and guest.node != node]

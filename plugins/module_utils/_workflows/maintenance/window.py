@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from ..._analysis.safeguards.readiness import live_watchdogs, window_obstacles
+from ..._analysis.safeguards.readiness import live_watchdogs, reasons_against_window
 from ..._api.stack import can_disarm, request_disarm
 from ..._model.claims import CONFLICTS, WINDOW, claim_of
 from ..._model.cluster import Cluster, Manager
@@ -51,10 +51,10 @@ def open_window(
     rivals.wait(session, lock_timeout())
     cluster = read_cluster(session, "health")
     absent = [read_node(name, "absent_nodes", cluster) for name in absent]
-    obstacles = window_obstacles(cluster)
+    reasons = reasons_against_window(cluster)
     if not can_disarm(session.client):
-        obstacles.append("This cluster cannot disarm HA. That needs Proxmox VE 9.2.")
-    refuse_for(obstacles, "The window cannot open, and HA was not touched:")
+        reasons.append("This cluster cannot disarm HA. That needs Proxmox VE 9.2.")
+    refuse_for(reasons, "The window cannot open, and HA was not touched:")
     down = [name for name, node in cluster.nodes.items() if node.offline]
     session.warn(STORAGE_WARNING)
     powered_off = sorted(drained_nodes(cluster).intersection(down))
@@ -78,7 +78,7 @@ def open_window(
     else:
         session.say(f"HA is disarmed ({resource_mode}): no fencing, and no failover.")
     if opening.owns and not session.check_mode:
-        session.say(f"`{ARM}` arms it." if lasting else f"If this run is cut short: `{RECOVER}`")
+        session.say(f"`{ARM}` arms it." if lasting else f"If this run is interrupted: `{RECOVER}`")
     elif not (opening.owns or opening.nested or lasting):
         session.warn(f"HA was disarmed already, and stays so afterwards. `{ARM}` arms it.")
     return {"opened": opening.owns, "claimed": opening.owns or not (opening.nested or lasting)}

@@ -38,14 +38,14 @@ def close_window(
         own = session.memory.notes.get(Window)
         update_notes(session, lambda now: without_own_claim(now, WINDOW))
         if own and own.run == this_run() and not own.ended and cluster.disarmed:
-            raise _still_disarmed(RefusedError("The window's note has become another run's."))
-        session.say("The window is not this run's." if cluster.disarmed else "HA is armed.")
+            raise _still_disarmed(RefusedError("The window's note now belongs to another run."))
+        session.say("This run did not open the window." if cluster.disarmed else "HA is armed.")
         return {"closed": False, "unprotected_seconds": None}
     if not (whoever_opened or cluster.disarmed):
         session.warn("Somebody armed HA while the window was open.")
     if session.check_mode:
         session.changed = True
-        session.say("Would arm HA once quorum and every node have held for three HA rounds.")
+        session.say("Would arm HA once quorum and every node have been stable for three HA rounds.")
         return {"closed": True, "unprotected_seconds": None}
     standing = [one for one in claims_in(cluster.notes) if one.kind == WINDOW and whoever_opened]
     for run, owner in {one.run: one.owner for one in standing if is_alive(one.run)}.items():

@@ -34,7 +34,9 @@ def check_guests(session: Session, window: Window | None, timeout: float) -> dic
     try:
         wait_for_cluster(session, "each HA resource to be back as it was", not_back, timeout)
     except WaitTimeout as error:
-        raise EvenkeelError(f"HA is armed, but not all is well. {error}", **error.details) from None
+        raise EvenkeelError(
+            f"HA is armed, but not every resource is back. {error}", **error.details
+        ) from None
     cluster = read_cluster(session)
     frozen = [guest for guest in _on_absent_nodes(cluster) if not guest.stopped]
     if frozen:

@@ -19,6 +19,7 @@ from ..._operations.read.probes import run_probes
 from ..._operations.read.waiting import WaitTimeout, wait_for, wait_until_settled
 from ..._operations.write.converge import converge
 from ..._policy.document import Policy
+from ..._policy.options import LONG_TIMEOUT
 from ..._policy.spread import SpreadState, spread_states, with_homes
 
 
@@ -29,7 +30,7 @@ class Timing:
     quiet_period: int = 3600
     probe_limit: int = 300
     settle: int = 30  # Proxmox's figures lag a move, and the migration itself is load
-    timeout: int = 1800
+    timeout: int = LONG_TIMEOUT
     plan_max_age: int = 86400
 
 

@@ -1,4 +1,4 @@
-"""A rollout's plan is what its own steps do when they are only imagined, as in check mode."""
+"""A rollout's plan is what its own steps do when they are only simulated, as in check mode."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Planning:
         last = DRILLS if ends_early else span.last
         try:
             twin = _rehearsal(self._writer, self.settings, upgrade_due, self._record)
-            _imagine(twin, self.settings, self._steps, last, upgrade_due, self.before_step)
+            _simulate(twin, self.settings, self._steps, last, upgrade_due, self.before_step)
         except EvenkeelError as error:
             session.warn(f"There is no plan to approve, since a later step would fail. {error}")
             return
@@ -115,7 +115,7 @@ class Planning:
 
 
 class Bound:
-    """A run with a plan. Each step first imagines all that is left, and then each write is held."""
+    """A run with a plan. Each step first simulates the rest, then checks each write against it."""
 
     def __init__(
         self, writer: RolloutWriter, settings: RolloutOptions, steps: Steps, approval: Approval
@@ -146,7 +146,7 @@ class Bound:
         due = reason_to_pass(cluster, settings.span, number) is None and not only_judges
         reopens = settings.balancer_on and number == FIRST_WRITING_STEP
         first = min(FIRST_WRITING_STEP, settings.span.last)
-        if (reopens or (due and 1 < first <= number <= FULL_SCOPE)) and not self._writer.imagined:
+        if (reopens or (due and 1 < first <= number <= FULL_SCOPE)) and not self._writer.simulated:
             self._check_ahead(upgrade_due=False)
 
     def after_steps(self, numbers: list[int], upgrade_due: bool) -> None:
@@ -173,7 +173,7 @@ class Bound:
                 scope = scope_of(twin.cluster, settings.policy, settings.allow_restarts)
                 found.extend(differences.in_pilot(plan, real, scope.pilot, scope.movable))
 
-        _imagine(twin, settings, self._steps, plan.last_step or 0, False, before_step)
+        _simulate(twin, settings, self._steps, plan.last_step or 0, False, before_step)
         # What an earlier step has written is no longer this run's affair.
         note, kinds = rollout_note(real), None
         if note and note.step > FIRST_WRITING_STEP:
@@ -202,7 +202,7 @@ def _rehearsal(
     upgrade_due: bool,
     on_change: Callable[[Cluster, Cluster], None],
 ) -> RolloutWriter:
-    """A writer that only imagines and says nothing, from one fresh reading."""
+    """A writer that only simulates and says nothing, from one fresh reading."""
     twin = RolloutWriter(writer.session.silent_check(), writer.real_cluster)
     twin.state, twin.on_change = writer.state, on_change
     step, note = Step(twin, settings, StepReport("")), rollout_note(twin.cluster)
@@ -220,7 +220,7 @@ def _rehearsal(
     return twin
 
 
-def _imagine(
+def _simulate(
     twin: RolloutWriter,
     settings: RolloutOptions,
     steps: Steps,

@@ -14,7 +14,6 @@ from ..._analysis.rollout.drill_forecast import MOST_MOVES, busiest_node, simula
 from ..._analysis.rollout.drill_plan import DrillState, check_bearable, check_order
 from ..._analysis.rollout.gates import check_health, check_nobody_else_at_work
 from ..._analysis.rollout.rollback_switch import check_can_return
-from ..._analysis.rollout.settings import DEFAULT_TIMEOUT
 from ..._api.tasks import read_start_times
 from ..._model.claims import CONFLICTS, DRILL
 from ..._model.cluster import Cluster
@@ -40,7 +39,7 @@ from ..._operations.write.claims import (
 )
 from ..._operations.write.notes import update_notes
 from ..._operations.write.pause import resume_balancer, with_pause, without_pause
-from ..._policy.options import Options
+from ..._policy.options import LONG_TIMEOUT, Options
 from ..._policy.parse import parse_policy
 from ..approval import Approval
 from ..maintenance.window import open_window
@@ -57,7 +56,7 @@ class Drill:
         self.session, self.params = session, params
         self.policy = parse_policy(params["policy"])
         self.order = drill_plan.parse_drill_order(params["drills"] or {})
-        self.timeout = Options(params, "evenkeel_").duration("timeout", DEFAULT_TIMEOUT)
+        self.timeout = Options(params, "evenkeel_").duration("timeout", LONG_TIMEOUT)
         self.exercise = DrillState.resumed(params["exercise"])
         self.live = () if session.check_mode else self.order.live
         self.approval = Approval.given(session, ROLLOUT)
@@ -143,7 +142,7 @@ class Drill:
         session = self.session
         cluster = without_pause(wait_until_settled(session, self.timeout), OWNER, this_run())
         if not cluster.crs.balancing:
-            session.say("The balancer is off, so there is no return to balance to watch.")
+            session.say("The balancer is off, so this drill has nothing to watch.")
             return
         ahead = forecast(cluster, max_moves=MOST_MOVES)
         since = cluster_time(session)
@@ -196,7 +195,7 @@ class Drill:
 
         with claiming(self.session, Rivals(CONFLICTS[DRILL]), claimed) as made:
             if made.changed:
-                self.session.say("The balancer is paused, so that each outcome is HA's alone.")
+                self.session.say("The balancer is paused, so that only HA moves guests.")
 
     def _conclude(self, report: StepReport) -> None:
         self.exercise.accounts[report.name] = report

@@ -117,17 +117,19 @@ def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
 
 def _stop_on_breach(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
     culprits = {move.sid for move in [*seen.faults, *seen.bounces]}
-    remedy = "Deal with the cause, then run the rollout again to start this observation anew."
+    remedy = "Deal with the cause, then run the rollout again to repeat this observation."
     try:
         with locked(step.session, PATIENCE_SECONDS):
             step.writer.protect(lambda c: with_lasting_pins(with_balancer_off(c), culprits))
     except EvenkeelError as error:
-        step.session.warn(f"The breach cannot be noted, so an emergency stop is made. {error}")
+        step.session.warn(
+            f"The failed observation cannot be noted, so an emergency stop is made. {error}"
+        )
         emergency_stop(step.session)
     try:
         cluster = step.writer.protect(lambda c: with_pins(with_lasting_pins(c, culprits), culprits))
     except EvenkeelError as error:
-        remedy = f"The guests that did it could not be pinned. {error}\n{remedy}"
+        remedy = f"The guests that caused it could not be pinned. {error}\n{remedy}"
     else:
         if culprits:
             remedy = f"Pinned permanently: {cluster.labels(culprits)}. {remedy}"

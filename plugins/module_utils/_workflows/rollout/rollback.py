@@ -1,4 +1,4 @@
-"""The emergency stop, and the way back to the baseline."""
+"""The way back to the baseline. The emergency stop is only called from here."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from ..._analysis.rollout.rollback_switch import (
     with_switch_of,
     without_our_notes,
 )
-from ..._analysis.rollout.settings import DEFAULT_TIMEOUT
 from ..._analysis.rollout.wanted import with_crs
 from ..._analysis.safeguards.pins import lasting_pins, rollout_pins, unpinned
 from ..._model.claims import ROLLBACK as ROLLBACK_CLAIM
@@ -33,7 +32,7 @@ from ..._operations.read.cluster import read_cluster
 from ..._operations.read.live import with_live_states
 from ..._operations.write.claims import released_afterwards
 from ..._operations.write.fresh import guests_assumed
-from ..._policy.options import Options
+from ..._policy.options import LONG_TIMEOUT, Options
 from ..._policy.plan import expected_moves, plan_writes
 from ..emergency_stop import emergency_stop
 from .writer import RolloutWriter
@@ -43,7 +42,7 @@ def run_rollback(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     options = Options({**params, "rollback": params["to"]}, "evenkeel_")
     if options.choice("rollback", "baseline", ["baseline", "balancer"]) == "balancer":
         return emergency_stop(session)
-    timeout = options.duration("timeout", DEFAULT_TIMEOUT)
+    timeout = options.duration("timeout", LONG_TIMEOUT)
     return _to_baseline(session, options.flag("balancer_on"), timeout)
 
 

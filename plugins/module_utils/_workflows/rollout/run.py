@@ -161,7 +161,7 @@ def _drills(step: Step) -> None:
 
 def _check_rules(step: Step) -> None:
     """Days have passed since step 3, and HA may be putting a rule right at this moment."""
-    cluster = step.writer.cluster if step.writer.imagined else read_cluster(step.session)
+    cluster = step.writer.cluster if step.writer.simulated else read_cluster(step.session)
     if any(fault.id == "rule-violated" for fault in rule_faults(cluster, step.policy)):
         with suppress(WaitTimeout):
             cluster = step.writer.settle(min(step.settings.timeout, _PATIENCE_WITH_RULES))

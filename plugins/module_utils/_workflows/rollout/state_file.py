@@ -34,7 +34,7 @@ def load_state(session: Session, cluster: Cluster) -> State:
     state = state_for(cluster, given, found, new_rollout_id(), same_cluster())
     if guessed := [f"{name} ({text!r})" for name, text in restoration.guessed.items()]:
         session.warn(
-            "AWX turned comments in this state into numbers or truth values, so their spelling may"
+            "AWX turned comments in this state into numbers or booleans, so their spelling may"
             f" differ from the original. Check them after a rollback: {listing(guessed)}."
         )
     return state

@@ -39,8 +39,8 @@ class Step:
 
     def healthy_cluster(self, *gather: str) -> Cluster:
         cluster = self.writer.read("health", *gather)
-        # An imagined cluster has resources that its HA manager has not heard of.
-        if not self.writer.imagined:
+        # A simulated cluster has resources that its HA manager has not heard of.
+        if not self.writer.simulated:
             check_health(cluster, self.policy)
         return cluster
 

@@ -66,7 +66,7 @@ def inventory(step: Step) -> None:
         step.tell(f"Tuning: {tuning.reason}")
     elif step.settings.tune is None:
         step.tell(
-            f"Above {MOST_GUESTS_TUNED_UNASKED} guests, tuning waits for evenkeel_tune=true."
+            f"Above {MOST_GUESTS_TUNED_UNASKED} guests, tuning runs only with evenkeel_tune=true."
             " Settings that the policy leaves out will be conservative ones."
         )
     in_the_end = step.in_the_end(plan.want)

@@ -78,8 +78,8 @@ def full_scope(step: Step) -> None:
         retune = step.tunes() and not note.stays_off and not policy_sets_thresholds(step.policy)
         cluster = step.healthy_cluster("details", *(["history"] if retune else []))
         # The pilot may have evened the load; that is no reason to go back on it.
-        # On an imagined cluster there is nothing new to learn.
-        if retune and not writer.imagined and (tuning := step.tune(cluster)).verdict == "balance":
+        # On a simulated cluster there is nothing new to learn.
+        if retune and not writer.simulated and (tuning := step.tune(cluster)).verdict == "balance":
             step.keep_tuning(tuning)
         scope = step.scope(cluster)
         why = note.stays_off or reason_to_stay_off(step.policy, scope, None)

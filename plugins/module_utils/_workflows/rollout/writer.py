@@ -29,7 +29,7 @@ _POSITION = "rollout"
 
 
 class RolloutWriter:
-    """In check mode the changes add up on an imagined cluster, so later steps can build on them."""
+    """In check mode the changes add up on a simulated cluster, so later steps can build on them."""
 
     def __init__(self, session: Session, cluster: Cluster, work: str = ROLLOUT) -> None:
         self.session = session
@@ -37,29 +37,29 @@ class RolloutWriter:
         self.state = load_state(session, self.cluster)
         self._claim = RenewedClaim(session, work)
         self._position = position(cluster)  # as this run last left it, or first found it
-        self.imagined = False
+        self.simulated = False
         # Sees the cluster before and after each change, ahead of its writes, and may refuse it.
         self.on_change: Callable[[Cluster, Cluster], None] = lambda _have, _want: None
-        self._before_imagining = cluster
-        self._imagined_ledger = Ledger()
+        self._before_simulating = cluster
+        self._simulated_ledger = Ledger()
 
     @property
     def real_cluster(self) -> Cluster:
-        return self._before_imagining if self.imagined else self.cluster
+        return self._before_simulating if self.simulated else self.cluster
 
     @property
     def state_as_planned(self) -> State:
-        """With the imagined writes, which must never be saved or published."""
-        return replace(self.state, ledger=self._imagined_ledger) if self.imagined else self.state
+        """With the simulated writes, which must never be saved or published."""
+        return replace(self.state, ledger=self._simulated_ledger) if self.simulated else self.state
 
     def read(self, *gather: str) -> Cluster:
-        if not self.imagined:
+        if not self.simulated:
             self.cluster = read_cluster(self.session, *gather)
         return self.cluster
 
     def assume(self, cluster: Cluster) -> None:
         """In check mode: go on from this, and read no more."""
-        self._before_imagining, self.cluster, self.imagined = self.real_cluster, cluster, True
+        self._before_simulating, self.cluster, self.simulated = self.real_cluster, cluster, True
 
     def save(self, state: State) -> None:
         self.state = save_state(self.session, state)
@@ -84,7 +84,7 @@ class RolloutWriter:
             raise RefusedError(
                 "The rollout's notes have changed since this run last saw them: another run has"
                 " gone on with it or rolled it back, or Datacenter > Notes were saved from an old"
-                " tab. This run stops. Run the rollout again to go on from where it stands."
+                " tab. This run stops. Run the rollout again to continue."
             )
 
     def claim_as_it_stands(self) -> Cluster:
@@ -133,7 +133,7 @@ class RolloutWriter:
         save: Callable[[State], None],
     ) -> Cluster:
         if self.session.check_mode:
-            return self._imagine(change)
+            return self._simulate(change)
 
         def wanted(fresh: Cluster) -> Cluster:
             self.check_undisturbed(fresh)
@@ -179,8 +179,8 @@ class RolloutWriter:
         self._position = position(cluster)
         self.session.memory.keep(_POSITION, self._position)
 
-    def _imagine(self, change: Change) -> Cluster:
-        if not self.imagined and any(g.config is None for g in self.cluster.guests.values()):
+    def _simulate(self, change: Change) -> Cluster:
+        if not self.simulated and any(g.config is None for g in self.cluster.guests.values()):
             self.read("details")
         have = self.cluster
         want = change(have)
@@ -189,7 +189,7 @@ class RolloutWriter:
             self.session.changed = True
             if not isinstance(write, OptionsWrite) or write.crs != write.crs_before:
                 self.session.say(f"Would {write}")
-        self._imagined_ledger = self.state_as_planned.ledger.intending(have, want).confirmed(want)
+        self._simulated_ledger = self.state_as_planned.ledger.intending(have, want).confirmed(want)
         self.assume(forecast(want, balancer=False).after if expected_moves(have, want) else want)
         return self.cluster
 

@@ -21,7 +21,7 @@ def _unlocked(call: Call, kind: str) -> Machine:
     return guest
 
 
-def _hindrances(call: Call, guest: Machine) -> dict[str, Row]:
+def _reasons_by_node(call: Call, guest: Machine) -> dict[str, Row]:
     """By other node, whether it is up or not."""
     world, sid, found = call.world, guest.spec.sid, {}
     for node in world.hosts.keys() - {guest.node}:
@@ -37,18 +37,18 @@ def _hindrances(call: Call, guest: Machine) -> dict[str, Row]:
 
 def _preconditions(kind: str, call: Call) -> Row:
     guest = _unlocked(call, kind)
-    hindrances = _hindrances(call, guest)
+    by_node = _reasons_by_node(call, guest)
     used = {device.key: device.mapping for device in devices.devices(guest)}
-    allowed = [node for node, reasons in hindrances.items() if not reasons]
+    allowed = [node for node, reasons in by_node.items() if not reasons]
     row: dict[str, Any] = {"running": int(guest.running)}
     if partners := call.stack.view.partners(guest.spec.sid):
         row["dependent-ha-resources"] = partners
     if kind == "lxc":
-        return {**row, "allowed-nodes": allowed, "not-allowed-nodes": hindrances}
+        return {**row, "allowed-nodes": allowed, "not-allowed-nodes": by_node}
     return {
         **row,
         "allowed_nodes": allowed,
-        "not_allowed_nodes": hindrances,
+        "not_allowed_nodes": by_node,
         "has-dbus-vmstate": 1,
         "local_disks": [
             {

@@ -19,7 +19,7 @@ _STALLS = {
     "below_margin": "its best move gains less than the margin of {margin:g} %",
     "blocked": "its best move goes to the node of a stopped keep-apart partner, so HA refuses it,"
     " and no second choice is tried",
-    "failed": "a guest that it could move is on a node that is not online, and then it gives up",
+    "failed": "a guest that it could move is on a node that is not online, which stops it",
     "no_candidate": "pins and rules leave it no move",
 }
 
@@ -32,26 +32,26 @@ def balancer_findings(context: AuditContext) -> Iterator[Finding]:
     yield from _inert(context)
     if not context.cluster.crs.balancing:
         return
-    course = context.balancing
-    if course is None or course.reason == "unknown":
+    ahead = context.balancing
+    if ahead is None or ahead.reason == "unknown":
         yield unknown("balancer-stalled", "Without every node's load, its moves are unknown.")
         return
-    if course.reason in _STALLS and not course.migrations and context.balanced:
-        yield _stalled(context, course)
-    if course.reason == "oscillates":
-        yield _oscillates(context, course)
-    if course.reason == "max_moves":
+    if ahead.reason in _STALLS and not ahead.migrations and context.balanced:
+        yield _stalled(context, ahead)
+    if ahead.reason == "oscillates":
+        yield _oscillates(context, ahead)
+    if ahead.reason == "max_moves":
         yield Finding(
             "balancer-oscillates",
             "unknown",
             (),
-            f"The balancer is still at work after {count(len(course.migrations), 'move')}, where"
+            f"The balancer has not stopped after {count(len(ahead.migrations), 'move')}, where"
             " the audit stops following it at this size. Whether it ends, and what later moves do"
             " to failover, is unknown.",
             "The `forecast` filter follows it to the end.",
         )
-    if course.migrations:
-        yield from _erodes(context, course)
+    if ahead.migrations:
+        yield from _erodes(context, ahead)
 
 
 def _fractions(context: AuditContext) -> Iterator[Finding]:
@@ -64,7 +64,7 @@ def _fractions(context: AuditContext) -> Iterator[Finding]:
             "warning",
             tuple(settings[name][0] for name in small),
             f"The balancer's {listing(f'{name} is {value:g} %' for name, value in small.items())}."
-            " Early releases took fractions; read as percent, it moves guests for next to nothing.",
+            " Early releases took fractions; read as percent, it moves guests for almost no gain.",
             "If that was meant as a fraction:",
             small,
             {"crs": {name: max(1, round(100 * value)) for name, value in small.items()}},
@@ -91,7 +91,7 @@ def _inert(context: AuditContext) -> Iterator[Finding]:
     crs, started = context.cluster.crs, len(context.started)
     policy_patch: dict[str, object] = {}
     if crs.mode == "basic":
-        cause, remedy = "it does nothing in basic mode", "Give it loads to go by:"
+        cause, remedy = "it does nothing in basic mode", "Choose a mode that measures load:"
         policy_patch = {"crs": {"mode": "dynamic"}}
     elif not crs.balancing:
         cause, remedy = "it does nothing with threshold and margin both 0", "Restore the defaults:"
@@ -108,19 +108,19 @@ def _inert(context: AuditContext) -> Iterator[Finding]:
     )
 
 
-def _stalled(context: AuditContext, course: Forecast) -> Finding:
+def _stalled(context: AuditContext, ahead: Forecast) -> Finding:
     crs = context.cluster.crs
-    margin = _freeing_margin(context) if course.reason == "below_margin" else None
+    margin = _freeing_margin(context) if ahead.reason == "below_margin" else None
     remedy = "`ansible-playbook evenkeel.pve.rebalance` plans the moves that Proxmox does not find."
     return Finding(
         "balancer-stalled",
         "warning",
         tuple(context.online),
-        f"The imbalance is {course.final_imbalance:.1f} %, over the threshold of"
+        f"The imbalance is {ahead.final_imbalance:.1f} %, over the threshold of"
         f" {crs.threshold:g} %, and the balancer will move nothing:"
-        f" {_STALLS[str(course.reason)].format(margin=crs.margin)}.",
+        f" {_STALLS[str(ahead.reason)].format(margin=crs.margin)}.",
         remedy if margin is None else f"{remedy} Or set a margin with which it moves:",
-        {"imbalance": course.final_imbalance, "threshold": crs.threshold, "reason": course.reason},
+        {"imbalance": ahead.final_imbalance, "threshold": crs.threshold, "reason": ahead.reason},
         {} if margin is None else {"crs": {"margin": margin}},
     )
 
@@ -142,9 +142,9 @@ def _with_margin(context: AuditContext, margin: float) -> Forecast:
     return forecast(replace(context.cluster, crs=crs), max_moves=context.most_moves)
 
 
-def _oscillates(context: AuditContext, course: Forecast) -> Finding:
+def _oscillates(context: AuditContext, ahead: Forecast) -> Finding:
     cluster = context.cluster
-    times = Counter(move.sid for move in course.migrations)
+    times = Counter(move.sid for move in ahead.migrations)
     sids = sorted(sid for sid, number in times.items() if number > 1) or sorted(times)
     remedy, policy_patch = (
         "Give each container a CPU limit, use dynamic mode, or pin them:",
@@ -167,17 +167,17 @@ def _oscillates(context: AuditContext, course: Forecast) -> Finding:
     )
 
 
-def _erodes(context: AuditContext, course: Forecast) -> Iterator[Finding]:
+def _erodes(context: AuditContext, ahead: Forecast) -> Iterator[Finding]:
     if not any(loss.survived for loss in context.losses.values()):
         return
     eroded = [
         loss
-        for node, loss in context.losses_of(course.after).items()
+        for node, loss in context.losses_of(ahead.after).items()
         if loss.survived is False and context.losses[node].survived
     ]
     if not eroded:
         return
-    sids = sorted({move.sid for move in course.migrations})
+    sids = sorted({move.sid for move in ahead.migrations})
     told = (
         overfilling(loss)
         if loss.overfull
@@ -189,11 +189,11 @@ def _erodes(context: AuditContext, course: Forecast) -> Iterator[Finding]:
         "warning",
         (*(loss.node for loss in eroded), *sids),
         f"The loss of {any_one_of(loss.node for loss in eroded)} is survived today, but not after"
-        f" the balancer's {count(len(course.migrations), 'move')} of"
+        f" the balancer's {count(len(ahead.migrations), 'move')} of"
         f" {context.cluster.labels(sids)}: {listing(told, 3)}.",
         "Balance with `ansible-playbook evenkeel.pve.rebalance`, which keeps failover room, and"
         " leave Proxmox's balancer off:",
-        {"moves": len(course.migrations), "nodes": [loss.node for loss in eroded]},
+        {"moves": len(ahead.migrations), "nodes": [loss.node for loss in eroded]},
         {"crs": {"auto_rebalance": False}},
         about=tuple(loss.node for loss in eroded),
     )

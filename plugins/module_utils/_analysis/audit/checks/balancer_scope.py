@@ -38,7 +38,7 @@ def _restarts(context: AuditContext) -> Iterator[Finding]:
         f" {count(len(sids), 'guest')} at any time. That is how it moves a container:"
         f" {cluster.labels(containers)}."
         + (f" VMs kept together with one move the same way: {cluster.labels(vms)}." if vms else ""),
-        "Pin the containers, which holds their groups too:",
+        "Pin the containers, which pins their groups too:",
         {"containers": len(containers), "vms": len(vms)},
         pin_patch(containers or sids),
     )
@@ -57,7 +57,7 @@ def _pinned_by_group(context: AuditContext) -> Iterator[Finding]:
             "pinned-by-group",
             "info",
             (*held, *holders),
-            f"The balancer will not move {cluster.labels(held)}: one pinned member holds a"
+            f"The balancer will not move {cluster.labels(held)}: one pinned member pins a"
             f" whole keep-together group, and here that is {cluster.labels(holders)}.",
             "If they should move, lift that pin or take the pinned guest out of the group.",
             {"pinned_by": held},
@@ -116,7 +116,7 @@ def _backups(context: AuditContext) -> Iterator[Finding]:
             "warning",
             tuple(exposed),
             f"Outside `quiet_hours`, the balancer runs during {count(len(exposed), 'backup job')}:"
-            f" {listing(f'{name} ({one.text})' for name, one in exposed.items())}. It takes a"
+            f" {listing(f'{name} ({one.text})' for name, one in exposed.items())}. It mistakes a"
             " backup's load for imbalance, and keeps trying to move a guest that is locked.",
             "Schedule `ansible-playbook evenkeel.pve.guard`, which pauses it in `quiet_hours`, and"
             " add these; they allow each job two hours:",

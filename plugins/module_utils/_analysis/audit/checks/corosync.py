@@ -1,4 +1,4 @@
-"""Has corosync a network of its own?"""
+"""Does corosync have its own network?"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What else dies when a node fences itself?"""
+"""What else stops when a node fences itself?"""
 
 from __future__ import annotations
 

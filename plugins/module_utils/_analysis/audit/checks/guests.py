@@ -19,13 +19,13 @@ _HEADLINES = {
     "guest-immobile": "cannot be moved while running",
     "guest-local-disk": "with disks on local storage",
     "guest-needs-node-rule": "with needs that only some nodes meet",
-    "cpu-mismatch": "with the host's CPU type on unlike processors",
+    "cpu-mismatch": "with the host's CPU type on different processors",
 }
 _AT_THE_ROOT = {
-    "guest-immobile": "To free one, remove what ties it, or use a mapping that can migrate.",
-    "guest-local-disk": "To free one, move its disks to shared storage, or replicate them.",
-    "guest-needs-node-rule": "To free one, add what it needs to the other nodes.",
-    "cpu-mismatch": "To free one, give it a CPU type that every node has{example}.",
+    "guest-immobile": "To let one move, remove the cause, or use a mapping that can migrate.",
+    "guest-local-disk": "To let one move, move its disks to shared storage, or replicate them.",
+    "guest-needs-node-rule": "To let one move, add what it needs to the other nodes.",
+    "cpu-mismatch": "To let one move, give it a CPU type that every node has{example}.",
 }
 _FINDING_OF = {
     **dict.fromkeys(("device", "lock", "unread"), "guest-immobile"),
@@ -42,7 +42,7 @@ _CONSEQUENCES: Mapping[Severity, str] = {
     "blocker": "HA checks none of this, and could recover such a guest onto a node where it cannot"
     " start.",
     "warning": "The balancer checks none of this: once on, it may try such a move again and again.",
-    "info": "As things stand, this matters only when a node is emptied for maintenance.",
+    "info": "For now, this matters only when a node is emptied for maintenance.",
 }
 
 
@@ -156,7 +156,7 @@ def _remedy(
     if severity == "info":
         return "", {}
     if severity == "warning":
-        return "Until then, keep the balancer away:", pin_patch(affected)
+        return "Until then, pin it:", pin_patch(affected)
     if all(context.mobility[sid].startable_on is None for sid in affected):
         return "", {}  # the file is on no node, so no rule helps
     rules = confining_rules(context, affected)

@@ -75,7 +75,7 @@ def _votes(cluster: Cluster, qdevice_declared: bool) -> Iterator[Finding]:
     unread = replace(whole, qdevice=cluster.qdevice)
     if qdevice_declared and all(keeps_quorum(unread, [name]) is None for name in vital):
         message = (
-            f"With {count(total, 'vote')}, quorum after the loss of a node hangs on the QDevice"
+            f"With {count(total, 'vote')}, quorum after the loss of a node depends on the QDevice"
             " that the policy names, and its state was not read."
         )
         yield unknown("too-few-nodes", message, vital)
@@ -212,7 +212,7 @@ def _clocks(cluster: Cluster) -> Iterator[Finding]:
             "blocker" if max(map(abs, off.values())) >= SKEW_BLOCKER_SECONDS else "warning",
             tuple(off),
             f"The nodes' clocks differ: {listing(gaps)}. HA status, logins and the record of load"
-            " all go by the time of day.",
+            " all depend on the time.",
             "Give every node the same time source, and check it with `chronyc tracking`.",
             {"seconds": off},
         )

@@ -37,9 +37,7 @@ def _passing(context: AuditContext, now: float) -> Iterator[Finding]:
     points = imbalance_over_time(one[frame] for one in histories) if frame else []
     if not points:
         if now > threshold:
-            message = (
-                f"The imbalance is {now:.1f} % now; without history, nothing says that it lasts."
-            )
+            message = f"The imbalance is {now:.1f} % now. No history shows whether that lasts."
             yield unknown("imbalance-not-sustained", message, context.online, "details, history")
         return
     values = [value for _time, value in points]
@@ -51,9 +49,9 @@ def _passing(context: AuditContext, now: float) -> Iterator[Finding]:
             tuple(context.online),
             f"The imbalance is {now:.1f} % now, but was over the threshold of {threshold:g} % for"
             f" only {100 * share:.1f} % of the last {duration(points[-1][0] - points[0][0])}"
-            f" (median {median(values):.1f} %, peak {max(values):.1f} %). A balancer would chase"
-            " peaks.",
-            "Leave the balancer off, or let `tune` choose a hold that outlasts the peaks.",
+            f" (median {median(values):.1f} %, peak {max(values):.1f} %). A balancer would move"
+            " guests for short peaks.",
+            "Leave the balancer off, or let `tune` choose a hold duration longer than the peaks.",
             {"now": now, "share_over": share, "median": median(values), "peak": max(values)},
         )
 

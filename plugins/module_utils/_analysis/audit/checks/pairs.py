@@ -9,7 +9,7 @@ from itertools import combinations
 
 from ...._model.cluster import Cluster, Guest
 from ...._model.config import Rule
-from ...._model.phrases import count
+from ...._model.phrases import clauses, count
 from ...._model.rules import check_rules
 from ...._policy.selectors import select
 from ..context import AuditContext
@@ -45,13 +45,12 @@ def pair_findings(context: AuditContext) -> Iterator[Finding]:
         {"name": r.name, "type": r.type, "affinity": r.affinity, "resources": sorted(r.resources)}
         for r in _possible_rules(context, families)
     ]
-    more = f"; and {len(told) - 4} more" if told[4:] else ""
     yield Finding(
         "undeclared-pair",
         "info",
         tuple(sid for sids in families.values() for sid in sids),
-        f"Going by their names, {count(len(families), 'set')} of guests may be redundant, and no"
-        f" rule stops them from sharing a node: {'; '.join(told[:4])}{more}.",
+        f"Judging by their names, {count(len(families), 'set')} of guests may be redundant, and no"
+        f" rule stops them from sharing a node: {clauses(told, 4)}.",
         "If they are, put them under HA with a keep-apart rule" + (":" if rules else "."),
         {"sets": {stem: list(sids) for stem, sids in families.items()}},
         {"rules": rules} if rules else {},

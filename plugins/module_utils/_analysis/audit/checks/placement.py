@@ -24,20 +24,20 @@ def placement_findings(context: AuditContext) -> Iterator[Finding]:
     }
     old = {name: sids for name, sids in passing.items() if name not in new}
     if lasting:
-        outlook = "HA has no move that corrects it."
+        expected = "HA has no move that corrects it."
         remedy = "Make room on a node that the rule allows, or change the rule."
-        yield _violated(context, lasting, "warning", outlook, remedy)
+        yield _violated(context, lasting, "warning", expected, remedy)
     if old:
-        outlook = "HA should move guests to correct it within a round."
+        expected = "HA should move guests to correct it within a round."
         remedy = "If it lasts, look for failed migrations in the task log."
-        yield _violated(context, old, "warning", outlook, remedy)
+        yield _violated(context, old, "warning", expected, remedy)
     if new:
-        outlook = "HA will move guests to correct it as soon as the policy is applied."
+        expected = "HA will move guests to correct it as soon as the policy is applied."
         remedy = "Apply the policy at a time when those moves are welcome."
         if restarted := _relocated_containers(context, new):
-            outlook += f" That restarts {context.cluster.labels(restarted)}."
+            expected += f" That restarts {context.cluster.labels(restarted)}."
             remedy += " A restart needs `evenkeel_allow_restarts=true`."
-        yield _violated(context, new, "warning" if restarted else "info", outlook, remedy)
+        yield _violated(context, new, "warning" if restarted else "info", expected, remedy)
     yield from _failback(context)
 
 
@@ -72,7 +72,7 @@ def _breaking(context: AuditContext, cluster: Cluster, rule: Rule) -> list[str]:
 
 
 def _violated(
-    context: AuditContext, breaches: Breaches, severity: Severity, outlook: str, remedy: str
+    context: AuditContext, breaches: Breaches, severity: Severity, expected: str, remedy: str
 ) -> Finding:
     guests = context.cluster.guests
     told = (
@@ -83,7 +83,7 @@ def _violated(
         "rule-violated",
         severity,
         (*breaches, *sorted({sid for sids in breaches.values() for sid in sids})),
-        f"Broken where the guests run now: {listing(told, 4)}. {outlook}",
+        f"Broken where the guests run now: {listing(told, 4)}. {expected}",
         remedy,
         {"rules": dict(breaches)},
         about=tuple(breaches),

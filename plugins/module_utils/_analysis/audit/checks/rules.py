@@ -125,8 +125,8 @@ def _no_spare_node(context: AuditContext) -> Iterator[Finding]:
             "rule-no-spare-node",
             "warning",
             tuple(tight),
-            f"No node is left to spare under {listing(told)}. Keep-apart rules never bend, so one"
-            " guest can be neither recovered nor drained for maintenance.",
+            f"No node is left to spare under {listing(told)}. HA never breaks a keep-apart rule,"
+            " so one guest can be neither recovered nor drained for maintenance.",
             "Keep fewer guests apart than they have nodes, or replace the rule with a `spread`"
             " across nodes, which lets two share a node for as long as they must.",
             {"rules": tight},
@@ -162,8 +162,8 @@ def _inherited(context: AuditContext) -> Iterator[Finding]:
             "rule-inherited",
             "info",
             tuple(sorted(names)),
-            f"Rules reach further than they read: {listing(told, 4)}.",
-            "If that is meant, name the whole group in each rule, so that it reads as it acts.",
+            f"Rules apply to more guests than they name: {listing(told, 4)}.",
+            "If that is meant, name the whole group in each rule, so that the rules show it.",
             {"groups": groups},
         )
 
@@ -178,7 +178,7 @@ def _from_groups(context: AuditContext) -> Iterator[Finding]:
             f"The upgrade to Proxmox VE 9 made {count(len(names), 'rule')} out of HA groups:"
             f" {listing(names)}. The balancer uses only the nodes of the highest priority in a"
             " rule, and unequal priorities clash with keep-together and keep-apart rules.",
-            "Delete those that only list every node, and level priorities that nobody needs.",
+            "Delete those that only list every node, and remove priorities that nobody needs.",
             {"rules": len(names)},
         )
     if sids := sorted(sid for sid, resource in cluster.resources.items() if resource.group):

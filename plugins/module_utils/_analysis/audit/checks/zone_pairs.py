@@ -8,7 +8,7 @@ from typing import Any
 
 from ...._model.config import Resource
 from ...._model.errors import RefusedError
-from ...._model.phrases import count
+from ...._model.phrases import clauses, count
 from ...._policy.parse_extras import read_spread
 from ...._policy.section import Mistakes
 from ...._policy.selectors import select
@@ -34,7 +34,6 @@ def zone_pair_findings(context: AuditContext) -> Iterator[Finding]:
     if not sets:
         return
     told = [f"{cluster.labels(sids)} in {homes[name]}" for name, sids in sets.items()]
-    more = f"; and {len(told) - _SETS_SHOWN} more" if told[_SETS_SHOWN:] else ""
     free = {name: sids for name, sids in sets.items() if _can_spread(context, sids)}
     patch = _patch(context, free)
     remedy = ""
@@ -49,8 +48,8 @@ def zone_pair_findings(context: AuditContext) -> Iterator[Finding]:
         "pair-in-one-zone",
         "warning",
         tuple(sid for sids in sets.values() for sid in sids),
-        f"Going by rules and names, {count(len(sets), 'set')} of redundant guests would be lost"
-        f" whole with one zone: {'; '.join(told[:_SETS_SHOWN])}{more}.",
+        f"Judging by rules and names, {count(len(sets), 'set')} of redundant guests would be lost"
+        f" whole with one zone: {clauses(told, _SETS_SHOWN)}.",
         remedy.strip(),
         {"sets": {name: {"guests": list(sets[name]), "zone": homes[name]} for name in sets}},
         patch,

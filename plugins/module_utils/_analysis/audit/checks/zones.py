@@ -61,10 +61,10 @@ def _quorum(
         yield Finding("zone-loss", "warning", subjects, message, remedy, data)
     elif verdicts != {True}:
         message = (
-            f"Without zone {zone}, quorum hangs on a QDevice outside it, and the policy does not"
-            " say where one stands."
+            f"Without zone {zone}, quorum depends on a QDevice outside it, and the policy does not"
+            " say where one is."
         )
-        remedy = f"List `{QDEVICE}` in the zone where it stands. If there is none, quorum is lost."
+        remedy = f"List `{QDEVICE}` in the zone where it is. If there is none, quorum is lost."
         yield Finding("zone-loss", "unknown", subjects, message, remedy, data)
 
 
