@@ -207,6 +207,8 @@ def _marked_up(match: re.Match[str]) -> str:
     if macro in ("M", "P") and text.startswith(f"{COLLECTION}."):
         name, _hash, kind = text.partition("#")
         return f"[`{name}`]({_file(kind or 'module', name)})"
+    if macro in ("O", "RV"):
+        text = re.sub(r"^[\w.]+#\w+:", "", text)  # another plugin's
     label, _comma, target = text.rpartition(",")
     forms = {"B": f"**{text}**", "I": f"*{text}*", "U": f"<{text}>", "R": label}
     return {**forms, "L": f"[{label}]({target.strip()})"}.get(macro, f"`{text}`")

@@ -76,7 +76,7 @@ awx_job_templates:
         required: false
       - &require_plan
         variable: evenkeel_require_plan
-        question_name: Do only what an approved plan holds
+        question_name: Do only what an approved plan says
         question_description: For workflows, in which an earlier job publishes the plan.
         type: multiplechoice
         choices: ["false", "true"]

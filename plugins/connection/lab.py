@@ -10,6 +10,19 @@ author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Passes each command and module to a running lab, which records it and answers as its node would.
   - Nothing is executed or copied, on this machine or any other.
+  - It answers C(ha-manager status), and C(ha-manager crm-command) with
+    C(node-maintenance enable|disable NODE), C(disarm-ha MODE) or C(arm-ha).
+  - It answers C(hostname), C(pveversion), C(pvecm status), C(uname -r),
+    C(proxmox-boot-tool kernel list|pin|unpin), C(whoami), C(echo), C(false) and C(exit).
+  - It answers C(cat) and C(test -e) of C(/etc/hostname), C(/etc/pve/.members), C(/etc/pve/.vmlist),
+    C(/proc/sys/kernel/random/boot_id), C(/proc/uptime) and C(/run/reboot-required).
+  - It answers C(apt-get update), C(dpkg --audit), C(systemd-run) and C(apt-get dist-upgrade), also
+    with C(-s). The upgrade brings a new kernel.
+  - It answers C(reboot), C(poweroff), C(shutdown), C(systemctl reboot), C(ceph health),
+    C(ceph osd set|unset FLAG) and C(ceph osd ok-to-stop).
+  - It answers the modules C(command), C(shell), C(raw), C(apt), C(reboot), C(setup), C(ping),
+    C(stat), C(slurp) and C(find).
+  - Any other command succeeds without output, and any other module reports a change.
   - A node that is down in the lab is unreachable.
   - The lab's C(inventory.yml) and the role P(evenkeel.pve.lab#role) set this connection up.
 options:

@@ -7,7 +7,7 @@ options:
   approval:
     description:
       - Binds the run to a plan that check mode has saved. The run then refuses whatever that plan
-        does not hold, and returns the reasons as C(differences).
+        does not list, and returns the reasons as C(differences).
       - The playbooks take each key from the variable of that name with C(evenkeel_) in front.
     type: dict
     version_added: 0.2.0

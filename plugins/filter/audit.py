@@ -22,7 +22,7 @@ options:
   policy:
     description:
       - A policy to treat as if it were applied.
-      - Its C(accept) waives findings, and its C(failover) says how memory is counted.
+      - Its C(accept) accepts findings, and its C(failover) says how memory is counted.
     type: dict
 """
 
@@ -102,7 +102,7 @@ _value:
           description: The numbers behind the message.
           type: dict
         accepted:
-          description: Whether the policy waives it.
+          description: Whether the policy accepts it.
           type: bool
         reason:
           description: The policy's reason for that, or null.

@@ -15,6 +15,13 @@ description:
     braces is never run as a template.
   - Without a term it reads the file that C(evenkeel_policy_file) names, or else the variable
     C(evenkeel_policy), which may hold a mapping or text.
+notes:
+  - A policy may have 20,000 resources, 5,000 rules and 1,000,000 ids in a range. A message lists up
+    to 200 mistakes.
+  - A file may have 16 MiB, 20 levels, and 1,000,000 values with YAML aliases expanded.
+  - A query may take 250 steps for each guest, counting at least 200 guests. A comparison takes
+    about four.
+  - A comment may have 4,000 characters. In a rule, each byte beyond ASCII counts as three.
 options:
   _terms:
     description:

@@ -11,10 +11,10 @@ description:
   - Meant to run every few minutes. It keeps no files that it needs; its pause and its pins are
     noted on the cluster.
   - Pauses a running balancer inside the policy's C(quiet_hours), and ends that pause afterwards.
-    It never switches on a balancer that was off, and an emergency stop outlasts its pause.
+    It never switches on a balancer that was off, and an emergency stop stays after its pause.
   - Runs the policy's probes. Pins a guest that bounced, that keeps failing to migrate, or whose
     probe fails after the balancer moved it.
-  - The module succeeds when it steps in. The C(guard) playbook fails if there are RV(alarms).
+  - The module succeeds when it pauses or pins. The C(guard) playbook fails if there are RV(alarms).
   - Needs Sys.Audit, VM.Audit and Sys.Syslog; Sys.Modify to pause, and Sys.Console too to pin.
 extends_documentation_fragment:
   - evenkeel.pve.api
@@ -35,7 +35,7 @@ options:
     description: How much of the cluster's history to judge, with its unit; V(2h) by default.
     type: raw
   failures:
-    description: How many failed migrations in a row earn a guest its pin; V(2) by default.
+    description: How many failed migrations in a row get a guest pinned; V(2) by default.
     type: raw
 """
 

@@ -25,7 +25,7 @@ attributes:
     support: full
 options:
   policy:
-    description: A policy to treat as if it were applied. Its C(accept) waives findings.
+    description: A policy to treat as if it were applied. Its C(accept) accepts findings.
     type: raw
   snapshot_file:
     description:
@@ -107,7 +107,7 @@ from typing import Any
 from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import run_module
 from ..module_utils._operations.module.session import Session
-from ..module_utils._workflows.audit import AuditRequest, run_audit
+from ..module_utils._workflows.audit import AuditOptions, run_audit
 
 SPEC: dict[str, dict[str, Any]] = {
     "policy": {"type": "raw"},
@@ -120,7 +120,7 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
-    return run_audit(session, AuditRequest.read(params))
+    return run_audit(session, AuditOptions.read(params))
 
 
 def main() -> None:

@@ -10,6 +10,9 @@ description:
   - The snapshot is what the filters take and what the lab starts from. It holds no secret and
     none of the guests' notes.
   - What could not be read is left out and listed under C(unread).
+notes:
+  - Gathering V(details) takes 1 request for each guest, and V(history) takes 2. Each takes a few
+    for each node, over at most 8 connections.
 author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api

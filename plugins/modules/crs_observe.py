@@ -10,7 +10,7 @@ author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Reads every node's tasks, HA manager journal and load history, and returns the indicators
     by which the rollout judges the balancer. It changes nothing.
-  - Only moves that the journal gives to the balancer count. The others are listed.
+  - Only moves that the journal shows as the balancer's count. The others are listed.
   - Without any option the period is the last hour. If the period ends in the future, the module
     watches until the cluster's clock gets there, and shows each move as it ends.
   - Indicators that do not hold are no failure of the module. Test RV(holds).

@@ -9,12 +9,19 @@ short_description: Apply a whole policy of scheduler settings, HA resources and 
 description:
   - Reads the cluster once, checks the end state, and writes only what differs, in an order that
     Proxmox accepts. What the policy leaves out stays as it is.
-  - When a write fails and retries do not help, it stops, puts back any rule that it removed to
-    make way, and returns what stands. Running it again finishes the change.
+  - When a write fails and retries do not help, it stops, restores any rule that it removed to
+    allow the write, and returns what was written. Running it again finishes the change.
   - On an older cluster it writes what that cluster can do safely, then fails, naming the release
     that the rest needs.
   - It does as it is told. The playbook C(evenkeel.pve.apply) also respects a rollout under way
     and an emergency stop.
+notes:
+  - An unchanged policy takes 8 requests, and 1 more to log in with a password.
+  - A change adds 1 for each node, 2 to read back, 2 for each resource or rule, and 8 for C(crs)
+    with its lock. Two rules that swap guests take 6, and a change of a rule's type takes 3.
+  - When HA or the balancer gains guests, the playbook C(evenkeel.pve.apply) adds 1 for each such
+    guest, 1 for each node and 2 more, to learn where they can run. The CPU type C(host) or a mapped
+    device adds 1 more for each node, and 3.
 author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api
@@ -81,7 +88,7 @@ expected_moves:
   elements: dict
   sample: [{sid: "vm:101", source: pve1, target: pve3, how: migrate}]
 failed_write:
-  description: The write that failed. Its C(in_doubt) is true when it may stand all the same.
+  description: The write that failed. Its C(in_doubt) is true when it may have taken effect.
   returned: when a write failed
   type: dict
 pending:
@@ -90,7 +97,7 @@ pending:
   type: list
   elements: dict
 put_back:
-  description: The writes that restored rules which had made way. They are also in RV(writes).
+  description: The writes that restored removed rules. They are also in RV(writes).
   returned: when a write failed
   type: list
   elements: dict

@@ -9,7 +9,7 @@ short_description: Wait until HA has settled, or a node is empty
 description:
   - HA has settled when its manager has acted on the present configuration, every resource is in
     its requested state or in C(error), and nothing is moving.
-  - Shows progress, outlasts an outage of the API, and fails on timeout with the last state seen.
+  - Shows progress, waits through an API outage, and fails on timeout with the last state seen.
 author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - evenkeel.pve.api

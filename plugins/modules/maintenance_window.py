@@ -12,8 +12,8 @@ description:
     it checks the cluster first, and notes on the cluster who opened the window and when.
   - Opening needs quorum, a live or unused HA manager, and no migration or backup running. It ends
     when every watchdog is released. If that does not happen in time, HA is armed again.
-  - Closing waits until quorum and every node have held for three HA rounds, arms HA, and checks
-    that each resource is back as it was.
+  - Closing waits until quorum and every node have been stable for three HA rounds, arms HA, and
+    checks that each resource is back as it was.
   - Needs Sys.Modify and Sys.Console on C(/).
 extends_documentation_fragment:
   - evenkeel.pve.api
@@ -40,7 +40,7 @@ options:
     type: raw
   across_runs:
     description:
-      - An opened window outlasts this playbook run, and C(evenkeel.pve.recover) leaves it alone.
+      - The window stays open after this playbook run, and C(evenkeel.pve.recover) leaves it alone.
       - Closing then closes any window, whoever opened it. Otherwise only this run's.
     type: bool
     default: false

@@ -9,7 +9,7 @@ short_description: Apply an HA policy with the caution of a scheduled job
 author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - This is the playbook C(evenkeel.pve.apply). M(evenkeel.pve.ha_policy) does as it is told;
-    this module also respects whoever else reaches the balancer.
+    this module also respects other users of the balancer.
   - It switches the balancer on, or lifts a pin, only with O(balancer_on). It never ends a pause,
     and during a rollout it leaves C(crs) and the pins to the rollout.
   - A guest that cannot start on every node is enrolled under a strict rule that confines it.
@@ -69,7 +69,7 @@ writes:
   type: list
   elements: dict
 expected_moves:
-  description: The moves that it sets off, each with C(sid), C(source), C(target) and C(how).
+  description: The moves that it causes, each with C(sid), C(source), C(target) and C(how).
   returned: success
   type: list
   elements: dict
@@ -112,7 +112,7 @@ from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.plan import DEFAULT_MAX_MOVES
-from ..module_utils._workflows.apply import ApplyRequest, apply_policy
+from ..module_utils._workflows.apply import ApplyOptions, apply_policy
 from ..module_utils._workflows.approval import APPROVAL_SPEC
 
 SPEC: dict[str, dict[str, Any]] = {
@@ -128,7 +128,7 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    return apply_policy(session, ApplyRequest.read(params))
+    return apply_policy(session, ApplyOptions.read(params))
 
 
 def main() -> None:

@@ -124,7 +124,7 @@ reached:
   returned: once the cluster was read
   type: bool
 held_back:
-  description: The guard rails that forbid a move just now.
+  description: The safety checks that forbid a move just now.
   returned: once the cluster was read
   type: list
   elements: str

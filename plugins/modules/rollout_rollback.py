@@ -8,8 +8,17 @@ module: rollout_rollback
 short_description: Stop the balancer now, or take a rollout back to its baseline
 author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
-  - Going back to the baseline reverts the rollout's own writes that still stand, the balancer
-    first. It never changes a power state, and lists what it skips.
+  - Going back to the baseline reverts the rollout's own writes that are still in place, the
+    balancer first. It never changes a power state, and lists what it skips.
+notes:
+  - It skips a resource, rule or C(crs) key that somebody has edited since. Their edit wins.
+  - It skips a guest that was deleted or renamed, since its id may belong to another guest now.
+  - It skips a resource in somebody else's rule, since removing it would edit that rule.
+  - It skips a guest whose node is down, since only HA would start it again. Roll back again once
+    that guest runs.
+  - It skips the strict rule of a guest that stays in HA, which could otherwise be recovered where
+    it cannot start.
+  - It skips a rule that Proxmox would now refuse, or that would restart a container.
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

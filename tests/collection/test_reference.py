@@ -13,6 +13,7 @@ from tools.reference import markdown, outdated, pages
         (["Set O(mode) to", "V(a\\)b)."], "Set `mode` to `a)b`."),
         ("See M(evenkeel.pve.crs).", "See [`evenkeel.pve.crs`](module-crs.md)."),
         ("P(evenkeel.pve.tune#filter)", "[`evenkeel.pve.tune`](filter-tune.md)"),
+        ("RV(evenkeel.pve.crs#module:writes)", "`writes`"),
         ("RV(moves) of a VM(s)", "`moves` of a VM(s)"),
     ],
 )

@@ -48,6 +48,7 @@ argument_specs:
         default: 90
       rebalance_min_gain:
         description: When the target is out of reach, the points of imbalance that each migration must gain.
+          By default 0.5 at most.
         type: raw
         default: ""
       rebalance_protect_failover:
