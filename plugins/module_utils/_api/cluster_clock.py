@@ -6,7 +6,6 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from .._model.config import is_true
 from .client import Client
 from .details import Clock, read_clock
 from .errors import RequestError
@@ -41,8 +40,7 @@ class ClusterClock:
         return self._trusted.node if self._trusted else None
 
     def meet(self, membership: Membership) -> None:
-        online = {str(row["name"]) for row in membership.nodes if is_true(row.get("online"))}
-        self._nodes = [membership.answering, *sorted(online - {membership.answering})]
+        self._nodes = [membership.answering, *sorted({*membership.online} - {membership.answering})]
 
     def read(self, client: Client) -> Clock:
         """One request while the clock runs on evenly; otherwise nodes are asked until two agree."""

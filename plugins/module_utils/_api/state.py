@@ -34,6 +34,10 @@ class Membership:
     def answering(self) -> str:
         return str(max(self.nodes, key=lambda row: is_true(row.get("local")))["name"])
 
+    @property
+    def online(self) -> list[str]:
+        return [str(row["name"]) for row in self.nodes if is_true(row.get("online"))]
+
 
 def read_membership(client: Client) -> Membership:
     """From a host that has quorum if there is one, since the others answer from stale files."""
@@ -69,7 +73,7 @@ def read_state(client: Client, membership: Membership) -> Cluster:
             free[row["node"]][row["storage"]] = max(0, int(row["maxdisk"]) - int(row["disk"]))
     names = {row["name"] for row in membership.nodes}
     guests = sorted(_of_type(rows, "qemu", "lxc"), key=lambda row: int(row["vmid"]))
-    down = {row["name"] for row in membership.nodes if not is_true(row.get("online"))}
+    down = names.difference(membership.online)
     guests = [_unconfirmed(row) if row.get("node") in down else row for row in guests]
     # A node that was removed from the cluster may leave its guests' files behind.
     orphans = [row for row in guests if row.get("node") not in names]

@@ -16,53 +16,53 @@ from .drill_plan import BALANCE, MAINTENANCE, NODE_LOSS, DrillState
 from .gates import in_transit
 
 
-def recovery_pending(cluster: Cluster, exercise: DrillState) -> str | None:
+def recovery_pending(cluster: Cluster, state: DrillState) -> str | None:
     """What is still under way after the power cut; None once HA has done all that it will."""
-    manager, node = cluster.manager, exercise.node
+    manager, node = cluster.manager, state.node
     if manager is None or manager.node_status.get(node) == "online":
         return f"HA still shows {node} as online"
     waiting = []
-    for sid in [*exercise.recovered, *exercise.stranded]:
+    for sid in [*state.recovered, *state.stranded]:
         service = manager.services.get(sid)
         if service is None or service.state == "error":
             continue
         starting = service.state == "started" and (service.node == node or not service.running)
-        overdue = service.state == "recovery" and sid not in exercise.stranded
+        overdue = service.state == "recovery" and sid not in state.stranded
         if starting or overdue or service.state in BUSY:
             waiting.append(f"{sid} is {service.state} on {service.node}")
     return listing(waiting, 3) or None
 
 
-def loss_account(cluster: Cluster, exercise: DrillState, seconds: int) -> StepReport:
+def loss_report(cluster: Cluster, state: DrillState, seconds: int) -> StepReport:
     services = cluster.services
     landed = {
         sid: service.node
-        for sid in [*exercise.recovered, *exercise.stranded]
+        for sid in [*state.recovered, *state.stranded]
         if (service := services.get(sid)) and service.state == "started"
     }
-    account = _compared(NODE_LOSS, cluster, exercise.recovered, landed)
-    if account.status == "done":
-        account.summary = (
-            f"{exercise.node} lost its power. HA recovered {count(len(landed), 'guest')} in"
-            f" {duration(seconds)}, {_agreement(exercise.recovered, landed)}."
+    report = _compared(NODE_LOSS, cluster, state.recovered, landed)
+    if report.status == "done":
+        report.summary = (
+            f"{state.node} lost its power. HA recovered {count(len(landed), 'guest')} in"
+            f" {duration(seconds)}, {_agreement(state.recovered, landed)}."
         )
-    if exercise.stranded:
-        account.notes.append(f"Stranded, as accepted: {cluster.labels(exercise.stranded)}.")
-    return account
+    if state.stranded:
+        report.notes.append(f"Stranded, as accepted: {cluster.labels(state.stranded)}.")
+    return report
 
 
-def drain_account(cluster: Cluster, node: str, result: Mapping[str, Any]) -> StepReport:
+def drain_report(cluster: Cluster, node: str, result: Mapping[str, Any]) -> StepReport:
     """From what the rolling_maintenance role reports."""
     expected, outcome = result["drains"][0]["moves"], result["nodes"][node]
-    account = _compared(MAINTENANCE, cluster, expected, outcome["moved"])
-    if account.status == "done":
+    report = _compared(MAINTENANCE, cluster, expected, outcome["moved"])
+    if report.status == "done":
         away = outcome["not_returned"]
-        account.summary = (
+        report.summary = (
             f"{node} was drained of {count(len(outcome['moved']), 'guest')},"
             f" {_agreement(expected, outcome['moved'])}. "
             + (f"{cluster.labels(away)} did not return." if away else "All returned.")
         )
-    return account
+    return report
 
 
 def balancing_pending(cluster: Cluster) -> str | None:
@@ -86,25 +86,25 @@ def time_to_settle(ahead: Forecast, crs: Crs) -> str:
     )
 
 
-def balance_account(ahead: Forecast, seen: Indicators, imbalance: float | None) -> StepReport:
-    account = StepReport(BALANCE, indicators=seen.as_dict())
-    account.summary = (
+def balance_report(ahead: Forecast, seen: Indicators, imbalance: float | None) -> StepReport:
+    report = StepReport(BALANCE, indicators=seen.as_dict())
+    report.summary = (
         f"The balancer settled at {percent(imbalance)}, from {percent(ahead.imbalance)},"
         f" after {count(len(seen.balancer_moves), 'migration')}. The forecast was"
         f" {percent(ahead.final_imbalance)} after"
         f" {sum(1 + len(move.partners) for move in ahead.migrations)}."
     )
     if found := seen.breaches():
-        account.status, account.summary = "failed", " ".join(found)
-    return account
+        report.status, report.summary = "failed", " ".join(found)
+    return report
 
 
 def _compared(
     name: str, cluster: Cluster, expected: Mapping[str, str], landed: Mapping[str, str]
 ) -> StepReport:
     """Who gets away must be as forecast. Where to hangs on the load of that very minute."""
-    account = StepReport(name)
-    account.table(
+    report = StepReport(name)
+    report.table(
         "Forecast and outcome",
         ["Guest", "Forecast", "Outcome"],
         [
@@ -113,12 +113,12 @@ def _compared(
         ],
     )
     if differing := expected.keys() ^ landed.keys():
-        account.status = "failed"
-        account.summary = (
+        report.status = "failed"
+        report.summary = (
             f"{cluster.labels(differing)} did not end as forecast. Look at the HA status and"
             " at the task log of each."
         )
-    return account
+    return report
 
 
 def _agreement(expected: Mapping[str, str], landed: Mapping[str, str]) -> str:

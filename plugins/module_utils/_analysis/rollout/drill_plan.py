@@ -1,4 +1,4 @@
-"""Which drills are asked for, and whether the cluster can bear them."""
+"""Which drills are asked for, and whether they are safe on the cluster."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ def check_order(cluster: Cluster, order: DrillOrder) -> None:
         raise InputError(problems)
 
 
-def check_bearable(cluster: Cluster, policy: Policy, loss: Loss, accept_outage: bool) -> None:
+def check_safe(cluster: Cluster, policy: Policy, loss: Loss, accept_outage: bool) -> None:
     if loss.quorum is not True:
         raise RefusedError(
             f"Without {loss.node} the cluster may lose quorum, and then every node would fence"

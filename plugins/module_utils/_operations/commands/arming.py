@@ -10,6 +10,7 @@ from ..._model.phrases import listing
 from ..module.session import Session
 from ..read.waiting import WaitTimeout, wait_for
 
+CANNOT_DISARM = "This cluster cannot disarm HA. That needs Proxmox VE 9.2."
 _DELAYS_DISARMING = RECOVERING | MOVING
 
 
@@ -20,7 +21,7 @@ def disarm(session: Session, resource_mode: str, timeout: float) -> bool:
     is_needed = not manager.disarmed
     if is_needed:
         if not can_disarm(session.client):
-            raise RefusedError("This cluster cannot disarm HA. That needs Proxmox VE 9.2.")
+            raise RefusedError(CANNOT_DISARM)
         _prepare_write(session)
     if session.check_mode:
         return is_needed

@@ -13,7 +13,6 @@ from ..._api.details import read_version
 from ..._api.errors import RequestError
 from ..._api.state import read_membership
 from ..._model.cluster import BALANCER_RELEASE, Cluster, Version
-from ..._model.config import is_true
 from ..._model.errors import RefusedError
 from ..._model.phrases import dotted, listing
 from ..module.session import Session
@@ -62,8 +61,7 @@ def confirm_no_crs(session: Session, cluster: Cluster | None = None) -> None:
 
 def _read_versions(session: Session) -> tuple[str, Versions]:
     membership = read_membership(session.client)
-    online = [str(row["name"]) for row in membership.nodes if is_true(row.get("online"))]
-    read = Gathering(session).each("versions", online, read_version)
+    read = Gathering(session).each("versions", membership.online, read_version)
     return membership.answering, {row["name"]: read.get(row["name"]) for row in membership.nodes}
 
 

@@ -9,7 +9,6 @@ from ..._api.details import read_version
 from ..._api.errors import ApiError
 from ..._api.lock_rules import LockRules, Members
 from ..._api.state import read_membership
-from ..._model.config import is_true
 from ..._model.errors import EvenkeelError
 from ..._policy.versions import NEGATIVE_NODE_RULES
 from ..module.session import Session
@@ -61,7 +60,7 @@ def _check_possible(session: Session, rules: LockRules) -> None:
 def _has_newer_node(session: Session) -> bool:
     """Only through such a node can a negative node rule have been written."""
     client = session.client
-    online = (row["name"] for row in read_membership(client).nodes if is_true(row.get("online")))
+    online = read_membership(client).online
     try:
         return any(read_version(client, name) >= NEGATIVE_NODE_RULES for name in online)
     except ApiError:

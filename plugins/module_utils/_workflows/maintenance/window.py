@@ -15,6 +15,7 @@ from ..._model.errors import EvenkeelError, RefusedError, refuse_for
 from ..._model.notes import ARM, RECOVER, Window
 from ..._model.phrases import listing
 from ..._operations.commands.arming import (
+    CANNOT_DISARM,
     disarming_state,
     refuse_other_mode,
 )
@@ -53,7 +54,7 @@ def open_window(
     absent = [read_node(name, "absent_nodes", cluster) for name in absent]
     reasons = reasons_against_window(cluster)
     if not can_disarm(session.client):
-        reasons.append("This cluster cannot disarm HA. That needs Proxmox VE 9.2.")
+        reasons.append(CANNOT_DISARM)
     refuse_for(reasons, "The window cannot open, and HA was not touched:")
     down = [name for name, node in cluster.nodes.items() if node.offline]
     session.warn(STORAGE_WARNING)

@@ -11,7 +11,7 @@ from ..._analysis.approval.plan import ROLLOUT
 from ..._analysis.capacity.failover import loss_of
 from ..._analysis.rollout import drill_outcome, drill_plan
 from ..._analysis.rollout.drill_forecast import MOST_MOVES, busiest_node, simulated
-from ..._analysis.rollout.drill_plan import DrillState, check_bearable, check_order
+from ..._analysis.rollout.drill_plan import DrillState, check_order, check_safe
 from ..._analysis.rollout.gates import check_health, check_nobody_else_at_work
 from ..._analysis.rollout.rollback_switch import check_can_return
 from ..._api.tasks import read_start_times
@@ -77,7 +77,7 @@ class Drill:
             check_can_return(cluster, load_state(session, cluster))
         if drill_plan.NODE_LOSS in self.order.live:
             loss = loss_of(cluster, [node], self.policy.failover)
-            check_bearable(cluster, self.policy, loss, self.order.accept_outage)
+            check_safe(cluster, self.policy, loss, self.order.accept_outage)
             if session.clock.answering == node:
                 session.warn(f"{node} answers the API. List another node in api_host as well.")
         if self.live:
@@ -86,7 +86,7 @@ class Drill:
     def drained(self) -> None:
         cluster = read_cluster(self.session)
         self._conclude(
-            drill_outcome.drain_account(cluster, self.exercise.node, self.params["drain"])
+            drill_outcome.drain_report(cluster, self.exercise.node, self.params["drain"])
         )
 
     def window(self) -> None:
@@ -104,7 +104,7 @@ class Drill:
         check_health(cluster, self.policy)
         self._check_approved(cluster)
         loss = loss_of(cluster, [exercise.node], self.policy.failover)
-        check_bearable(cluster, self.policy, loss, self.order.accept_outage)
+        check_safe(cluster, self.policy, loss, self.order.accept_outage)
         exercise.cut_at = cluster.time or 0
         exercise.recovered = dict(loss.recovered)
         exercise.stranded, exercise.outside_ha = list(loss.stranded), list(loss.outside_ha)
@@ -128,7 +128,7 @@ class Drill:
             starts |= read_start_times(session.client, name, last_heard)
         now = cluster_time(session)
         running_at = max((starts.get(sid) or now for sid in exercise.recovered), default=last_heard)
-        self._conclude(drill_outcome.loss_account(cluster, exercise, running_at - last_heard))
+        self._conclude(drill_outcome.loss_report(cluster, exercise, running_at - last_heard))
 
     def after_return(self) -> None:
         wait_until_steady(self.session, self.timeout)
@@ -155,7 +155,7 @@ class Drill:
         )
         seen = observe(session, since, policy=self.policy)
         imbalance = cluster_imbalance(cluster)
-        self._conclude(drill_outcome.balance_account(ahead, seen, imbalance))
+        self._conclude(drill_outcome.balance_report(ahead, seen, imbalance))
 
     def rollback(self) -> None:
         resume_balancer(self.session, OWNER, this_run())

@@ -121,7 +121,7 @@ def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str,
             if plan.want.crs.balancing or expected_moves(start, plan.want):
                 writer.settle(timeout)
             writer.write(at_baseline)
-    report = _account(start, writer, plan, len(writes))
+    report = _report(start, writer, plan, len(writes))
     for line in [*report.notes, report.summary]:
         session.say(line)
     writer.save_if_possible(replace(writer.state, steps={}))
@@ -142,7 +142,7 @@ def _skipped(start: Cluster, plan: Reversal) -> list[str]:
     return [f"Skipped {row['kind']} {start.label(row['name'])}: {row['reason']}." for row in rows]
 
 
-def _account(start: Cluster, writer: RolloutWriter, plan: Reversal, writes: int) -> StepReport:
+def _report(start: Cluster, writer: RolloutWriter, plan: Reversal, writes: int) -> StepReport:
     end = writer.cluster
     report = StepReport("back to the baseline")
     report.notes = _skipped(start, plan)
