@@ -143,8 +143,7 @@ releases:
         - '``plan_moves(goal=''failover'')`` and ``rebalance_goal=failover`` plan
           the fewest moves after which the loss of each node is survived.'
         - audit - ``failover-memory-at-peak`` warns of a node loss that would not
-          fit at the week's peak. ``failover-memory-tight`` notes one that would not
-          fit if all guests peaked together.
+          fit at the week's peak, or at one up to 5 % higher.
         - audit - the new finding ``shutdown-policy`` (info) says what a reboot by
           hand does to HA guests.
         - audit - the statistic ``evenkeel_audit`` also holds the findings and the

@@ -41,7 +41,7 @@ def test_no_warning_for_a_peak_that_fits_or_a_loss_that_fails_even_now():
     assert "failover-memory-at-peak" not in findings
 
 
-def test_peaks_that_fit_one_at_a_time_but_not_together_are_noted_without_a_warning():
+def test_a_peak_that_barely_fits_is_a_warning_if_the_guests_have_shown_that_they_use_more():
     def swelling(vmid, when, peak):
         guest = vm(vmid, "pve2", maxmem=30 * GIB, mem=5 * GIB)
         return recorded(guest, frames=WEEK, mem=lambda time: (peak if time == when else 5) * GIB)
@@ -56,10 +56,10 @@ def test_peaks_that_fit_one_at_a_time_but_not_together_are_noted_without_a_warni
         cluster = snapshot(guests, resources=enrolled(guests[:1]), crs={"ha": "dynamic"})
         return {one["id"]: one for one in audit(cluster)["findings"]}
 
-    findings = found(peak=18)
-    assert "failover-memory-at-peak" not in findings
-    tight = findings["failover-memory-tight"]
-    assert (tight["severity"], tight["subjects"]) == ("info", ["pve1"])
-    assert "losing pve1 puts 67 GiB on pve2" in tight["message"]
-    assert "failover-memory-tight" not in found(peak=15)
-    assert "failover-memory-tight" not in audited(peak=35)[1]
+    # 61 GiB of 62 at either peak.
+    finding = found(peak=25)["failover-memory-at-peak"]
+    assert (finding["severity"], finding["subjects"]) == ("warning", ["pve1"])
+    assert "not at a peak a little higher than the past week's" in finding["message"]
+    assert "02:00 (UTC) plus 5 %, losing pve1 puts 64.1 GiB" in finding["message"]
+    # Both peaks at once would not fit, but no hour came near that.
+    assert "failover-memory-at-peak" not in found(peak=20)

@@ -88,12 +88,6 @@ def print_table(judge: Judge, cases: Iterable[Case]) -> bool:
             total["warned"] == total["failing"],
         ),
         ("warned of, and survived at that peak", f"{total['needless']}", "none", True),
-        (
-            "called tight, and failing at that peak",
-            f"{total['tight_failing']} of {total['tight']}",
-            "none",
-            True,
-        ),
     ]
     for label, figures, target, met in table:
         aim = "" if target == "none" else f"target {target}"
@@ -163,14 +157,11 @@ def _failover(case: Case) -> Figures:
     failing = {node for node in survived if then["failover"][node]["survived"] is False}
     named = {one["id"]: survived.intersection(one["subjects"]) for one in now["findings"]}
     warned = named.get("failover-memory-at-peak", set())
-    tight = named.get("failover-memory-tight", set())
     return {
         "survived": len(survived),
         "failing": len(failing),
         "warned": len(failing & warned),
         "needless": len(warned - failing),
-        "tight": len(tight),
-        "tight_failing": len(tight & failing),
     }
 
 

@@ -40,7 +40,6 @@ QUESTIONS: Mapping[str, tuple[str, ...]] = {
     "Do we survive the loss of each node?": (
         "failover-memory",
         "failover-memory-at-peak",
-        "failover-memory-tight",
         "failover-stranded",
         "failover-device",
     ),

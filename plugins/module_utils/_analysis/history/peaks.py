@@ -5,33 +5,39 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate, groupby
 
 from ..._model.cluster import Cluster
-from .guest_load import RecordedLoad
+from .guest_load import DAY, RecordedLoad
 
 _WORK = 50_000  # moments times nodes times guests: each moment replays the loss of every node
+_MOST_RISE = 0.05  # on recorded production load, no week's peak rose more above the last one's
 
 
 def memory_peaks(cluster: Cluster, load: RecordedLoad) -> Iterator[tuple[int, Cluster]]:
-    """With their times: the peak of all guests together, then that of each node, fullest first."""
+    """With their times: the peak of all guests together, of each node, and of each day.
+
+    Proxmox chooses where to recover by CPU load too, so the highest peak is not always the worst.
+    """
     columns = defaultdict(list)
     for sid, column in zip(load.sids, load.memory, strict=True):
         columns[cluster.guests[sid].node].append(column)
     used = {node: _total(theirs) for node, theirs in columns.items()}
     fullest = sorted(used, key=lambda node: -max(used[node]) / (cluster.nodes[node].maxmem or 1))
-    series = [_total(list(used.values())), *(used[node] for node in fullest)]
+    total, week = _total(list(used.values())), range(len(load.steps))
+    starts = list(accumulate(load.steps, initial=0))
+    days = [list(day) for _number, day in groupby(week, key=lambda at: starts[at] // DAY)]
+    spans = [(total, week), *((used[node], week) for node in fullest), *((total, d) for d in days)]
     # Of equal peaks, the latest is the one that people remember.
-    positions = dict.fromkeys(len(one) - 1 - one[::-1].index(max(one)) for one in series)
+    positions = dict.fromkeys(max(reversed(span), key=one.__getitem__) for one, span in spans)
     for position in list(positions)[: 1 + _WORK // (len(cluster.nodes) * len(load.sids))]:
-        yield load.end - sum(load.steps[position:]), _at(cluster, load, position)
+        yield load.end - load.seconds + starts[position], _at(cluster, load, position)
 
 
-def at_own_peaks(cluster: Cluster, load: RecordedLoad) -> Cluster:
-    """Every guest at its own highest memory use at once. CPU is as at the peak of them all."""
-    total = _total(load.memory)
-    position = total.index(max(total))
-    cores, memory = [[one[position]] for one in load.cores], [[max(one)] for one in load.memory]
-    return _at(cluster, replace(load, cores=cores, memory=memory), 0)
+def likely_rise(load: RecordedLoad) -> float:
+    """How much higher the next peak may be, as a share. Never above all guests' peaks at once."""
+    together = max(_total(load.memory))
+    return min(sum(map(max, load.memory)) / together - 1, _MOST_RISE) if together else 0.0
 
 
 def _total(columns: Sequence[Sequence[float]]) -> list[float]:
