@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from functools import partial
@@ -73,6 +74,9 @@ class ActionModule(ActionBase):
         in_background = bool(self._task.async_val)
         own = self._task.environment
         self._task.environment = [environment, *(own if isinstance(own, list) else [own or {}])]
+        # Packing the module parses all that it imports. Collecting garbage meanwhile is slow, and
+        # gains nothing in a worker that ends with its task.
+        gc.disable()
         try:
             return dict(
                 self._execute_module(
@@ -80,6 +84,7 @@ class ActionModule(ActionBase):
                 )
             )
         finally:
+            gc.enable()
             self._task.environment = own
             if not in_background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]

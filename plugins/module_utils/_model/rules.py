@@ -43,7 +43,7 @@ class EffectiveRules:
     def allowed(self, sid: str, online: Iterable[str]) -> list[str]:
         """The online nodes that the resource may run on, sorted."""
         table = self.tables.get(sid)
-        return sorted(node for node in online if table is None or node in table)
+        return sorted(online if table is None else table.keys() & online)
 
     def preferred(self, sid: str, online: Iterable[str]) -> list[str]:
         """The allowed nodes of the highest priority, sorted."""

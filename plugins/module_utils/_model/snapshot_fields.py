@@ -47,6 +47,9 @@ def as_amount(value: Any) -> float | None:
 
 
 def as_whole(value: Any) -> int | None:
+    # A large snapshot has tens of thousands of these.
+    if value is None or (type(value) is int and 0 <= value < LARGEST):
+        return value
     number = as_amount(value)
     return None if number is None else int(number)
 

@@ -12,8 +12,7 @@ from .._model.id_ranges import pack_ids, unpack_ids
 from .._model.notes import Notes, Pins
 from .._model.phrases import count, listing
 from .._model.power import why_ha_is_needed
-from .._model.scheduler.forecast import forecast
-from .._model.scheduler.rounds import Move
+from .._model.scheduler.move import Move
 from .comments import awaiting_rule, awaits_rule, confined_guests
 from .document import Policy
 from .infeasible import infeasible_rules
@@ -49,6 +48,9 @@ def expected_moves(have: Cluster, want: Cluster) -> list[Move]:
     """What HA will move because of the change; not the balancer's moves, nor those already due."""
     if not want.rules or (have.rules == want.rules and have.resources == want.resources):
         return []
+    # Imported here: a module compiles what it imports on every run, and most runs change nothing.
+    from .._model.scheduler.forecast import forecast
+
     moves = forecast(want, balancer=False).moves
     due = forecast(have, balancer=False).moves if moves else ()
     anyway = {(move.sid, move.source, move.target) for move in due}

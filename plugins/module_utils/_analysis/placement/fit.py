@@ -126,7 +126,7 @@ class Fit:
         """Those of the nodes against which `judge` finds none of the guest's needs. It is quick."""
         guest, left = self.cluster.guests[sid], list(nodes)
         for limit in self._limits(guest):
-            if limit.code in codes:
+            if limit.binds and limit.code in codes:
                 left = [
                     node
                     for node in left

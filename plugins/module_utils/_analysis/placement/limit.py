@@ -28,6 +28,11 @@ class Limit:
     storage: str | None = None  # the one that is not active
     risky: bool = False  # worth a warning, though no move is refused for it
 
+    @property
+    def binds(self) -> bool:
+        """Whether it refuses any node at all."""
+        return self.blocks or self.starts_on is not None or self.moves_to is not None
+
     def refuses(self, node: str, way: Way) -> bool:
         cannot_start = self.starts_on is not None and node not in self.starts_on
         if way in ("cold", "new"):

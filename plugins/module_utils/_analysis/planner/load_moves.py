@@ -145,8 +145,11 @@ class LoadPlanner:
         """The points that a migration must gain: a few percent of what an average guest's can."""
         if self.start.limits.min_gain is not None:
             return self.start.limits.min_gain
-        running = sum(guest.running for guest in self.start.cluster.guests.values())
-        return min(0.5, 10 / max(running, 1) / math.sqrt(len(self._nodes) - 1))
+        return min(0.5, 10 / max(self._running, 1) / math.sqrt(len(self._nodes) - 1))
+
+    @cached_property
+    def _running(self) -> int:
+        return sum(guest.running for guest in self.start.cluster.guests.values())
 
     def _safe_part(self, steps: Sequence[Assignment]) -> tuple[list[Route], Assignment | None]:
         """The safe routes that begin this plan, and the step that ended them."""

@@ -10,8 +10,9 @@ from ..cluster import ROUND_SECONDS, Cluster, NodeStatus
 from ..errors import InputError
 from ..phrases import listing
 from .balancer import Balancer, BalancerPick, Decision
+from .move import Move
 from .result import Forecast
-from .rounds import Move, Rounds
+from .rounds import Rounds
 from .scheduler import Scheduler
 
 __all__ = ["BalancerPick", "Forecast", "Move", "forecast", "lose_each"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..cluster import Cluster, Guest, Node
 from .balancer import BalancerPick
-from .rounds import Move
+from .move import Move
 from .scheduler import Scheduler
 
 

@@ -9,22 +9,13 @@ from __future__ import annotations
 import copy
 import heapq
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
 
 from ..cluster import MOVING, Cluster, NodeStatus, Service
 from .balancer import BalancerPick, How, how_moved
+from .move import Move
 from .scheduler import Scheduler
 
 _IN_TRANSIT = (*MOVING, "request_start_balance")
-
-
-@dataclass(frozen=True, slots=True)
-class Move:
-    sid: str
-    source: str
-    target: str
-    how: Literal["migrate", "relocate", "recover"]
 
 
 class Rounds:

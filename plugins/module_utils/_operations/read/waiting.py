@@ -11,7 +11,6 @@ from ..._api.errors import RequestError
 from ..._model.cluster import ROUND_SECONDS, Cluster, Manager
 from ..._model.errors import EvenkeelError
 from ..._model.phrases import duration, listing
-from ..._model.scheduler.forecast import forecast
 from ..module.session import Session
 from .lists import cluster_time, read_lists
 
@@ -138,6 +137,9 @@ class _SettlingWatch:
         self.readings: list[Cluster] = []
 
     def look(self) -> str | None:
+        # Imported here, so that a module which never waits does not compile the scheduler.
+        from ..._model.scheduler.forecast import forecast
+
         cluster = read_timed(self._session)
         self.readings[:] = [cluster]
         manager = cluster.manager or Manager()

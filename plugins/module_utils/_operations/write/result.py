@@ -9,7 +9,7 @@ from typing import Any
 from ..._model.cluster import Cluster
 from ..._model.errors import RefusedError
 from ..._model.phrases import count, listing
-from ..._model.scheduler.forecast import Move
+from ..._model.scheduler.move import Move
 from ..._policy.writes import Write, subject_of
 
 
