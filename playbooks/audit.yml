@@ -5,9 +5,20 @@
   gather_facts: false
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
-  pre_tasks:
-    - name: Enter the cluster in the fleet overview
-      evenkeel.pve.fleet_member:
-      when: "'evenkeel_clusters' in group_names"
-  roles:
-    - evenkeel.pve.audit
+  tasks:
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Enter the cluster in the fleet overview
+          evenkeel.pve.fleet_member:
+          when: "'evenkeel_clusters' in group_names"
+
+        - name: Run the role
+          ansible.builtin.import_role:
+            name: evenkeel.pve.audit
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: audit
+          run_once: true  # noqa: run-once[task]
+          tags: always

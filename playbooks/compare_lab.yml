@@ -6,7 +6,16 @@
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
-    - name: Ask both the same questions
-      evenkeel.pve.lab_compare:
-      delegate_to: localhost
-      connection: local
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Ask both the same questions
+          evenkeel.pve.lab_compare:
+          delegate_to: localhost
+          connection: local
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: compare_lab
+          run_once: true  # noqa: run-once[task]
+          tags: always

@@ -34,7 +34,8 @@
           vars:
             lab_state: stopped
 
-    - name: Say where the report is
-      ansible.builtin.debug:
-        msg: "The report is {{ rollout_result.report }}"
-      when: not ansible_check_mode
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: demo
+          run_once: true  # noqa: run-once[task]
+          tags: always

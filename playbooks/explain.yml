@@ -6,11 +6,20 @@
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
-    - name: Say where the guest has been and why, and where it may go
-      evenkeel.pve.guest_explain:
-        guest: "{{ explain_guest | default('', true) }}"
-        since: "{{ explain_since | default('') }}"
-        policy: "{{ lookup('evenkeel.pve.policy') }}"
-      delegate_to: localhost
-      connection: local
-      register: explain_result
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Say where the guest has been and why, and where it may go
+          evenkeel.pve.guest_explain:
+            guest: "{{ explain_guest | default('', true) }}"
+            since: "{{ explain_since | default('') }}"
+            policy: "{{ lookup('evenkeel.pve.policy') }}"
+          delegate_to: localhost
+          connection: local
+          register: explain_result
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: explain
+          run_once: true  # noqa: run-once[task]
+          tags: always

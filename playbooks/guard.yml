@@ -5,22 +5,30 @@
   gather_facts: false
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
-  pre_tasks:
-    - name: Enter the cluster in the fleet overview
-      evenkeel.pve.fleet_member:
-      when: "'evenkeel_clusters' in group_names"
   tasks:
-    - name: Keep quiet hours, run the probes and pin guests that the balancer harms
-      evenkeel.pve.balancer_guard:
-        policy: "{{ lookup('evenkeel.pve.policy') }}"
-        look_back: "{{ guard_look_back | default('') }}"
-        failures: "{{ guard_failures | default('') }}"
-      delegate_to: localhost
-      connection: local
-      register: guard_result
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Enter the cluster in the fleet overview
+          evenkeel.pve.fleet_member:
+          when: "'evenkeel_clusters' in group_names"
 
-    - name: Fail if somebody should look
-      ansible.builtin.assert:
-        that: guard_result.alarms == []
-        fail_msg: "{{ guard_result.alarms | join(' ') }}"
-        quiet: true
+        - name: Keep quiet hours, run the probes and pin guests that the balancer harms
+          evenkeel.pve.balancer_guard:
+            policy: "{{ lookup('evenkeel.pve.policy') }}"
+            look_back: "{{ guard_look_back | default('') }}"
+            failures: "{{ guard_failures | default('') }}"
+          delegate_to: localhost
+          connection: local
+          register: guard_result
+
+        - name: Fail if somebody should look
+          ansible.builtin.fail:
+            msg: "{{ guard_result.alarms | join(' ') }}"
+          when: guard_result.alarms is truthy
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: guard
+          run_once: true  # noqa: run-once[task]
+          tags: always

@@ -7,5 +7,16 @@
   gather_facts: false
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
-  roles:
-    - evenkeel.pve.maintenance_window
+  tasks:
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Run the role
+          ansible.builtin.import_role:
+            name: evenkeel.pve.maintenance_window
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: maintenance_window
+          run_once: true  # noqa: run-once[task]
+          tags: always

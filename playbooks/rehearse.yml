@@ -6,15 +6,24 @@
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
-    - name: Take a snapshot of the cluster
-      evenkeel.pve.cluster_info:
-        gather: [details, history]
-      delegate_to: localhost
-      connection: local
-      register: __rehearse_cluster
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Take a snapshot of the cluster
+          evenkeel.pve.cluster_info:
+            gather: [details, history]
+          delegate_to: localhost
+          connection: local
+          register: __rehearse_cluster
 
-    - name: Run the rollout on it in the lab
-      evenkeel.pve.lab_rehearsal:
-        snapshot: "{{ __rehearse_cluster.snapshot }}"
-        policy: "{{ lookup('evenkeel.pve.policy', required=true) }}"
-        round_seconds: "{{ lab_round_seconds | default(none) }}"
+        - name: Run the rollout on it in the lab
+          evenkeel.pve.lab_rehearsal:
+            snapshot: "{{ __rehearse_cluster.snapshot }}"
+            policy: "{{ lookup('evenkeel.pve.policy', required=true) }}"
+            round_seconds: "{{ lab_round_seconds | default(none) }}"
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: rehearse
+          run_once: true  # noqa: run-once[task]
+          tags: always

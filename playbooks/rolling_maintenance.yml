@@ -6,5 +6,16 @@
   gather_facts: false
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
-  roles:
-    - evenkeel.pve.rolling_maintenance
+  tasks:
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Run the role
+          ansible.builtin.import_role:
+            name: evenkeel.pve.rolling_maintenance
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: rolling_maintenance
+          run_once: true  # noqa: run-once[task]
+          tags: always

@@ -6,7 +6,16 @@
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
   tasks:
-    - name: Undo their drains
-      ansible.builtin.import_role:
-        name: evenkeel.pve.drain
-        tasks_from: undrain
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Undo their drains
+          ansible.builtin.import_role:
+            name: evenkeel.pve.drain
+            tasks_from: undrain
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: undrain
+          run_once: true  # noqa: run-once[task]
+          tags: always

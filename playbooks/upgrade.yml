@@ -5,5 +5,16 @@
   gather_facts: false
   module_defaults:
     group/evenkeel.pve.api: "{{ evenkeel_api | default({}, true) }}"
-  roles:
-    - evenkeel.pve.upgrade
+  tasks:
+    - name: Do the work, and sum it up however it ends
+      block:
+        - name: Run the role
+          ansible.builtin.import_role:
+            name: evenkeel.pve.upgrade
+
+      always:
+        - name: Sum up
+          evenkeel.pve.playbook_summary:
+            playbook: upgrade
+          run_once: true  # noqa: run-once[task]
+          tags: always

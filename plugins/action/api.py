@@ -10,25 +10,23 @@ from importlib.util import find_spec
 from typing import Any
 
 from ansible import constants
-from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
 
 from ..module_utils._operations.module.memory import MEMORY_VARIABLE
 from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
 from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
 from ..module_utils._operations.module.run_settings import RUN_VARIABLES
+from ..plugin_utils._action import Action
 from ..plugin_utils._play import CONTROLLER
 from ..plugin_utils._progress import live_progress, show
 
 INTERPRETER = "ansible_python_interpreter"
 
 
-class ActionModule(ActionBase):
+class ActionModule(Action):
     _supports_async = True
 
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        variables = task_vars or {}
+    def work(self, variables: dict[str, Any]) -> dict[str, Any]:
         return self.call(self.arguments(variables), variables)
 
     def call(

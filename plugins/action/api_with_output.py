@@ -22,13 +22,12 @@ _CLUSTER_INFO = "evenkeel.pve.cluster_info"
 
 
 class ActionModule(ApiAction):
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        variables = task_vars or {}
+    def work(self, variables: dict[str, Any]) -> dict[str, Any]:
         batch = variables.get("ansible_play_batch", ())
         # On another host, the same arguments could reach another cluster.
         here = self._task.delegate_to in CONTROLLER and not self._task.async_val
         if len(batch) < 2 or in_fleet(variables) or not here:
-            return self._run_and_draw(tmp, variables)
+            return self._run_and_draw(variables)
         environment = self._compute_environment_string()  # type: ignore[no-untyped-call]
         arguments = self.arguments(variables)
         # An audit only reads, so it is the same through any node of the cluster.
@@ -45,7 +44,7 @@ class ActionModule(ApiAction):
             ask = partial(self.call, login | {"gather": ["health"]}, variables, _CLUSTER_INFO)
             return once(("identity", at), ask).get("snapshot", {}).get("identity")
 
-        work = partial(self._run_and_draw, tmp, variables)
+        work = partial(self._run_and_draw, variables)
         first = once("first", lambda: {"address": address, "result": work()})
         if first["address"] != address:
             own = identity(address)
@@ -53,8 +52,8 @@ class ActionModule(ApiAction):
                 return once(own or address, work)
         return dict(first["result"])
 
-    def _run_and_draw(self, tmp: Any, variables: dict[str, Any]) -> dict[str, Any]:
-        result = super().run(tmp, variables)
+    def _run_and_draw(self, variables: dict[str, Any]) -> dict[str, Any]:
+        result = super().work(variables)
         try:
             self._draw_pages(result, variables)
         except Exception as error:

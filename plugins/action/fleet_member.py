@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 from ansible.errors import AnsibleActionFail, AnsibleError
-from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import lookup_loader
 
 from ..module_utils._model.errors import EvenkeelError
 from ..module_utils._model.phrases import listing
+from ..plugin_utils._action import Action
 from ..plugin_utils._output import FLEET, in_fleet, with_output_defaults
 from ..plugin_utils._progress import show
 from ..plugin_utils._report.fleet import Member
@@ -18,13 +18,11 @@ from ..plugin_utils._report.fleet import Member
 _UNFINISHED = "Still running, or stopped before it reached the cluster; see the playbook's output."
 
 
-class ActionModule(ActionBase):
+class ActionModule(Action):
     _requires_connection = False
     _VALID_ARGS = frozenset(["output_dir"])
 
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        variables = task_vars or {}
+    def work(self, variables: dict[str, Any]) -> dict[str, Any]:
         if not in_fleet(variables):
             raise AnsibleActionFail(f"This task is for the hosts of the group {FLEET}.")
         arguments = with_output_defaults(self._task.args, variables, self._templar.template)

@@ -14,8 +14,8 @@ from .api import ActionModule as ApiAction
 class ActionModule(ApiAction):
     _supports_async = False
 
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result, variables = super().run(tmp, task_vars), task_vars or {}
+    def work(self, variables: dict[str, Any]) -> dict[str, Any]:
+        result = super().work(variables)
         if result.get("failed"):
             return result
         outcome = compare(result.pop("snapshot"), result.pop("shapes"))

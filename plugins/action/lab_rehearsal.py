@@ -7,11 +7,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils._model.errors import EvenkeelError, InputError
 from ..module_utils._policy.options import Options
 from ..module_utils._policy.values import read_number
+from ..plugin_utils._action import Action
 from ..plugin_utils._output import in_fleet, with_output_defaults
 from ..plugin_utils._progress import show
 from ..plugin_utils._rehearsal import SETTINGS, rehearse
@@ -25,14 +24,13 @@ SPEC = {
 }
 
 
-class ActionModule(ActionBase):
+class ActionModule(Action):
     _requires_connection = False
 
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+    def work(self, variables: dict[str, Any]) -> dict[str, Any]:
         _validation, options = self.validate_argument_spec(SPEC)  # type: ignore[no-untyped-call]
         try:
-            return {"changed": False, **self._rehearse(options, task_vars or {})}
+            return {"changed": False, **self._rehearse(options, variables)}
         except (EvenkeelError, OSError) as error:
             return {"failed": True, "msg": f"Cannot rehearse. {error}"}
 

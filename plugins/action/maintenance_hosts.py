@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils._model.errors import EvenkeelError, InputError
 from ..module_utils._policy.values import is_blank, read_list, split_words
+from ..plugin_utils._action import Action
 from ..plugin_utils._play import Member, Play, rolling_members, window_workers
 from ..plugin_utils._work_file import find_work, vet_work
 
@@ -21,14 +20,13 @@ SPEC = {
 }
 
 
-class ActionModule(ActionBase):
+class ActionModule(Action):
     _requires_connection = False
 
-    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
+    def work(self, variables: dict[str, Any]) -> dict[str, Any]:
         _validation, options = self.validate_argument_spec(SPEC)  # type: ignore[no-untyped-call]
         try:
-            return {"changed": False, **self._cast(options, task_vars or {})}
+            return {"changed": False, **self._cast(options, variables)}
         except EvenkeelError as error:
             return {"failed": True, "msg": str(error)}
 

@@ -52,11 +52,16 @@ from ansible.plugins.lookup import LookupBase
 from ..module_utils._model.errors import InputError
 from ..module_utils._policy.options import Options
 from ..module_utils._policy.values import is_none
+from ..plugin_utils._summary.call_log import errors_logged
 
 
 class LookupModule(LookupBase):
     def run(self, terms: Any, variables: Any = None, **options: Any) -> list[object]:
         self.set_options(direct=options)  # type: ignore[no-untyped-call]
+        with errors_logged("option", variables):
+            return self._first_given(terms, variables)
+
+    def _first_given(self, terms: Any, variables: Any) -> list[object]:
         asked: Any = self.get_options()  # type: ignore[no-untyped-call]
         templar: Any = self._templar
         is_number = asked["duration"] or isinstance(asked["default"], int | float)

@@ -60,6 +60,7 @@ from ..module_utils._policy.limits import MOST_BYTES
 from ..module_utils._policy.mapping import as_mapping
 from ..module_utils._policy.source import RepeatedKeysError, decode
 from ..module_utils._policy.values import is_blank, nearest
+from ..plugin_utils._summary.call_log import errors_logged
 
 FILE_VARIABLE = "evenkeel_policy_file"
 POLICY_VARIABLE = "evenkeel_policy"
@@ -68,7 +69,10 @@ POLICY_VARIABLE = "evenkeel_policy"
 class LookupModule(LookupBase):
     def run(self, terms: Any, variables: Any = None, **options: Any) -> list[Mapping[str, object]]:
         self.set_options(direct=options)  # type: ignore[no-untyped-call]
-        variables = variables or {}
+        with errors_logged("policy", variables or {}):
+            return self._policies(terms, variables or {})
+
+    def _policies(self, terms: Any, variables: Mapping[str, Any]) -> list[Mapping[str, object]]:
         if terms:
             return [self._from_file(str(term), variables) for term in terms]
         templar: Any = self._templar

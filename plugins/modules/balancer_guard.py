@@ -48,6 +48,11 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+summary:
+  description: What the quiet hours meant for the balancer.
+  returned: success
+  type: str
+  version_added: 0.2.0
 alarms:
   description: One sentence for each pin that was set and each probe that failed.
   returned: success

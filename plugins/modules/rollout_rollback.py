@@ -55,6 +55,11 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+summary:
+  description: What was done, for people.
+  returned: success
+  type: str
+  version_added: 0.2.0
 writes:
   description: The writes that were made, or in check mode would be.
   returned: success

@@ -93,6 +93,22 @@ rollout:
     run_again_at:
       description: When that observation ends, in seconds since 1970 on the cluster's clock.
       type: int
+summary:
+  description: Where the rollout stands, for people.
+  returned: outside check mode
+  type: str
+  version_added: 0.2.0
+run_again_after:
+  description: When the observation ends, in the cluster's time zone.
+  returned: by a step that is left observing
+  type: str
+  version_added: 0.2.0
+outcomes:
+  description: Each drill, with its C(name), C(status) and C(summary).
+  returned: by step 8
+  type: list
+  elements: dict
+  version_added: 0.2.0
 published:
   description:
     - For M(ansible.builtin.set_stats). Outside check mode C(evenkeel_state) and

@@ -15,12 +15,12 @@ from ansible.utils.display import Display
 POLL_SECONDS = 0.2
 
 
-def show(prefix: str, texts: Iterable[str]) -> None:
+def show(prefix: str, texts: Iterable[str], color: str | None = None) -> None:
     for text in texts:
         for line in text.split("\n"):
             # Guest names and comments must not drive the terminal.
             printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-            Display().display(f"  {prefix}{printable}")
+            Display().display(f"  {prefix}{printable}", color)
 
 
 @contextmanager

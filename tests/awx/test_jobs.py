@@ -11,6 +11,7 @@ from support.awx import AWX, Controller
 from support.clusters import enrolled, snapshot, vm
 from support.collection import ROOT
 from support.rollouts import configuration
+from support.summaries import summary_in
 
 GUESTS = [vm(100 + n, "pve1" if n < 4 else "pve2", name=f"app-{n}") for n in range(6)]
 BALANCING = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 90}
@@ -52,7 +53,7 @@ def test_the_reading_jobs_run_on_their_survey_defaults(start_awx, tmp_path):
     assert all(one["id"] in page and one["message"] and one["remedy"] for one in findings)
     assert "rebalance_plan" in launch(awx, "rebalance").artifacts
     launch(awx, "guard")
-    assert "dynamic" in launch(awx, "drift", status="failed").output
+    assert "dynamic" in summary_in(launch(awx, "drift", status="failed").output)
     assert not awx.lab.writes()
 
 

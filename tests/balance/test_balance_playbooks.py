@@ -4,6 +4,7 @@ import pytest
 
 from support.clusters import enrolled, snapshot, vm
 from support.playbooks import run_playbook
+from support.summaries import summary_in
 
 pytestmark = pytest.mark.playbook
 
@@ -29,6 +30,7 @@ def test_the_three_levels(start_lab, tmp_path):
     assert lab.writes() == []
 
     (saved,) = tmp_path.glob("evenkeel-output/lab/plan-*.json")
+    assert f"-e rebalance_plan_file={saved}\nThe report is " in summary_in(output)
     run(rebalance_level="approved", rebalance_plan_file=str(saved.relative_to(tmp_path)))
     assert nodes_in_use(lab) == 2
 
@@ -41,6 +43,9 @@ def test_guard_fails_only_when_it_had_to_step_in(start_lab, tmp_path):
     lab = start_lab(crowded(**{"ha-auto-rebalance": 1}))
     lab.event("migrate-fails 100")
     lab.rounds(20)
-    assert "Pinned vm:100" in run_playbook("evenkeel.pve.guard", tmp_path, lab.env, fails=True)
+    summary = summary_in(run_playbook("evenkeel.pve.guard", tmp_path, lab.env, fails=True))
+    assert "Pinned vm:100" in summary
+    assert "Next: Look at each guest" in summary
     policy = {"evenkeel_policy": json.dumps({"quiet_hours": ["daily"]})}
-    assert "Paused the balancer" in run_playbook("evenkeel.pve.guard", tmp_path, lab.env, policy)
+    output = run_playbook("evenkeel.pve.guard", tmp_path, lab.env, policy)
+    assert "Paused the balancer" in summary_in(output)

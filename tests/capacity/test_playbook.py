@@ -6,6 +6,7 @@ from support.capacity import POLICY, cluster, sized
 from support.direct_lab import DirectLab
 from support.modules import run_module
 from support.playbooks import run_playbook
+from support.summaries import summary_in
 
 GUESTS = [sized(100 + n, f"pve{n}", 20, name=f"app-{n}", tags="app") for n in (1, 2, 3, 4)]
 GIVEN = cluster(GUESTS, [f"pve{n}" for n in (1, 2, 3, 4)], name="prod")
@@ -34,7 +35,7 @@ def test_the_report_has_before_and_after_side_by_side(start_lab, tmp_path):
     given = {"evenkeel_policy": POLICY, "capacity_what_if": {"grow": 60, "remove_nodes": "pve4"}}
     given["capacity_what_if"]["add_nodes"] = 1
     output = run_playbook("evenkeel.pve.capacity", tmp_path, lab.env, given)
-    assert "Now: There is room for 5 more guests of 20 GiB" in output
+    assert "Now: There is room for 5 more guests of 20 GiB" in summary_in(output)
     (page,) = (path.read_text() for path in tmp_path.rglob("report.html"))
     assert "With pve5 added, pve4 retired, 60 % growth" in page
     assert page.count('class="stack"') == 8

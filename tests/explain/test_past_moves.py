@@ -22,6 +22,7 @@ from support.lab import AUDITOR
 from support.modules import open_session, run_module
 from support.playbooks import run_playbook
 from support.recordings import conversations
+from support.summaries import summary_in
 
 GUESTS = [vm(100, "pve2", name="web-1"), vm(101, "pve3"), ct(102, "pve2")]
 BUSY = [vm(100, "pve2", maxcpu=8, cpu=0.9), vm(101, "pve2", maxcpu=8, cpu=0.9)]
@@ -281,7 +282,7 @@ def test_the_playbook_prints_it(start_lab, tmp_path):
     lab.rounds(12)
     variables = {"evenkeel_api": lab.options, "explain_guest": "web-1", "explain_since": ""}
     output = run_playbook("evenkeel.pve.explain", tmp_path, variables=variables)
-    print(output)
+    assert "The last, from pve2 to pve1: pve2 was in maintenance." in summary_in(output)
     for line in ("vm:100 (web-1) is on", "Cause: pve2 was in maintenance.", "HA recovers it on"):
         assert line in output
     assert "To pve2, no: pve2 is in maintenance." in output

@@ -12,6 +12,7 @@ from support.clusters import ct, enrolled, snapshot, vm
 from support.lab import AUDITOR
 from support.modules import run_module
 from support.playbooks import run_playbook
+from support.summaries import summary_in
 
 GUESTS = [vm(vmid, "pve1", name=f"web-{vmid}", cpu=0.9) for vmid in range(100, 106)]
 
@@ -55,7 +56,7 @@ def test_a_rehearsal_rolls_out_in_the_lab_and_touches_nothing_real(start_lab, tm
             application.accept()
 
     assert real.writes() == []
-    assert "The rollout succeeded in the lab" in output
+    assert "The rollout succeeded in the lab" in summary_in(output)
     [directory] = (tmp_path / "out").glob("*/*")
     assert (directory / "prod-rehearsal" / "report.html").exists()
     assert "ha-auto-rebalance=1" in (directory / "lab" / "requests.jsonl").read_text()
@@ -92,5 +93,6 @@ def test_the_comparison_only_reads(start_lab, tmp_path):
     variables = {"evenkeel_api": real.token(AUDITOR)}
     output = run_playbook("evenkeel.pve.compare_lab", tmp_path, real.env, variables)
     assert "Differences: 1." in output
+    assert "have 1 difference in" in summary_in(output)
     assert "/cluster/config/totem: the cluster answers 500, the lab 200" in output
     assert real.writes() == []

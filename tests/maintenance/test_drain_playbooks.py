@@ -10,6 +10,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import N
 from support.clusters import vm
 from support.maintenance import assert_nothing_is_left, placement, seen, small_cluster
 from support.playbooks import run_playbook
+from support.summaries import summary_in
 
 pytestmark = pytest.mark.playbook
 
@@ -49,16 +50,18 @@ def test_a_failed_drain_is_undone_and_a_good_one_lasts_until_undrain(start_lab, 
         return run_playbook(f"evenkeel.pve.{playbook}", tmp_path, lab.env, given, arguments, fails)
 
     lab.event("command-fails enable")
-    assert "node-maintenance enable pve3` failed" in run("drain", fails=True)
+    assert "node-maintenance enable pve3` failed" in summary_in(run("drain", fails=True))
     assert placement(lab) == before
     assert_nothing_is_left(lab)
 
     lab.event("command-works enable")
-    run("drain")
+    assert "evenkeel.pve.undrain -e drain_nodes=pve3`" in summary_in(run("drain"))
     cluster = seen(lab)
     assert (cluster.nodes["pve3"].status, cluster.crs.auto_rebalance) == ("maintenance", True)
     assert list(cluster.notes.entries) == ["drained"]
 
-    assert "pve3 is back in service, with 2 of its 2 guests" in run("undrain")
+    output = run("undrain")
+    assert "pve3 is back in service, with 2 of its 2 guests" in output
+    assert summary_in(output).startswith("Back in service: pve3.")
     assert placement(lab) == before
     assert_nothing_is_left(lab)

@@ -16,6 +16,7 @@ from support.maintenance import (
     small_cluster,
 )
 from support.playbooks import playbook_command, playbook_environment, run_playbook
+from support.summaries import summary_in
 
 pytestmark = pytest.mark.playbook
 slow = pytest.mark.slow
@@ -126,6 +127,7 @@ def test_check_mode_prints_the_plan_and_runs_no_task(site):
     )
     assert "Order: pve2, pve3, pve1 (HA master)" in output
     assert "vm:101 (guest101) to pve1" in output
+    assert "Would work on pve2, pve3 and pve1, in that order." in summary_in(output)
     assert (here.lab.writes(), here.ran("working")) == ([], [])
 
 
@@ -176,10 +178,11 @@ def test_a_play_that_ignores_errors_does_not_work_on_a_node_that_is_not_empty(si
 @slow
 def test_disarm_outlasts_recover_and_arm_ends_it(site):
     here = site()
-    here.run("evenkeel.pve.disarm", maintenance_window_resource_mode="freeze")
+    output = here.run("evenkeel.pve.disarm", maintenance_window_resource_mode="freeze")
+    assert "then run `ansible-playbook evenkeel.pve.arm`" in summary_in(output)
     assert "at the rack" in " ".join(here.run("evenkeel.pve.recover").split())
     assert seen(here.lab).manager.disarmed
-    here.run("evenkeel.pve.arm")
+    assert "HA is armed again after" in summary_in(here.run("evenkeel.pve.arm"))
     assert_nothing_is_left(here.lab)
 
 
@@ -251,7 +254,9 @@ def test_upgrade_takes_only_the_nodes_that_need_it(site):
     here.lab.event("when pve3: systemctl show then ssh-down pve3")
     here.lab.event("when pve3: systemctl show then after 2 upgrade-works pve3")
     here.lab.event("when pve3: systemctl show then after 200 ssh-up pve3")
-    assert "pve2: up to date" in here.run("evenkeel.pve.upgrade")
+    output = here.run("evenkeel.pve.upgrade")
+    assert "pve2: up to date" in output
+    assert "service: pve3 and pve1.\nRebooted: pve3 and pve1.\nThey run 9.2" in summary_in(output)
     assert [row["node"] for row in here.lab.reboots()] == ["pve3", "pve1"]
     assert all(node.version >= (9, 2) for node in here.lab.cluster().nodes.values())
     assert_no_reboot_did_harm(here.lab)

@@ -12,6 +12,7 @@ from support.direct_lab import DirectLab, DirectTransport
 from support.modules import run_module
 from support.playbooks import run_playbook
 from support.prometheus import Metrics, promtool
+from support.summaries import summary_in
 
 GUESTS = [vm(100, "pve1")]
 CLUSTER = snapshot(GUESTS, resources=enrolled(GUESTS), name="its-own-name")
@@ -125,7 +126,8 @@ def test_the_playbook_over_a_fleet(start_lab, tmp_path):
     assert (near.clusters, near["policy_drift_writes"]) == ({"near"}, 1)
     down, far = (Metrics(path.read_text()) for path in sorted(remote.iterdir()))
     assert (down.clusters, down["up"], far.clusters, far["up"]) == ({"down"}, 0, {label}, 1)
-    assert "The cluster could not be read" in output
+    assert "down: The cluster could not be read" in summary_in(output)
+    assert f"far: The metrics are in {remote}/evenkeel-far.prom on exporter" in summary_in(output)
     assert "twin-2 would share the file" in output
     assert "same-2 would share the label 7" in output
     assert not (tmp_path / "shared.prom").exists()

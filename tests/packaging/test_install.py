@@ -45,6 +45,7 @@ class Machine:
         output = self.run("ansible-playbook", "evenkeel.pve.demo", *arguments)
         folder = self.home / "evenkeel-output/demo"
         assert f"The report is {folder / 'report.html'}" in output
+        assert output.partition("TASK [Sum up]")[2].count("  passed  ") == 5
         assert output.count("skipping:") < 10
         report = json.loads((folder / "report.json").read_text())
         assert [step["status"] for step in report["rollout"]["steps"]] == ["done"] * 8

@@ -4,6 +4,7 @@ import pytest
 
 from support.playbooks import run_playbook
 from support.policies import ALL_ENROLLED, guest_rule, small
+from support.summaries import summary_in
 
 pytestmark = pytest.mark.playbook
 FROM_FILE = {"evenkeel_policy_file": "my policy.yml"}
@@ -17,14 +18,15 @@ def test_export_then_the_drift_check_then_apply(start_lab, tmp_path):
     def apply(variables, *arguments, fails=False):
         return run_playbook("evenkeel.pve.apply", tmp_path, lab.env, variables, arguments, fails)
 
-    run_playbook("evenkeel.pve.export", tmp_path, lab.env, FROM_FILE)
+    output = run_playbook("evenkeel.pve.export", tmp_path, lab.env, FROM_FILE)
     file = tmp_path / "my policy.yml"
+    assert summary_in(output).startswith(f"The policy is in {file}\nNext: ")
     file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-16"))
-    assert "matches the policy" in apply(checking)
+    assert "matches the policy" in summary_in(apply(checking))
     assert lab.writes() == []
 
     lab.delete("/cluster/ha/rules/apart")
-    assert "create rule apart" in apply(checking, "--check", "--diff", fails=True)
+    assert "create rule apart" in summary_in(apply(checking, "--check", "--diff", fails=True))
     assert lab.cluster().rules == {}
     apply({**FROM_FILE, "evenkeel_max_moves": "", "evenkeel_balancer_on": ""})
     assert lab.cluster().rules["apart"].comment == rule["comment"]

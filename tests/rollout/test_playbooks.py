@@ -7,6 +7,7 @@ import pytest
 from support.clusters import enrolled, snapshot, vm
 from support.playbooks import run_playbook
 from support.rollouts import POLICY, cluster, configuration, used_cluster
+from support.summaries import summary_in
 
 pytestmark = pytest.mark.playbook
 
@@ -21,17 +22,20 @@ def test_check_roll_out_and_roll_back_with_only_the_environment(start_lab, tmp_p
     assert "Would create rule web-apart" in plan
     assert lab.writes() == []
 
-    assert "The rollout is finished" in run_playbook(
-        "evenkeel.pve.rollout", tmp_path, lab.env, given
-    )
+    summary = summary_in(run_playbook("evenkeel.pve.rollout", tmp_path, lab.env, given))
+    assert summary.startswith("The rollout is finished")
+    assert len(re.findall(r"^  [a-z ]+  simulated  ", summary, re.M)) == 5
     (folder,) = (tmp_path / "evenkeel-output").iterdir()
     (saved,) = folder.glob("change-*.json")
+    assert f"-e evenkeel_plan_file={saved}" in summary_in(plan)
+    assert summary.endswith(f"The report is {folder / 'report.html'}")
     files = {path.name for path in folder.iterdir()}
     assert files == {saved.name, "report.html", "report.json", "state.json"}
 
     shutil.move(folder / "state.json", tmp_path / "kept.json")
     given = {"evenkeel_balancer_on": "true", "evenkeel_state": "kept.json"}
-    run_playbook("evenkeel.pve.rollback", tmp_path, lab.env, given)
+    output = run_playbook("evenkeel.pve.rollback", tmp_path, lab.env, given)
+    assert re.match(r"Took back \d+ writes\. .* match the baseline", summary_in(output))
     assert configuration(lab) == baseline
 
 
@@ -53,7 +57,7 @@ def test_a_failed_drill_restores_the_power_and_the_balancer(start_lab, tmp_path)
     given = {"evenkeel_drills": "node_loss", "drill_node": "pve2"}
     inventory = ["-i", lab.inventory]
     output = run_playbook("evenkeel.pve.drill", tmp_path, lab.env, given, inventory, fails=True)
-    assert "did not end as forecast" in output
+    assert re.search(r"node loss  FAILED  .*did not end as forecast", summary_in(output))
     lab.rounds(20)
     assert lab.cluster().nodes["pve2"].online
     assert lab.cluster().crs.balancing
@@ -74,5 +78,5 @@ def test_evenkeel_timeout_ends_a_maintenance_drill_that_hangs(start_lab, tmp_pat
 def test_a_rollout_without_a_policy_says_how_to_give_one(start_lab, tmp_path):
     lab = start_lab(cluster())
     output = run_playbook("evenkeel.pve.rollout", tmp_path, lab.env, fails=True)
-    assert "evenkeel_policy_file=policy.yml" in output
+    assert "evenkeel_policy_file=policy.yml" in summary_in(output)
     assert lab.requests() == []

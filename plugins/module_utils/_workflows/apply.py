@@ -124,7 +124,9 @@ def apply_policy(session: Session, options: ApplyOptions) -> dict[str, Any]:
         save_plan(session, outcome.before, _draft(outcome.before, outcome.after))
     if drift and options.fail_on_drift:
         lines = ["The cluster has drifted from the policy:", *_shortened(drift)]
-        raise RefusedError("\n- ".join(lines), **result)
+        step = "run `apply` without --check" if session.check_mode else "change the cluster by hand"
+        remedy = f"Change the policy to match, or {step}."
+        raise RefusedError("\n- ".join(lines) + f"\n{remedy}", **result)
     return result
 
 

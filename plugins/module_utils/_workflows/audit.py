@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -27,6 +28,7 @@ from .._policy.parse import parse_policy
 
 _PUBLISHED = ("id", "severity", "message", "remedy")
 MOST_FINDINGS_TOLD = 12
+MOST_IN_ERROR = 3
 LONGEST_REMEDY_SHOWN = 600  # characters
 
 
@@ -138,12 +140,15 @@ def _check_gravity(found: Audit, fail_on: str, result: Mapping[str, Any]) -> Non
     if fail_on == "never":
         return
     failing = SEVERITIES[: [*map(str, SEVERITIES)].index(fail_on) + 1]
-    if ids := dict.fromkeys(one.id for one in found.findings if one.effective_severity in failing):
-        raise RefusedError(
-            f"The audit found {listing(ids)}, and fail_on is {fail_on}. The report has each"
-            " remedy; to accept a finding, list it under `accept`.",
-            **result,
-        )
+    causes = [one for one in found.findings if one.effective_severity in failing]
+    if ids := dict.fromkeys(one.id for one in causes):
+        first = (next(one for one in causes if one.id == name) for name in ids)
+        lines = [
+            f"The audit found {listing(ids)}, and fail_on is {fail_on}.",
+            *(f"- {one.id}: {one.message} {one.remedy}" for one in islice(first, MOST_IN_ERROR)),
+            "The report has every finding; to accept one, list it under `accept`.",
+        ]
+        raise RefusedError("\n".join(lines), **result)
 
 
 def _guests(cluster: Cluster) -> int:

@@ -40,11 +40,13 @@ def emergency_stop(session: Session) -> dict[str, Any]:
         session.record(OptionsWrite(crs, crs.switched_off(), Notes(), Notes().put(Stop())))
     if not session.check_mode:
         _make_it_stand(session, answering)
-    session.say(
+    summary = (
         f"The balancer {'would go' if session.check_mode else 'is'} off, and stays off until a"
         " playbook is given evenkeel_balancer_on=true. A migration under way runs to its end."
     )
-    return {"writes": [write.as_dict() for write in session.writes], "skipped_writes": []}
+    session.say(summary)
+    writes = [write.as_dict() for write in session.writes]
+    return {"summary": summary, "writes": writes, "skipped_writes": []}
 
 
 def _prepare(session: Session) -> str | None:

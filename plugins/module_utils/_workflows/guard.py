@@ -52,6 +52,7 @@ def guard(session: Session, policy: Policy, look_back: int, failures: int) -> di
     latest = read_cluster(session, "health") if session.changed else cluster
     save_section(session, latest, "guard", _section(switch, seen, alarms))
     return {
+        "summary": switch,
         "quiet": quiet,
         "pinned": list(pins),
         "alarms": alarms,

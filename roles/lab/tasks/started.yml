@@ -17,7 +17,14 @@
   environment: "{{ __lab_environment }}"
   delegate_to: localhost
   check_mode: false
-  changed_when: true
+  changed_when: __lab_start.rc == 0
+  failed_when: false
+  register: __lab_start
+
+- name: Fail with the lab's own words
+  ansible.builtin.fail:
+    msg: "The lab did not start. {{ __lab_start.stderr or __lab_start.msg }}"
+  when: __lab_start.rc != 0
 
 - name: Tell the tasks that follow how to reach it
   ansible.builtin.set_fact:  # noqa: var-naming[no-role-prefix]

@@ -206,12 +206,16 @@ class Drill:
             self.session.say(line)
 
     def _report(self, cluster: Cluster, accounts: list[StepReport]) -> None:
-        rows = [replace(one, name=one.name.replace("_", " ")).as_dict() for one in accounts]
+        rows = outcome_rows(accounts)
         self.session.keep(outcomes=rows)
         if not self.session.check_mode:
             summary = f"{len(self.exercise.accounts)} of {len(drill_plan.DRILLS)} drills ran live."
             section = ReportSection("Drills", summary, rows).as_dict()
             save_section(self.session, cluster, "drills", section)
+
+
+def outcome_rows(accounts: list[StepReport]) -> list[dict[str, Any]]:
+    return [replace(one, name=one.name.replace("_", " ")).as_dict() for one in accounts]
 
 
 PHASES = {

@@ -107,11 +107,11 @@ def _seen_to_the_end(step: Step, seen: Indicators) -> Indicators:
 
 
 def _leave_observing(step: Step, seen: Indicators, until: int) -> None:
-    step.report.status = "observing"
+    step.report.status, end = "observing", time_text(step.writer.cluster, until)
+    step.session.keep(run_again_after=end)
     step.conclude(
         f"Observing, with {count(len(seen.balancer_moves), 'migration')} so far. This step is not"
-        f" done: run again after {time_text(step.writer.cluster, until)}, in"
-        f" {duration(until - seen.until)}."
+        f" done: run again after {end}, in {duration(until - seen.until)}."
     )
 
 

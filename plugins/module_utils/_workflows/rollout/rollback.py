@@ -131,6 +131,7 @@ def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str,
         save_section(session, end, "rollout", rollout_section(end, writer.state))
         save_section(session, end, "rollback", section)
     return {
+        "summary": report.summary,
         "writes": [write.as_dict() for write in writes],
         "skipped_writes": plan.skipped_rows(),
         "exact": is_at_baseline(writer.cluster, writer.state),
@@ -150,9 +151,10 @@ def _report(start: Cluster, writer: RolloutWriter, plan: Reversal, writes: int) 
     if left := ours - unpinned(end):
         report.notes.append(f"Still in HA, with a pin of ours: {end.labels(left)}.")
     exact = is_at_baseline(end, writer.state)
+    verb = "Would take" if writer.session.check_mode else "Took"
+    taken = f"{verb} back {count(writes, 'write')}." if writes else "Nothing to take back."
     report.summary = (
-        f"{count(writes, 'write') if writes else 'Nothing'} to take back."
-        f" The crs, resources and rules {'match' if exact else 'differ from'} the baseline"
+        f"{taken} The crs, resources and rules {'match' if exact else 'differ from'} the baseline"
         f"{'' if exact else ' only by what was skipped, by what others changed, or by the switch'}."
         f" The balancer is {'on' if end.crs.auto_rebalance else 'off'}."
     )

@@ -41,7 +41,7 @@ from ..._operations.write.claims import released_afterwards
 from ..._operations.write.pause import without_pause
 from . import steps_1_to_4, steps_5_to_7
 from .approval import plan_keeper
-from .drills import OWNER
+from .drills import OWNER, outcome_rows
 from .step import Step
 from .writer import RolloutWriter
 
@@ -138,6 +138,7 @@ def _drills(step: Step) -> None:
     for report in accounts:
         if report.name not in done:
             step.session.say(f"Simulated, {report.name}: {report.summary}")
+    step.session.keep(outcomes=outcome_rows(accounts))
     step.report.table(
         "Drills",
         ["Drill", "How", "Result"],
@@ -193,7 +194,7 @@ def _report(writer: RolloutWriter, settings: RolloutOptions) -> None:
     if session.check_mode:
         return
     status = status_of(cluster, state, settings)
-    session.keep(rollout=status)
+    session.keep(rollout=status, summary=headline(cluster))
     session.publish(evenkeel_state=dump_state(state))
     session.publish_for_users(evenkeel_rollout=status)
     save_section(session, cluster, "rollout", rollout_section(cluster, state))

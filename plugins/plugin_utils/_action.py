@@ -1,0 +1,37 @@
+"""What all our action plugins do with a result: keep it for the summary, and fail briefly."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ._summary.call_log import CallLog, errors_logged
+from ._summary.run import Call
+
+_STEP_OPTIONS = ("step", "phase", "state")
+
+
+class Action(ActionBase):
+    @abstractmethod
+    def work(self, variables: dict[str, Any]) -> dict[str, Any]: ...
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        task, variables = self._task, task_vars or {}
+        # Such a task may succeed although its module fails, or must not be seen.
+        if task.no_log or task.failed_when or task.until or task.retries or task.async_val:
+            return self.work(variables)
+        plugin = task.action.rpartition(".")[2]
+        with errors_logged(plugin, variables):
+            result = self.work(variables)
+        if not (result.get("failed") and task.ignore_errors):
+            step = next((task.args[key] for key in _STEP_OPTIONS if key in task.args), "")
+            CallLog.of_task(variables).add(Call(plugin, str(step), result))
+        crashed = "module_stderr" in result
+        if result.get("failed") and not (crashed or task.loop or self._display.verbosity):
+            # A callback prints the very result that is registered. Only of `debug` does it print
+            # the message alone, and it asks this copy of the task, whose work is done.
+            task.action = "ansible.builtin.debug"
+        return result

@@ -1,0 +1,97 @@
+"""The last lines of a playbook. The runs of each playbook check its usual ones."""
+
+import pytest
+import yaml
+
+from ansible_collections.evenkeel.pve.plugins.plugin_utils._summary.lines import (
+    MOST_LINES,
+    SUMMARIES,
+    cluster_lines,
+)
+from ansible_collections.evenkeel.pve.plugins.plugin_utils._summary.run import Call, Run
+from support.clusters import enrolled, snapshot, vm
+from support.collection import ROOT
+from support.direct_lab import DirectLab
+from support.modules import run_module
+
+GUESTS = [vm(100, "pve1"), vm(101, "pve2")]
+
+
+def failure(message, plugin="any", **keys):
+    return Call(plugin, "", {"failed": True, "msg": message, **keys})
+
+
+def test_every_playbook_does_all_its_work_above_its_summary():
+    paths = sorted(ROOT.glob("playbooks/*.yml"))
+    assert {path.stem for path in paths} == SUMMARIES.keys()
+    for path in paths:
+        (play,) = yaml.safe_load(path.read_text())
+        assert play.keys().isdisjoint(["pre_tasks", "roles", "post_tasks"])
+        (block,) = play["tasks"]
+        last = block["always"][-1]
+        assert last["evenkeel.pve.playbook_summary"] == {"playbook": path.stem}
+        assert (last["run_once"], last["tags"]) == (True, "always")
+
+
+@pytest.mark.parametrize("check_mode", [False, True])
+def test_no_playbook_claims_anything_for_a_run_that_did_nothing(check_mode):
+    for playbook in SUMMARIES:
+        refused = cluster_lines(playbook, Run([failure("No quorum.")], ["localhost"], check_mode))
+        assert (refused[0], refused[1][:15], len(refused)) == (
+            "Failed: No quorum.",
+            "Next: Deal with",
+            2,
+        )
+        foreign = cluster_lines(playbook, Run([], ["pve1", "pve2"], check_mode))
+        assert foreign[0] == "Failed: See the error of pve1 and pve2, above."
+        assert "No task" in cluster_lines(playbook, Run([], [], check_mode))[0]
+
+
+def test_a_long_message_keeps_its_remedy_and_later_failures_are_told():
+    long = "\n".join(["Refused:", *(f"- vm:{n}" for n in range(40)), "Move them."])
+    calls = [failure(long), failure("HA IS STILL DISARMED."), failure(long)]
+    lines = cluster_lines("maintenance_window", Run(calls, ["localhost"]))
+    assert len(lines) == MOST_LINES + 2
+    assert lines[-4:-1] == ["... 31 more lines, above", "Move them.", "HA IS STILL DISARMED."]
+
+
+def test_apply_tells_a_plan_a_change_and_a_change_that_broke_off(tmp_path):
+    def ending(check=False, fails=False, **policy):
+        result = run_module(
+            "policy_apply", lab, check=check, fails=fails, policy=policy, output_dir=tmp_path
+        )
+        run = Run([Call("policy_apply", "", result)], ["localhost"] * fails, check)
+        return cluster_lines("apply", run), result
+
+    home = {"name": "home", "type": "node-affinity", "resources": [100], "nodes": ["pve3"]}
+    with DirectLab(snapshot(GUESTS, resources=enrolled(GUESTS))) as lab:
+        lines, result = ending(check=True, rules=[home])
+        assert lines[0] == "Would make 1 change, for which HA would move 1 guest."
+        assert lines[1].endswith(f"-e evenkeel_plan_file={result['plan_file']}")
+        lines, result = ending(rules=[home])
+        assert lines[0] == "Made 1 change, for which HA will move 1 guest."
+        assert ending(rules=[home])[0][0] == "The cluster matches the policy."
+    broken = failure("Refused.", "policy_apply", changed=True, writes=result["writes"])
+    assert cluster_lines("apply", Run([broken], ["localhost"]))[:2] == [
+        "Made 1 change first: create rule home.",
+        "Failed: Refused.",
+    ]
+
+
+def test_a_node_whose_drain_was_undone_is_not_done():
+    def step(name, **result):
+        return Call("maintenance_node", name, result)
+
+    calls = [
+        step("begin", order=["pve1", "pve2", "pve3"]),
+        step("verify", rebooted=True),
+        step("return", node="pve1", not_returned=["vm:100"]),
+        failure("vm:101 did not leave pve2."),
+        step("return", node="pve2", not_returned=[]),
+    ]
+    assert cluster_lines("upgrade", Run(calls, ["localhost"]))[:4] == [
+        "Done and back in service: pve1.",
+        "Rebooted: pve1.",
+        "Not done: pve2 and pve3.",
+        "1 guest did not go back: vm:100.",
+    ]
