@@ -20,6 +20,7 @@ from support.clusters import GIB, enrolled, snapshot, vm
 from support.direct_lab import DirectLab
 from support.lab import AUDITOR
 from support.modules import run_module
+from support.odd_guests import STORAGE
 from support.prometheus import promtool
 
 MONDAY_1755 = 1772474100
@@ -218,6 +219,28 @@ def test_replicas_by_their_schedules_in_the_clusters_time_zone(monitor):
     late = {100: 0, 101: 6900, 102: 3300, 103: 0, 104: math.inf, 106: 4 * hour}
     for name, expected in (("replica_age_seconds", ages), ("replica_overdue_seconds", late)):
         assert seen[name] == {f"vm:{vmid} pve2": value for vmid, value in expected.items()}
+
+
+@pytest.mark.parametrize(
+    ("job", "overdue"),
+    [
+        ({"last_sync": -55 * 60}, 2400),
+        ({"last_sync": -115 * 60}, 6000),
+        # Half a day is less than the pause over a weekend, and yet this morning's run is missing.
+        ({"last_sync": -65 * 3600, "schedule": "mon..fri 02:00"}, 57300),
+        ({"last_sync": -40 * 3600, "schedule": "sun 01:00"}, 0),
+        ({"last_sync": -240 * 3600, "schedule": "monthly", "next_sync": 400 * 3600}, 0),
+        ({"last_sync": -9 * 3600, "schedule": "2:00 UTC", "next_sync": -2 * 3600}, 7200),
+    ],
+)
+def test_the_audit_calls_a_replica_behind_when_the_metric_passes_an_hour(monitor, job, overdue):
+    times = {key: MONDAY_1755 + job[key] for key in job.keys() - {"schedule"}}
+    row = {"id": "100-0", "guest": 100, "target": "pve2", **job, **times}
+    guests = [vm(100, "pve1", config={"scsi0": "zfs:vm-100-disk-0"})]
+    with lab_of(guests, crs={}, storage=STORAGE, replication=[row]) as lab:
+        seen = monitor(lab)
+    assert seen["replica_overdue_seconds"] == {"vm:100 pve2": overdue}
+    assert ("replica-unusable warning" in seen["findings"]) == (overdue > 3600)
 
 
 def test_promtool_accepts_every_metric_under_its_public_labels(monitor):

@@ -6,10 +6,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from ..._model.claims import NODE_WORK, WINDOW, listed_claims
-from ..._model.clock import at_offset, on_cluster_clock
+from ..._model.clock import on_cluster_clock
 from ..._model.cluster import Cluster
 from ..._model.drained import DRAIN, noted_drains
 from ..._model.load import cluster_imbalance
@@ -19,12 +18,12 @@ from ..._policy.plan import check_feasible, plan_writes
 from ..._policy.quiet_hours import is_quiet
 from ..._policy.unmet import left_to_a_person
 from ..audit.audit import Audit
-from ..audit.checks.backup_schedule import parse_schedule
 from ..audit.finding import Finding
+from ..audit.replica_schedule import overdue_seconds
 from ..capacity.failover import Loss
 from ..history.indicators import Indicators
 from ..history.rate import HOUR
-from ..placement.facilities import Facilities, Replica
+from ..placement.facilities import Facilities
 from ..safeguards.apply import plan_apply
 from .prometheus import Sample
 
@@ -112,26 +111,9 @@ def _replicas(cluster: Cluster, now: int) -> Iterator[Sample]:
         for target, replica in every.replicas_of(guest).items():
             if replica.last_sync is None:
                 continue
-            age = overdue = math.inf
-            if replica.last_sync:
-                age, overdue = now - replica.last_sync, now - _due(cluster, replica)
             labels = {"sid": sid, "target": target}
-            yield Sample("replica_age_seconds", max(0, age), labels)
+            age = max(0, now - replica.last_sync) if replica.last_sync else math.inf
+            yield Sample("replica_age_seconds", age, labels)
             if scheduled.replicas_of(guest).get(target) == replica:
-                yield Sample("replica_overdue_seconds", max(0, overdue), labels)
-
-
-def _due(cluster: Cluster, replica: Replica) -> float:
-    """The first scheduled start after the last success."""
-    # After a failure `next_sync` is the next retry, which is never long past.
-    if replica.next_sync and not replica.failures:
-        return replica.next_sync
-    last, schedule = replica.last_sync or 0, parse_schedule(replica.schedule)
-    local = on_cluster_clock(cluster, last) or at_offset(last, None)
-    monday = local.replace(hour=0, minute=0, second=0) - timedelta(days=local.weekday())
-    starts = (
-        (monday + timedelta(weeks=week, days=day, minutes=minute)).timestamp()
-        for week in (0, 1)
-        for day, minute in (schedule.starts() if schedule else ())
-    )
-    return next((start for start in starts if start > last), last)
+                overdue = overdue_seconds(cluster, replica, now)
+                yield Sample("replica_overdue_seconds", overdue, labels)

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
 
+from ...._model.cluster import Cluster
 from ...._model.phrases import count, duration, listing
 from ...placement.facilities import Replica
 from ...placement.migration_network import MigrationNetwork
 from ..context import AuditContext
 from ..finding import Finding, Severity, unknown
-from .backup_schedule import parse_schedule
+from ..replica_schedule import is_behind
 
 _TOLD_IN_FULL = 4
-_DAY, _WEEK = 86400, 7 * 86400
-_REPLICA_GRACE = 3600  # seconds past its schedule, for a long run
 
 
 def facility_findings(context: AuditContext) -> Iterator[Finding]:
@@ -84,7 +82,7 @@ def _replicas(context: AuditContext) -> Iterator[Finding]:
     told: dict[Severity, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for sid in sorted({sid for sid, _limit in context.limits("local-disk")}):
         for node, replica in facilities.replicas_of(cluster.guests[sid]).items():
-            if fault := _replica_fault(replica, cluster.time):
+            if fault := _replica_fault(cluster, replica):
                 exposed = sid in context.started and context.rules.allowed(sid, [node])
                 severity: Severity = "blocker" if exposed and replica.last_sync == 0 else "warning"
                 told[severity][sid].append(f"to {node} {fault}")
@@ -101,28 +99,15 @@ def _replicas(context: AuditContext) -> Iterator[Finding]:
         )
 
 
-def _replica_fault(replica: Replica, now: int | None) -> str | None:
-    faults = []
+def _replica_fault(cluster: Cluster, replica: Replica) -> str | None:
+    faults, now = [], cluster.time
     if replica.last_sync == 0:
         faults.append("has never succeeded")
-    elif now is not None and replica.last_sync and _is_overdue(replica, now):
+    elif now and replica.last_sync and is_behind(cluster, replica, now):
         faults.append(f"last succeeded {duration(now - replica.last_sync)} ago")
     if replica.failures:
         faults.append(f"has failed {count(replica.failures, 'time')} in a row")
     return listing(faults) or None
-
-
-def _is_overdue(replica: Replica, now: int) -> bool:
-    schedule = parse_schedule(replica.schedule)
-    starts = (
-        sorted(_DAY * day + 60 * minute for day, minute in schedule.starts()) if schedule else []
-    )
-    if not starts:
-        return now - (replica.next_sync or now) > _REPLICA_GRACE
-    longest_pause = max(
-        later - earlier for earlier, later in pairwise([*starts, starts[0] + _WEEK])
-    )
-    return now - (replica.last_sync or 0) > longest_pause + _REPLICA_GRACE
 
 
 def _cloud_init(context: AuditContext) -> Iterator[Finding]:
