@@ -48,13 +48,13 @@ plugin_routing:
     crs_observe:
       action_plugin: evenkeel.pve.api
     drain_step:
-      action_plugin: evenkeel.pve.api
+      action_plugin: evenkeel.pve.api_with_output
     drill_step:
       action_plugin: evenkeel.pve.api_with_output
     guest_explain:
       action_plugin: evenkeel.pve.api_with_output
     ha_migrate:
-      action_plugin: evenkeel.pve.api
+      action_plugin: evenkeel.pve.api_with_output
     ha_policy:
       action_plugin: evenkeel.pve.api
     ha_resource:
@@ -70,7 +70,7 @@ plugin_routing:
     maintenance_node:
       action_plugin: evenkeel.pve.api_with_output
     maintenance_recover:
-      action_plugin: evenkeel.pve.api
+      action_plugin: evenkeel.pve.api_with_output
     maintenance_upgrade:
       action_plugin: evenkeel.pve.api_with_output
     maintenance_window:

@@ -15,6 +15,7 @@ description:
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
+  - evenkeel.pve.output
 attributes:
   check_mode:
     support: full
@@ -127,6 +128,7 @@ from ..module_utils._analysis.capacity.drain import CHOICES
 from ..module_utils._analysis.node_commands import Answers
 from ..module_utils._model.drained import DRAIN, UNDRAIN
 from ..module_utils._model.errors import InputError
+from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.options import LONG_TIMEOUT, Options
@@ -148,6 +150,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "parallel": {"type": "raw", "default": 1},
     "policy": {"type": "raw"},
     "timeout": {"type": "raw", "default": LONG_TIMEOUT},
+    **OUTPUT_SPEC,
 }
 
 

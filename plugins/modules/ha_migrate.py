@@ -13,10 +13,12 @@ description:
     migration task ended does not count.
   - Guests that HA keeps together with it move too, and are waited for.
   - A guest outside HA is migrated directly. A container is restarted, as Proxmox has no other way.
+  - It notes the move in C(moves.json) under O(output_dir), for the playbook C(explain).
   - Needs Sys.Console on C(/) for an HA resource, and VM.Migrate for any other guest.
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
+  - evenkeel.pve.output
 attributes:
   check_mode:
     support: full
@@ -76,6 +78,7 @@ blocked_by:
 from typing import Any
 
 from ..module_utils._operations.commands.migrate import migrate_guest, travelling_with
+from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._operations.read.cluster import read_cluster
@@ -87,6 +90,7 @@ SPEC: dict[str, dict[str, Any]] = {
     "guest": {"type": "raw", "required": True},
     "node": {"type": "str", "required": True},
     "timeout": {"type": "raw", "default": LONG_TIMEOUT},
+    **OUTPUT_SPEC,
 }
 
 

@@ -16,6 +16,7 @@ description:
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes
+  - evenkeel.pve.output
 attributes:
   check_mode:
     support: full
@@ -69,6 +70,7 @@ commands:
 
 from typing import Any
 
+from ..module_utils._operations.files.output import OUTPUT_SPEC
 from ..module_utils._operations.module.runner import Params, run_module
 from ..module_utils._operations.module.session import Session
 from ..module_utils._policy.options import Options
@@ -78,6 +80,7 @@ TIMEOUT = 600
 SPEC: dict[str, dict[str, Any]] = {
     "run": {"type": "str", "default": ""},
     "timeout": {"type": "raw", "default": TIMEOUT},
+    **OUTPUT_SPEC,
 }
 
 

@@ -18,7 +18,9 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.trai
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab.cluster import guests as lab_guests
 from support.clusters import ct, enrolled, snapshot, stopped, vm
 from support.direct_lab import DirectLab
+from support.drains import drain, undrain
 from support.lab import AUDITOR
+from support.maintenance import Run, small_cluster
 from support.modules import open_session, run_module
 from support.playbooks import run_playbook
 from support.recordings import conversations
@@ -96,6 +98,7 @@ def test_a_rule_is_named_and_is_said_to_be_inferred(new_lab, ask, guest, rule, t
     assert causes(result) == [("pve2", target, "rule", True)]
     assert result["moves"][0]["rules"] == ["mine"]
     assert "Cause, inferred: rule 'mine'" in "\n".join(result["progress"])
+    assert ("any move restarts it" in "\n".join(result["progress"])) == (guest == 102)
     lab.delete("/cluster/ha/rules/mine")
     assert causes(ask(lab, guest)) == [("pve2", target, "unknown", False)]
 
@@ -156,6 +159,18 @@ def test_one_of_our_runs(new_lab, ask, tmp_path, resources):
     assert "rebalance" in result["moves"][0]["text"]
     next(tmp_path.glob("*/moves.json")).write_text("[")
     assert ask(lab, moved.sid)["moves"][0]["cause"] == ("unknown" if resources else "user")
+
+
+def test_a_drain_its_undoing_and_ha_migrate_are_our_runs_too(start_lab, ask, tmp_path):
+    lab = start_lab(small_cluster(outside_ha=[vm(200, "pve3")]), round_seconds=0.02)
+    for work in (drain, undrain):
+        run = Run(lab, output_dir=tmp_path)
+        work(run, ["pve3"], remaining_guests="migrate")
+        run.end()
+    run_module("ha_migrate", lab, guest=100, node="pve2", output_dir=tmp_path)
+    assert [move["text"] for guest in (200, 100) for move in ask(lab, guest)["moves"]] == [
+        f"one of our runs{work} asked for it" for work in (" (drain)", " (undrain)", "")
+    ]
 
 
 @pytest.mark.parametrize("resources", [enrolled(GUESTS), []], ids=["ha", "direct"])

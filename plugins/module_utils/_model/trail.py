@@ -59,7 +59,8 @@ class UserRequest:
 class OwnMove:
     """A move that one of our runs asked for."""
 
-    time: int
+    before: int  # the cluster's time before the request, and after it
+    after: int
     sid: str
     target: str
     work: str  # the role or playbook, if known

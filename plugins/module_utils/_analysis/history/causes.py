@@ -120,8 +120,9 @@ class Causes:
 
     def _of_own_run(self, sid: str, target: str | None, previous: int, time: int) -> Cause | None:
         for own in self._trail.own_moves:
-            # Its time was read after the request, so it may be later than HA's answer.
-            timely = _just_before(own.time, previous + SKEW_SECONDS, time)
+            # A slow API leaves a long span in which the request may have arrived.
+            timely = previous < own.before <= time + SKEW_SECONDS
+            timely &= own.after > time - TAKE_UP_SECONDS
             if (own.sid, own.target) == (sid, target) and timely:
                 work = f" ({own.work})" if own.work else ""
                 return Cause("run", f"one of our runs{work} asked for it")

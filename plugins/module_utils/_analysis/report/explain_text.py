@@ -29,6 +29,8 @@ def explanation_lines(
         "Could it move?": list(_nodes(cluster, answer)),
         f"If {guest.node} fails": [answer.failover.text],
     }
+    if guest.is_container and guest.running:
+        sections["Could it move?"].append("It is a container, so any move restarts it.")
     lines = [f"{guest.label} is on {guest.node}, status {guest.status}."]
     for title, body in sections.items():
         lines += ["", title, *(f"  {line}" for line in body)]

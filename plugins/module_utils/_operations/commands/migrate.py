@@ -100,6 +100,7 @@ def _begin(session: Session, sid: str, node: str, timeout: float) -> _Move | Non
     if session.check_mode:
         return move
     move.began = nodes.read_time(session.client, source)
+    before = cluster_time(session)
     if not by_ha:
         move.task = guests.start_migration(session.client, cluster.guests[sid], node)
     elif blockers := guests.request_ha_move(session.client, sid, node):
@@ -108,7 +109,7 @@ def _begin(session: Session, sid: str, node: str, timeout: float) -> _Move | Non
             f" {listing(blockers)}; see Datacenter > HA > Affinity Rules."
         )
     move.queued = cluster_time(session)
-    record_move(session, cluster, sid, node, move.queued)
+    record_move(session, cluster, sid, node, (before, move.queued))
     return move
 
 
