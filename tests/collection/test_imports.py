@@ -2,6 +2,7 @@
 
 import ast
 import sys
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -10,13 +11,15 @@ from support.collection import PACKAGE, PLUGINS
 
 PURE = {"_model", "_policy", "_analysis"}
 IMPURE = {"_operations", "_workflows"}
-# Within these two, a folder imports only earlier folders. Loose files come first.
+LOOSE = "."  # the files beside the folders
+# Within these, a folder imports only earlier folders.
 FOLDERS = {
     "_analysis": [
-        *("placement", "history", "capacity", "tuning", "planner"),
+        *(LOOSE, "placement", "history", "capacity", "tuning", "planner"),
         *("audit", "safeguards", "rollout", "approval", "report"),
     ],
-    "_operations": ["module", "files", "read", "write", "commands"],
+    "_operations": [LOOSE, "module", "files", "read", "write", "commands"],
+    "_lab": ["certificates", "cluster", "ha", "node", "api", LOOSE],
 }
 MAY_IMPORT = {
     "_model": set(),
@@ -46,8 +49,8 @@ def layer_of(module):
 
 def rank_of(module):
     """Its folder's place within its layer."""
-    folders, folder = FOLDERS.get(layer_of(module), []), [*module.split("."), "", ""][2]
-    return folders.index(folder) if folder in folders else -1
+    folders, folder = FOLDERS.get(layer_of(module), [LOOSE]), [*module.split("."), "", ""][2]
+    return folders.index(folder if folder in folders else LOOSE)
 
 
 def imports_in(source, module):
@@ -78,11 +81,43 @@ def faults(source, module):
     return [name for name in imports_in(source, module) if not is_allowed(name, module)]
 
 
-def test_every_import_points_down():
-    found = {}
-    for path in PLUGINS.rglob("*.py"):
-        module = ".".join(path.relative_to(PLUGINS).with_suffix("").parts)
-        found[module] = faults(path.read_text(), module)
+def circle_in(sources):
+    imported = {
+        module: {
+            part.removeprefix(f"{PACKAGE}.")
+            for name in imports_in(source, module)
+            for part in (name, name.rpartition(".")[0])
+        }
+        for module, source in sources.items()
+    }
+    try:
+        TopologicalSorter(imported).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return None
+
+
+@pytest.fixture(scope="module")
+def sources():
+    return {
+        ".".join(path.relative_to(PLUGINS).with_suffix("").parts): path.read_text()
+        for path in PLUGINS.rglob("*.py")
+    }
+
+
+def test_no_files_import_each_other(sources):
+    assert circle_in(sources) is None
+    assert circle_in({"lab.a": "from .b import B", "lab.b": "def f():\n    from . import a"})
+
+
+def test_every_folder_has_its_place_in_the_order():
+    for layer, folders in FOLDERS.items():
+        (root,) = PLUGINS.glob(f"*/{layer}")
+        assert {path.parent.name for path in root.glob("*/*.py")} <= set(folders)
+
+
+def test_every_import_points_down(sources):
+    found = {module: faults(source, module) for module, source in sources.items()}
     assert {layer_of(module) for module in found} == MAY_IMPORT.keys()
     assert {module: names for module, names in found.items() if names} == {}
 
@@ -98,6 +133,8 @@ def test_every_import_points_down():
         ("module_utils._analysis.audit", "def f():\n    import time"),
         ("module_utils._operations.read", "import proxmoxer"),
         ("modules.crs", "from ..module_utils._api.client import Client"),
+        ("plugin_utils._lab.ha.manager", "from ..api import routing"),
+        ("plugin_utils._lab.api.control", "from ..simulation import Simulation"),
         ("plugin_utils._lab.server", f"import {PACKAGE}.module_utils._api.client"),
     ],
 )
