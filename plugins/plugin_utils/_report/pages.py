@@ -8,7 +8,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from jinja2 import ChainableUndefined, Environment, FileSystemLoader
+from ansible import constants
+from jinja2 import ChainableUndefined, Environment, FileSystemBytecodeCache, FileSystemLoader
 
 from ...module_utils._model import phrases
 from ...module_utils._model.errors import EvenkeelError
@@ -49,8 +50,11 @@ def render_report(report: Mapping[str, Any], label: str) -> str:
 
 
 def render(template: str, **values: object) -> str:
+    # Each task is a new process. Ansible makes this directory for the run, and removes it.
+    compiled = FileSystemBytecodeCache(constants.DEFAULT_LOCAL_TMP)  # type: ignore[attr-defined]
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
+        bytecode_cache=compiled,
         autoescape=True,
         undefined=ChainableUndefined,
         finalize=wording.printable,
