@@ -17,6 +17,11 @@ def pytest_addoption(parser):
     parser.addoption("--without-lab", action="store_true", help="skip each test that starts a lab")
 
 
+def pytest_collection_modifyitems(items):
+    """The long ones first, so that no core waits for another at the end."""
+    items.sort(key=lambda item: [not item.get_closest_marker(one) for one in ("slow", "playbook")])
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _without_lab(request):
     if not request.config.getoption("--without-lab"):

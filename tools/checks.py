@@ -6,16 +6,18 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-PYTEST = ["pytest", "-q", "-rs", "-n", "auto", "--dist", "worksteal"]
+# One test at a time to each worker, so that they start in the order of tests/conftest.py.
+PYTEST = ["pytest", "-q", "-n", "auto", "--maxschedchunk", "1"]
 ECOSYSTEM = ["python", "-m", "tools.ecosystem"]
 
-# Each of these keeps one core busy, so they run side by side, the longest first.
+# Each of these keeps one core busy. The longest come first.
 ON_ONE_CORE: dict[str, list[list[str]]] = {
     "sanity": [[*ECOSYSTEM, "sanity"]],
     "molecule": [["molecule", "test"]],
@@ -25,13 +27,14 @@ ON_ONE_CORE: dict[str, list[list[str]]] = {
     "reference": [["python", "-m", "tools.reference", "--check"]],
     "ruff": [["ruff", "check", "."], ["ruff", "format", "--check", "."]],
 }
-ON_ALL_CORES: dict[str, list[list[str]]] = {
-    "pure": [[*PYTEST, "-rf", "--without-lab", "-m", "not playbook and not slow"]],
-    "unit": [[*PYTEST, "-m", "not playbook and not slow"]],
-    "playbooks": [[*PYTEST, "-m", "playbook and not slow"]],
-    "slow": [[*PYTEST, "-m", "slow"]],
+# The markers of each part. Those that are chosen share one run of pytest.
+IN_PYTEST = {
+    "pure": "not playbook and not slow",
+    "unit": "not playbook and not slow",
+    "playbooks": "playbook and not slow",
+    "slow": "slow",
 }
-PARTS = ON_ONE_CORE | ON_ALL_CORES
+PARTS = [*ON_ONE_CORE, *IN_PYTEST]
 ALL_PARTS = [part for part in PARTS if part != "pure"]  # `unit` holds it
 ONLY_ON_REQUEST = ("sanity", "importer", "slow")
 
@@ -42,16 +45,32 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-def run(part: str, *, live: bool) -> Outcome:
+def pytest_command(parts: list[str]) -> list[str]:
+    markers = " or ".join(f"({IN_PYTEST[part]})" for part in parts)
+    options = ["-rfE", "--without-lab"] if parts == ["pure"] else ["-rfEs"]
+    return [*PYTEST, *options, "-m", markers]
+
+
+def environment_of_checks(archives: str) -> dict[str, str]:
+    environment = {
+        "PYTHONHASHSEED": "0",  # so that a failure can be repeated
+        **os.environ,
+        "MOLECULE_GLOB": "tests/molecule/*/molecule.yml",
+        "PYTHONPATH": str(ROOT / "tools" / "compile_cache"),
+        "EVENKEEL_TEST_ARCHIVES": archives,
+    }
+    # Images often set this, and then each of a thousand processes compiles what it imports.
+    if environment.pop("PYTHONDONTWRITEBYTECODE", None):
+        environment["PYTHONPYCACHEPREFIX"] = str(Path(sys.prefix, "pycache"))
+    return environment
+
+
+def run(part: str, commands: list[list[str]], environment: dict[str, str], live: bool) -> Outcome:
     """Unless `live`, the output is held back until the part ends, so that it stays in one piece."""
-    environment = {**os.environ, "MOLECULE_GLOB": "tests/molecule/*/molecule.yml"}
-    environment.setdefault("PYTHONHASHSEED", "0")  # so that a failure can be repeated
-    if part in (*ON_ALL_CORES, "molecule"):
-        environment["PYTHONPATH"] = str(ROOT / "tools" / "compile_cache")
     started, heading = time.monotonic(), f"\n=== {part}\n"
     if live:
         print(heading, end="", flush=True)
-    commands = [
+    done = [
         subprocess.run(
             command,
             cwd=ROOT,
@@ -61,11 +80,11 @@ def run(part: str, *, live: bool) -> Outcome:
             stderr=subprocess.STDOUT,
             text=True,
         )
-        for command in PARTS[part]
+        for command in commands
     ]
     if not live:
-        print(heading + "".join(one.stdout for one in commands), end="", flush=True)
-    return Outcome(part, not any(one.returncode for one in commands), time.monotonic() - started)
+        print(heading + "".join(one.stdout for one in done), end="", flush=True)
+    return Outcome(part, not any(one.returncode for one in done), time.monotonic() - started)
 
 
 def chosen_parts() -> list[str]:
@@ -85,12 +104,22 @@ def chosen_parts() -> list[str]:
 def main() -> int:
     parts = chosen_parts()
     small = [part for part in ON_ONE_CORE if part in parts]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        outcomes = list(pool.map(lambda part: run(part, live=len(small) == 1), small))
-    outcomes += [run(part, live=True) for part in ON_ALL_CORES if part in parts]
+    tested = [part for part in IN_PYTEST if part in parts]
+    # Beside pytest, they take up the time that its tests spend waiting for a lab.
+    beside = max(1, (os.cpu_count() or 1) // (2 if tested else 1))
+    with tempfile.TemporaryDirectory() as archives, ThreadPoolExecutor(beside) as pool:
+        environment = environment_of_checks(archives)
+        jobs = [
+            pool.submit(run, part, ON_ONE_CORE[part], environment, live=len(parts) == 1)
+            for part in small
+        ]
+        outcomes = []
+        if tested:
+            outcomes += [run(", ".join(tested), [pytest_command(tested)], environment, live=True)]
+        outcomes[:0] = [job.result() for job in jobs]
     print()
     for part, passed, seconds in outcomes:
-        print(f"{part:14}{'ok' if passed else 'FAILED':8}{seconds:5.0f} s")
+        print(f"{part:24}{'ok' if passed else 'FAILED':8}{seconds:5.0f} s")
     return 0 if all(one.passed for one in outcomes) else 1
 
 
