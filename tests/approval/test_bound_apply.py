@@ -9,6 +9,7 @@ from support.approval import VOUCHED, bound, edit_guest, happen, refusal
 from support.clusters import ct, enrolled, snapshot, stopped, vm
 from support.modules import run_module
 from support.policies import node_rule
+from support.rollouts import run_rollout
 
 UUID = "uuid=5b0f3c1e-0000-4000-8000-00000000000{}"
 GUESTS = [
@@ -178,7 +179,7 @@ def test_a_stale_plan_is_refused_and_the_difference_named(lab, case):
 
 
 def test_a_stale_plan_writes_no_claim_during_a_rollout(lab):
-    run_module("rollout_step", lab, policy={"resources": [100]}, steps="1-3", tune=False)
+    run_rollout(lab, policy={"resources": [100]}, steps="1-3", tune=False)
     checked = apply(lab, check=True)
     edit_guest(lab, "vm:102", tags=("ha",))
     assert "vm:102" in refusal(lab, lambda: apply(lab, fails=True, **bound(checked)))

@@ -21,7 +21,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._workflows.rollout.wr
 from support.approval import bound, edit_guest, happen, refusal
 from support.awx_variables import handed_over
 from support.modules import open_session, run_module
-from support.rollouts import MOVABLE, PILOT, POLICY, cluster, used_cluster
+from support.rollouts import MOVABLE, PILOT, POLICY, cluster, run_rollout, used_cluster
 
 UNDECIDED = {**POLICY, "crs": {"auto_rebalance": True}, "rollout": {"observe": "1m"}}
 QUICK = {**POLICY, "rollout": {**POLICY["rollout"], "observe": "1m"}}
@@ -29,7 +29,7 @@ QUICK = {**POLICY, "rollout": {**POLICY["rollout"], "observe": "1m"}}
 
 def roll(lab, steps="", policy=QUICK, fails=False, **options):
     options = {"tune": False, "timeout": 600, **options}
-    return run_module("rollout_step", lab, policy=policy, steps=steps, fails=fails, **options)
+    return run_rollout(lab, policy=policy, steps=steps, fails=fails, **options)
 
 
 def saved(result):
@@ -149,8 +149,8 @@ def test_each_member_of_a_fleet_keeps_to_its_own_inherited_plan(direct_lab):
 
 def test_step_2_warns_of_a_plan_that_would_expire_on_the_way(direct_lab):
     lab, policy = direct_lab(cluster()), {**POLICY, "rollout": {"observe": "7d"}}
-    assert "evenkeel_plan_max_age" in "".join(roll(lab, "1-2", policy, step=2)["warnings"])
-    longer = roll(lab, "1-2", policy, step=2, approval={"plan_max_age": "30d"})
+    assert "evenkeel_plan_max_age" in "".join(roll(lab, "1-2", policy)["warnings"])
+    longer = roll(lab, "1-2", policy, approval={"plan_max_age": "30d"})
     assert "evenkeel_plan_max_age" not in "".join(longer["warnings"])
     assert saved(longer)["last_step"] == 8
 
@@ -257,7 +257,7 @@ def test_a_plan_holds_the_upgrade_and_the_steps_after_it(direct_lab):
     assert "vm:111 (gpu)" in next(
         line for line in "\n".join(checked["progress"]).splitlines() if "be shut down" in line
     )
-    assert roll(lab, step=1, **options, **bound(checked))["upgrade_due"]
+    assert roll(lab, **options, **bound(checked))["upgrade_due"]
     lab.event("version pve2 9.2.6")
     finish(lab, **options, **bound(checked))
     assert free(lab) == MOVABLE

@@ -1,4 +1,4 @@
-"""Tags leave out tasks, so each step is called here as the only task of its run."""
+"""Tags leave out tasks, and step 3 must then take the gates that were left out."""
 
 import pytest
 
@@ -12,11 +12,8 @@ POLICY = {"resources": ["all"]}
 
 @pytest.mark.parametrize("earlier", [(), (1,)])
 def test_step_3_does_not_write_past_the_audit(tmp_path, earlier):
-    options = {"env": {"EVENKEEL_MEMORY_DIR": str(tmp_path)}}
     with DirectLab(FULL) as lab:
-        for step in earlier:
-            roll(lab, tmp_path, POLICY, step=step, **options)
-        result = roll(lab, tmp_path, POLICY, step=3, fails=True, **options)
+        result = roll(lab, tmp_path, POLICY, only=[*earlier, 3], fails=True)
         assert "failover-memory" in result["msg"]
         assert result["published"]["evenkeel_rollout"]["step"] == 2
         assert lab.writes() == []
@@ -25,10 +22,7 @@ def test_step_3_does_not_write_past_the_audit(tmp_path, earlier):
 @pytest.mark.parametrize(("earlier", "gates"), [((), ["1", "2"]), ((2,), ["1"]), ((1, 2), [])])
 def test_step_3_takes_the_gates_that_this_run_has_not_passed(start_lab, tmp_path, earlier, gates):
     lab = start_lab(snapshot([vm(100, "pve1")]), round_seconds=0.01)
-    options = {"env": {"EVENKEEL_MEMORY_DIR": str(tmp_path)}}
-    for step in earlier:
-        roll(lab, tmp_path, POLICY, step=step, **options)
-    result = roll(lab, tmp_path, POLICY, step=3, **options)
+    result = roll(lab, tmp_path, POLICY, only=[*earlier, 3])
     assert [line[5] for line in result["progress"] if line[:6] in ("Step 1", "Step 2")] == gates
     assert result["published"]["evenkeel_rollout"]["step"] == 4
     assert result["published"]["evenkeel_state"]["baseline"]

@@ -52,13 +52,21 @@ def steps(work):
     return outcome
 
 
+def rollout(**params):
+    def outcome(lab, token, directory):
+        result = rollouts.roll(lab, directory, POLICY, fails=None, **token, **params)
+        return result["msg"] if result.get("failed") else None
+
+    return outcome
+
+
 OPEN = {"state": "open", "resource_mode": "freeze", "across_runs": True}
 RUNS = {
     "audit": one("cluster_audit", tune=False),
     "monitor": one("cluster_metrics"),
     "export": one("policy_export"),
     "apply": one("policy_apply", policy=POLICY),
-    "rollout": one("rollout_step", policy=POLICY, wait=True, tune=False),
+    "rollout": rollout(),
     "rollback": one("rollout_rollback"),
     "guard": one("balancer_guard", policy={"quiet_hours": ["00:00-24:00"]}),
     "rebalance": one("rebalance", level="automatic", quiet_period=0, settle=0, max_moves=1),
@@ -71,7 +79,7 @@ RUNS = {
 }
 # These two undo another, and do what they can for safety before they miss a privilege.
 UNDOES = {
-    "rollback": one("rollout_step", policy=POLICY, steps="1-4", tune=False),
+    "rollback": rollout(steps="1-4"),
     "arm": RUNS["disarm"],
 }
 

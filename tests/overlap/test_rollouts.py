@@ -18,11 +18,12 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.id_ranges impo
 from support.clusters import GIB, enrolled, node, snapshot, vm
 from support.interleaving import stalling_at
 from support.overlap_workflows import CRS, GUESTS, POLICY, apply, rollback, rollout, stale_tab
+from support.rollouts import take_steps
 
 
 def steps(span, policy=POLICY, **options):
     options = {"wait": True, "tune": False, "timeout": 300, **options}
-    return lambda actor: actor.module("rollout_step", policy=policy, steps=span, **options)
+    return lambda actor: take_steps(actor.module, policy=policy, steps=span, **options)
 
 
 def pinned(stage):
@@ -78,13 +79,8 @@ def test_with_a_full_disk_a_breach_switches_the_balancer_off_and_is_reported(sta
     stage.alone(steps("1-5", eager, wait=False))
     stage.rounds(30)
     full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    def as_the_role(actor):
-        for step in range(1, 6):
-            actor.module("rollout_step", policy=eager, step=step, tune=False)
-
     with mock.patch.object(Path, "replace", side_effect=full):
-        actor = stage.alone(as_the_role)
+        actor = stage.alone(steps("", eager, wait=False))
     assert "The indicators do not hold, so the balancer is now off" in actor.outcome
     assert "No space left on device" in " ".join(actor.warned)
     assert not stage.cluster().crs.auto_rebalance

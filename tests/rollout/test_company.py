@@ -68,7 +68,7 @@ def test_a_rollout_that_ends_switched_off_is_not_switched_on_by_a_pause(start_la
 def test_step_8_honours_a_stop_and_ends_the_pause_of_drills_that_were_cut_off(start_lab, tmp_path):
     lab = start_lab(snapshot(GUESTS), round_seconds=FAST)
     roll(lab, tmp_path, POLICY, steps="1-7")
-    live = {"step": 7, "drills": {"live": "window"}}
+    live = {"only": range(1, 8), "drills": {"live": "window"}}
     assert roll(lab, tmp_path, POLICY, **live)["live_drills_due"]
     roll_back(lab, tmp_path, to="balancer")
     assert not roll(lab, tmp_path, POLICY, **live)["live_drills_due"]

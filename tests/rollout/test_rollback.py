@@ -120,8 +120,7 @@ def test_a_power_change_that_the_policy_asked_for_is_not_undone(start_lab, tmp_p
 def test_the_first_state_is_enough_for_a_rollout_that_went_on_without_it(start_lab, tmp_path):
     lab = start_lab(used_cluster(), round_seconds=FAST)
     baseline = configuration(lab)
-    for step in (1, 2, 3):  # as the role does; the last task's state is the one published
-        first = roll(lab, tmp_path / "first", steps="1-2", step=step)["published"]["evenkeel_state"]
+    first = roll(lab, tmp_path / "first", steps="1-2")["published"]["evenkeel_state"]
     roll(lab, tmp_path / "cancelled", steps="1-3", rollout_state=first)
     roll(lab, tmp_path / "later")
     written = len(lab.writes())

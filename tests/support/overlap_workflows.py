@@ -9,6 +9,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import (
 from support import drains
 from support.clusters import GIB, enrolled, snapshot, vm
 from support.maintenance import Failed
+from support.rollouts import take_steps
 
 TIMEOUT = 300
 GUESTS = [
@@ -81,10 +82,8 @@ def apply(actor):
 
 
 def rollout(actor, last=8):
-    """Steps 1 and 2 write nothing to the cluster, and step 3 saves the baseline too."""
     options = {"policy": POLICY, "wait": True, "tune": False, "timeout": TIMEOUT}
-    for step in range(3, last + 1):
-        result = actor.module("rollout_step", step=step, balancer_on=True, **options)
+    result = take_steps(actor.module, steps=f"1-{last}", balancer_on=True, **options)
     actor.finished_rollout = result["rollout"]["finished"]
 
 

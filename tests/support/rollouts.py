@@ -1,8 +1,12 @@
 """A small cluster with one guest of each awkward kind, and a witness that reads the lab's log."""
 
 import re
+import tempfile
 from urllib.parse import unquote
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.memory import (
+    MEMORY_VARIABLE,
+)
 from support.clusters import GIB, ct, snapshot, stopped, vm
 from support.modules import run_module
 
@@ -65,9 +69,43 @@ def used_cluster():
     )
 
 
+def take_steps(call, *, check=False, upgrade=None, only=range(1, 9), **options):
+    """roles/rollout, without the upgrade and the live drills. `only` is what tags leave of it.
+
+    `call` runs a module. The result is the last task's, with what all of them said and saved.
+    """
+    if check:
+        return call("rollout_step", check=True, upgrade=upgrade, **options)
+    run = {"changed": False, "progress": [], "warnings": [], "published": {}}
+    for step in only:
+        own = {"upgrade": upgrade} if step == 1 else {}
+        task = call("rollout_step", step=step, **own, **options)
+        run |= task | {
+            "changed": run["changed"] or task["changed"],
+            "progress": run["progress"] + task.get("progress", []),
+            "warnings": run["warnings"] + task.get("warnings", []),
+            "published": run["published"] | task.get("published", {}),
+        }
+        if task.get("failed") or task["upgrade_due"]:
+            break
+    return run
+
+
+def run_rollout(lab, *, fails=False, env=None, **options):
+    """One ansible-playbook, whose tasks share a memory."""
+    with tempfile.TemporaryDirectory() as memory:
+        environment = {MEMORY_VARIABLE: memory, **(env or {})}
+        result = take_steps(
+            lambda name, **params: run_module(name, lab, fails=None, env=environment, **params),
+            **options,
+        )
+    assert fails in (None, bool(result.get("failed"))), result
+    return result
+
+
 def roll(lab, directory, policy=POLICY, **params):
     options = {"wait": True, "tune": False, "timeout": 300, **params}
-    return run_module("rollout_step", lab, policy=policy, output_dir=directory, **options)
+    return run_rollout(lab, policy=policy, output_dir=directory, **options)
 
 
 def roll_back(lab, directory, **params):
