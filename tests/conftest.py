@@ -3,6 +3,9 @@ from unittest import mock
 import pytest
 from hypothesis import HealthCheck, settings
 
+# The folders whose subject is the connection. Elsewhere only other processes make one.
+OVER_HTTPS = ("client", "lab")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -34,19 +37,14 @@ def _without_lab(request):
 
 
 @pytest.fixture
-def start_lab(tmp_path_factory):
-    """Start labs in this process: `start_lab(snapshot, round_seconds=0)`."""
-    from support.lab import RunningLab
+def start_lab(request, tmp_path_factory):
+    """Start labs in this process: `start_lab(snapshot, round_seconds=0, stepped=False)`."""
+    from support.labs import Labs
 
-    labs = []
-
-    def start(snapshot, **options):
-        labs.append(RunningLab(snapshot, tmp_path_factory.mktemp("lab"), **options))
-        return labs[-1]
-
-    yield start
-    for lab in labs:
-        lab.stop()
+    folder = request.path.parent.name
+    over_https = folder in OVER_HTTPS or request.node.get_closest_marker("https")
+    with Labs(tmp_path_factory, over_https) as labs:
+        yield labs.start
 
 
 @pytest.fixture(scope="session")

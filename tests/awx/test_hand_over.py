@@ -18,7 +18,7 @@ from support import awkward, rollouts
 from support.awx_variables import handed_over
 from support.direct_lab import DirectLab
 from support.modules import run_module
-from support.rollouts import FAST, configuration, roll, roll_back
+from support.rollouts import configuration, roll, roll_back
 
 RELEASED = json.loads((Path(__file__).parent / "published-0.1.0.json").read_text())
 FATAL = ["=", "<<", "2026-13-45"]  # unmarked, these stop Ansible from loading any variable
@@ -77,7 +77,7 @@ def test_each_cluster_of_a_fleet_finds_its_own_document_however_it_is_pasted():
 
 @pytest.mark.parametrize("label", [None, "no"])
 def test_a_rollout_and_its_rollback_need_only_what_was_handed_over(start_lab, tmp_path, label):
-    lab = start_lab(awkward.cluster(comments=[*FATAL, *awkward.COMMENTS[:3]]), round_seconds=FAST)
+    lab = start_lab(awkward.cluster(comments=[*FATAL, *awkward.COMMENTS[:3]]), stepped=True)
     before, state = configuration(lab), None
     policy = {**awkward.POLICY, "resources": [{"guests": "all", "comment": "9.10"}]}
     for steps in ("1-2", "3"):
@@ -91,7 +91,7 @@ def test_a_rollout_and_its_rollback_need_only_what_was_handed_over(start_lab, tm
 
 @pytest.mark.parametrize("label", [None, "no", "010"])
 def test_the_state_of_0_1_0_opens_after_a_hand_over(start_lab, tmp_path, label):
-    lab = start_lab({**awkward.cluster(), **RELEASED["after_step_3"]}, round_seconds=FAST)
+    lab = start_lab({**awkward.cluster(), **RELEASED["after_step_3"]}, stepped=True)
     state = RELEASED["artifacts"]["evenkeel_state"]
     state = handed_over({"it": {label: state} if label else state})["it"]
     result = roll_back(lab, tmp_path, rollout_state=state, cluster_label=label)
@@ -100,7 +100,7 @@ def test_the_state_of_0_1_0_opens_after_a_hand_over(start_lab, tmp_path, label):
 
 
 def test_a_retyped_comment_that_the_cluster_no_longer_has_is_named(start_lab, tmp_path):
-    lab = start_lab({**awkward.cluster(), **RELEASED["after_step_3"]}, round_seconds=FAST)
+    lab = start_lab({**awkward.cluster(), **RELEASED["after_step_3"]}, stepped=True)
     lab.put("/cluster/ha/resources/vm:101", comment="changed")
     retyped = json.dumps(RELEASED["artifacts"]).replace('"comment": "010"', '"comment": 8')
     (warning, *_others) = roll_back(lab, tmp_path, rollout_state=retyped)["warnings"]
@@ -109,7 +109,7 @@ def test_a_retyped_comment_that_the_cluster_no_longer_has_is_named(start_lab, tm
 
 @pytest.mark.parametrize("release", ["0.1.0", "this one"])
 def test_a_recommended_plan_is_carried_out_after_a_hand_over(start_lab, tmp_path, release):
-    lab = start_lab(awkward.cluster(), round_seconds=FAST)
+    lab = start_lab(awkward.cluster(), stepped=True)
     options = {"output_dir": tmp_path, "quiet_period": "0s", "plan_max_age": "99999d", "settle": 0}
     artifacts = RELEASED["artifacts"]
     if release != "0.1.0":
@@ -121,7 +121,7 @@ def test_a_recommended_plan_is_carried_out_after_a_hand_over(start_lab, tmp_path
 
 
 def test_the_inventory_step_prints_each_warning_that_the_report_would_show(start_lab, tmp_path):
-    result = roll(start_lab(rollouts.cluster(), round_seconds=FAST), tmp_path, steps="1-2")
+    result = roll(start_lab(rollouts.cluster(), stepped=True), tmp_path, steps="1-2")
     report = json.loads(Path(result["report_json"]).read_text())
     warnings = [one for one in report["assessment"]["findings"] if one["severity"] == "warning"]
     assert warnings

@@ -21,7 +21,7 @@ def test_step_3_does_not_write_past_the_audit(tmp_path, earlier):
 
 @pytest.mark.parametrize(("earlier", "gates"), [((), ["1", "2"]), ((2,), ["1"]), ((1, 2), [])])
 def test_step_3_takes_the_gates_that_this_run_has_not_passed(start_lab, tmp_path, earlier, gates):
-    lab = start_lab(snapshot([vm(100, "pve1")]), round_seconds=0.01)
+    lab = start_lab(snapshot([vm(100, "pve1")]), stepped=True)
     result = roll(lab, tmp_path, POLICY, only=[*earlier, 3])
     assert [line[5] for line in result["progress"] if line[:6] in ("Step 1", "Step 2")] == gates
     assert result["published"]["evenkeel_rollout"]["step"] == 4

@@ -116,7 +116,7 @@ def test_an_automatic_run_parts_the_guests_of_the_night(start_lab, tmp_path):
     guests = [vm(100 + n, TWO[n // 2], maxcpu=8, cpu=0.1) for n in range(4)]
     night = {"guests": [100, 101], "cycle": "nightly", "peak": 0.9, "at": 1, "hours": 8}
     cluster = snapshot(guests, TWO, resources=enrolled(guests), lab={"load": [night]})
-    lab = start_lab(cluster, round_seconds=0.01)
+    lab = start_lab(cluster, stepped=True)
     times = {"quiet_period": "0s", "settle": "0s", "timeout": "10m"}
     result = run_module("rebalance", lab, over="week", target=1, output_dir=tmp_path, **times)
     assert (len(result["moves"]), result["reached"]) == (2, True)

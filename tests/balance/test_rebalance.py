@@ -19,7 +19,6 @@ from support.modules import run_module
 from support.spreads import POLICY, ZONES, web_servers, zone_rules, zoned
 
 ON = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 100}
-ROUND = 0.05
 
 
 def crowded(count=3, **keys):
@@ -79,7 +78,7 @@ def test_check_mode_recommends_and_writes_nothing(start_lab, rebalance, section)
 
 
 def test_it_moves_one_at_a_time_with_the_balancer_paused(start_lab, rebalance, section):
-    lab = start_lab(crowded(lab={"migration_seconds": 40}), round_seconds=ROUND)
+    lab = start_lab(crowded(lab={"migration_seconds": 40}), stepped=True)
     result = rebalance(lab, settle="20s")
     assert sorted(places(lab).values()) == ["pve1", "pve2", "pve3"]
     assert (result["changed"], result["reached"], len(result["moves"])) == (True, True, 2)
@@ -96,7 +95,7 @@ def test_it_moves_one_at_a_time_with_the_balancer_paused(start_lab, rebalance, s
 
 def test_a_spread_of_2_4_7_ends_4_4_5_in_two_moves_and_stays_so(start_lab, rebalance):
     guests = [*web_servers(2, 4, 7), *(stopped(vm(150 + n, "pve1", tags="web")) for n in range(5))]
-    lab = start_lab(zoned(guests, rules=zone_rules(guests), crs=ON), round_seconds=ROUND)
+    lab = start_lab(zoned(guests, rules=zone_rules(guests), crs=ON), stepped=True)
     rebalance(lab, policy=POLICY)
     assert (by_zone(lab), len(migrations(lab))) == ([4, 4, 5], 2)
     assert all(node in ZONES[homes(lab)[sid]] for sid, node in places(lab).items())
@@ -118,7 +117,7 @@ def test_a_spread_of_2_4_7_ends_4_4_5_in_two_moves_and_stays_so(start_lab, rebal
 def test_a_strict_spread_that_was_never_applied_and_has_no_failback(start_lab, rebalance):
     guests = web_servers(0, 1, 2)
     resources = [{**row, "failback": 0} for row in enrolled(guests)]
-    lab = start_lab(zoned(guests, resources=resources), round_seconds=ROUND)
+    lab = start_lab(zoned(guests, resources=resources), stepped=True)
     rebalance(lab, policy={**POLICY, "spread": [{**POLICY["spread"][0], "strict": True}]})
     assert (by_zone(lab), sorted(homes(lab).values())) == ([1, 1, 1], ["a", "b", "c"])
 
@@ -129,7 +128,7 @@ def probed(lab, policy=None):
 
 def test_an_unhealthy_guest_goes_back_to_its_node_and_zone(start_lab, rebalance, section):
     guests = web_servers(2, 4, 7)
-    lab = start_lab(zoned(guests, rules=zone_rules(guests), crs=ON), round_seconds=ROUND)
+    lab = start_lab(zoned(guests, rules=zone_rules(guests), crs=ON), stepped=True)
     before = places(lab), homes(lab)
     first = rebalance(lab, policy=POLICY, check=True)["moves"][0]
     lab.event(f"guest-unhealthy {first['sid'][3:]} {first['target']}")
@@ -144,7 +143,7 @@ def test_an_unhealthy_guest_goes_back_to_its_node_and_zone(start_lab, rebalance,
 
 
 def test_a_guest_that_recovers_within_the_limit_stays(start_lab, rebalance):
-    lab = start_lab(crowded(), round_seconds=ROUND)
+    lab = start_lab(crowded(), stepped=True)
     lab.event("when /migrate then guest-unhealthy all")
     lab.event("when /migrate then after 10 guest-healthy all")
     (move,) = rebalance(lab, policy=probed(lab), max_moves=1, probe_limit="1d")["moves"]
@@ -154,7 +153,7 @@ def test_a_guest_that_recovers_within_the_limit_stays(start_lab, rebalance):
 def test_unhealthy_protected_and_immobile_guests_stay(start_lab, rebalance):
     cluster = crowded(6)
     cluster["guests"][2]["config"] = {"hostpci0": "0000:01:00"}
-    lab = start_lab(cluster, round_seconds=ROUND)
+    lab = start_lab(cluster, stepped=True)
     lab.event("guest-unhealthy 100")
     unapplied = {
         "resources": [{"guests": [103], "auto_rebalance": False}],
@@ -167,7 +166,7 @@ def test_unhealthy_protected_and_immobile_guests_stay(start_lab, rebalance):
 
 
 def test_guests_outside_ha_move_only_when_asked(start_lab, rebalance):
-    lab = start_lab(crowded(resources=[]), round_seconds=ROUND)
+    lab = start_lab(crowded(resources=[]), stepped=True)
     assert not rebalance(lab)["changed"]
     rebalance(lab, plan=rebalance(lab, check=True, include_unmanaged=True)["plan"])
     assert sorted(places(lab).values()) == ["pve1", "pve2", "pve3"]
@@ -175,7 +174,7 @@ def test_guests_outside_ha_move_only_when_asked(start_lab, rebalance):
 
 def test_a_failed_migration_stops_the_run_and_restores_rules_and_balancer(start_lab, rebalance):
     guests = web_servers(2, 4, 7)
-    lab = start_lab(zoned(guests, rules=zone_rules(guests), crs=ON), round_seconds=ROUND)
+    lab = start_lab(zoned(guests, rules=zone_rules(guests), crs=ON), stepped=True)
     before = homes(lab)
     lab.event("migrate-fails all")
     assert "The migration failed" in rebalance(lab, policy=POLICY, fails=True)["msg"]
@@ -283,7 +282,7 @@ def test_without_the_journal_it_says_what_it_cannot_see(start_lab, rebalance):
 
 
 def test_a_backup_that_starts_meanwhile_stops_the_run(start_lab, rebalance):
-    lab = start_lab(crowded(), round_seconds=ROUND)
+    lab = start_lab(crowded(), stepped=True)
     lab.event("when /migrate then backup-starts 102")
     result = rebalance(lab, protected=[102])
     assert (len(result["moves"]), len(migrations(lab))) == (1, 1)
@@ -295,7 +294,7 @@ def test_a_move_is_judged_again_on_fresh_figures(start_lab, rebalance):
     guests = [vm(100 + n, "pve1") for n in range(3)]
     sleeper = vm(200, "pve3", maxcpu=16, cpu=0, mem=0)
     cluster = snapshot([*guests, sleeper], crs=ON, resources=enrolled(guests))
-    lab = start_lab(cluster, round_seconds=ROUND)
+    lab = start_lab(cluster, stepped=True)
     assert [move["target"] for move in rebalance(lab, check=True)["moves"]] == ["pve2", "pve3"]
     lab.event("when /migrate then load 200 0.9")
     result = rebalance(lab)
@@ -313,7 +312,7 @@ def test_the_pause_of_a_dead_run_is_ended_by_recover_or_by_the_next_run(start_la
 
 
 def test_an_approved_plan_is_carried_out_once(start_lab, rebalance):
-    lab = start_lab(crowded(), round_seconds=ROUND)
+    lab = start_lab(crowded(), stepped=True)
     advice = rebalance(lab, check=True)
     made = rebalance(lab, plan_file=advice["plan_file"])["moves"]
     assert [(m["sid"], m["target"]) for m in made] == [

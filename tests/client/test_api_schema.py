@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.modules import run_module
-from support.rollouts import FAST, POLICY, cluster, roll, roll_back
+from support.rollouts import POLICY, cluster, roll, roll_back
 
 SCHEMA = Path(__file__).resolve().parents[3] / "shared" / "proxmox" / "api-schema.json"
 NOT_IN_THE_SCHEMA = {
@@ -104,7 +104,7 @@ def test_every_request_is_valid(start_small, paths):
 
 
 def test_so_is_every_request_of_the_longer_runs(start_lab, tmp_path, paths):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path)
     run_module("ha_migrate", lab, guest="outsider", node="pve2")
     for module in ("balancer_guard", "rebalance", "cluster_audit"):

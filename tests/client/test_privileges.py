@@ -88,7 +88,7 @@ UNDOES = {
 @pytest.mark.parametrize(("playbook", "privileges"), documented().items())
 def test_least_privileges(start_lab, tmp_path, playbook, privileges):
     crs = maintenance.BALANCING | {"ha-auto-rebalance-threshold": 100}
-    lab = start_lab(snapshot(BUSY, resources=enrolled(BUSY), crs=crs), round_seconds=rollouts.FAST)
+    lab = start_lab(snapshot(BUSY, resources=enrolled(BUSY), crs=crs), stepped=True)
     if playbook == "rollback":
         assert UNDOES[playbook](lab, {}, tmp_path) is None
     if playbook == "undrain":

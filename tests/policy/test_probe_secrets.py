@@ -14,7 +14,7 @@ from support.clusters import snapshot, vm
 from support.maintenance import small_cluster
 from support.modules import run_module
 from support.playbooks import run_playbook
-from support.rollouts import FAST, POLICY, cluster, roll
+from support.rollouts import POLICY, cluster, roll
 
 URL = "http://mon:SECRET@app.example/health?token=SECRET#SECRET"
 
@@ -69,7 +69,7 @@ def test_they_are_sent_and_an_answer_that_echoes_them_is_not_shown():
 
 
 def test_no_result_and_no_file_holds_them(start_lab, tmp_path):
-    lab, out = start_lab(cluster(), round_seconds=FAST), tmp_path / "out"
+    lab, out = start_lab(cluster(), stepped=True), tmp_path / "out"
     for node in ("pve2", "pve3"):
         lab.event(f"guest-unhealthy 101 {node}")
     url = lab.probe_url.replace("://", "://mon:SECRET@") + "?token=SECRET&v=1"

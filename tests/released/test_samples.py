@@ -15,7 +15,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot impor
     parse_snapshot,
 )
 from support.modules import run_module
-from support.rollouts import FAST, configuration, roll, roll_back
+from support.rollouts import configuration, roll, roll_back
 
 SAMPLES = Path(__file__).parent / "0.1.0"
 SNAPSHOT = json.loads(gzip.decompress((SAMPLES / "snapshot.json.gz").read_bytes()))
@@ -47,7 +47,7 @@ def test_the_exported_policy_changes_nothing_and_rebuilds_everything(start_lab):
     policy = (SAMPLES / "policy.yml").read_text()
     same = start_lab(SNAPSHOT, round_seconds=0)
     assert not run_module("ha_policy", same, policy=policy, prune=True)["changed"]
-    empty = start_lab(SNAPSHOT | {"crs": {}, "resources": [], "rules": []}, round_seconds=FAST)
+    empty = start_lab(SNAPSHOT | {"crs": {}, "resources": [], "rules": []}, stepped=True)
     run_module("ha_policy", empty, policy=policy)
     exported = [run_module("cluster_info", lab)["policy"] for lab in (same, empty)]
     assert exported[0] == exported[1]
@@ -58,7 +58,7 @@ def test_the_exported_policy_changes_nothing_and_rebuilds_everything(start_lab):
 def test_a_rollout_goes_on_and_rolls_back_exactly(start_lab, tmp_path, form):
     saved = sample("rollout.json")
     state = saved["published"]["evenkeel_state"] if form == "published" else SAMPLES / "state.json"
-    lab = start_lab(saved["after_step_5"], round_seconds=FAST)
+    lab = start_lab(saved["after_step_5"], stepped=True)
     roll(lab, tmp_path, saved["policy"], steps="6", rollout_state=state)
     (kept,) = (json.loads(path.read_text()) for path in tmp_path.glob("*/state.json"))
     old = sample("state.json")
@@ -70,7 +70,7 @@ def test_a_rollout_goes_on_and_rolls_back_exactly(start_lab, tmp_path, form):
 
 
 def test_a_saved_rebalance_plan_is_carried_out(start_lab, tmp_path):
-    lab = start_lab(sample("rebalance-cluster.json"), round_seconds=FAST)
+    lab = start_lab(sample("rebalance-cluster.json"), stepped=True)
     options = {"quiet_period": "0s", "plan_max_age": "99999d", "settle": 0, "output_dir": tmp_path}
     run_module("rebalance", lab, plan_file=SAMPLES / "rebalance-plan.json", **options)
     moved = {sid: one.node for sid, one in lab.cluster().guests.items() if one.node != "pve1"}
@@ -102,7 +102,7 @@ def test_a_window_that_it_opened_is_closed(start_lab):
 
 
 def test_its_emergency_stop_holds_until_it_is_lifted(start_lab, tmp_path):
-    lab = start_lab(sample("noted-clusters.json")["emergency stop"], round_seconds=FAST)
+    lab = start_lab(sample("noted-clusters.json")["emergency stop"], stepped=True)
     options = {"policy": {"crs": {"auto_rebalance": True}}, "output_dir": tmp_path}
     run_module("policy_apply", lab, **options)
     assert not lab.cluster().crs.balancing

@@ -11,7 +11,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.pau
 )
 from support.clusters import ct, enrolled, snapshot, vm
 from support.modules import open_session, run_module
-from support.rollouts import FAST, configuration, exposure, power_states, roll, roll_back
+from support.rollouts import configuration, exposure, power_states, roll, roll_back
 
 GUESTS = [vm(100, "pve1", tags="pilot"), vm(101, "pve2"), vm(102, "pve3")]
 ON = {"ha": "dynamic", "ha-auto-rebalance": 1, "ha-auto-rebalance-threshold": 99}
@@ -29,7 +29,7 @@ def guard(lab, directory, policy):
 
 def test_apply_and_recover_keep_the_pilots_scope(start_lab, tmp_path):
     start = snapshot([*GUESTS, vm(103, "pve3")], resources=[{"sid": "vm:103", "state": "ignored"}])
-    lab = start_lab(start, round_seconds=FAST)
+    lab = start_lab(start, stepped=True)
     ignoring = {**POLICY, "resources": [{"guests": "100-102"}]}
     roll(lab, tmp_path, ignoring, steps="1-5")
     lab.event("guest-created 150 pve2", "guest-created 151 pve2 tags=pilot")
@@ -46,7 +46,7 @@ def test_apply_and_recover_keep_the_pilots_scope(start_lab, tmp_path):
 
 @pytest.mark.slow
 def test_a_pause_is_not_taken_for_the_baseline(start_lab, tmp_path):
-    lab = start_lab(snapshot(GUESTS, resources=enrolled(GUESTS), crs=ON), round_seconds=FAST)
+    lab = start_lab(snapshot(GUESTS, resources=enrolled(GUESTS), crs=ON), stepped=True)
     guard(lab, tmp_path, QUIET)
     assert "guard is at work" in roll(lab, tmp_path, POLICY, fails=True)["msg"]
     guard(lab, tmp_path, {})
@@ -56,7 +56,7 @@ def test_a_pause_is_not_taken_for_the_baseline(start_lab, tmp_path):
 
 @pytest.mark.slow
 def test_a_rollout_that_ends_switched_off_is_not_switched_on_by_a_pause(start_lab, tmp_path):
-    lab = start_lab(snapshot(GUESTS), round_seconds=FAST)
+    lab = start_lab(snapshot(GUESTS), stepped=True)
     roll(lab, tmp_path, POLICY, steps="1-6")
     guard(lab, tmp_path, QUIET)
     assert roll(lab, tmp_path, {**POLICY, "crs": {"auto_rebalance": False}})["rollout"]["finished"]
@@ -66,7 +66,7 @@ def test_a_rollout_that_ends_switched_off_is_not_switched_on_by_a_pause(start_la
 
 @pytest.mark.slow
 def test_step_8_honours_a_stop_and_ends_the_pause_of_drills_that_were_cut_off(start_lab, tmp_path):
-    lab = start_lab(snapshot(GUESTS), round_seconds=FAST)
+    lab = start_lab(snapshot(GUESTS), stepped=True)
     roll(lab, tmp_path, POLICY, steps="1-7")
     live = {"only": range(1, 8), "drills": {"live": "window"}}
     assert roll(lab, tmp_path, POLICY, **live)["live_drills_due"]
@@ -81,7 +81,7 @@ def test_step_8_honours_a_stop_and_ends_the_pause_of_drills_that_were_cut_off(st
 
 
 def test_a_rollback_waits_for_a_window_to_close(start_lab, tmp_path):
-    lab = start_lab(snapshot(GUESTS), round_seconds=FAST)
+    lab = start_lab(snapshot(GUESTS), stepped=True)
     roll(lab, tmp_path, POLICY, steps="1-3")
     run_module("maintenance_window", lab, state="open", resource_mode="freeze")
     written = len(lab.writes())
@@ -90,7 +90,7 @@ def test_a_rollback_waits_for_a_window_to_close(start_lab, tmp_path):
 
 
 def test_a_rollback_leaves_to_ha_the_guests_of_a_node_that_has_just_died(start_lab, tmp_path):
-    lab = start_lab(snapshot(GUESTS), round_seconds=FAST)
+    lab = start_lab(snapshot(GUESTS), stepped=True)
     roll(lab, tmp_path, POLICY, steps="1-4")
     # After the plan was made, and while the list still calls its guest running.
     lab.event("when DELETE /cluster/ha/resources then node-down pve3", "manager-stops")
@@ -101,7 +101,7 @@ def test_a_rollback_leaves_to_ha_the_guests_of_a_node_that_has_just_died(start_l
 
 def test_a_rollback_leaves_to_ha_a_guest_whose_node_is_down(start_lab, tmp_path):
     local = vm(103, "pve3", config={"scsi0": "local-lvm:vm-103-disk-0"})
-    lab = start_lab(snapshot([*GUESTS, local]), round_seconds=FAST)
+    lab = start_lab(snapshot([*GUESTS, local]), stepped=True)
     roll(lab, tmp_path, POLICY, steps="1-4")
     lab.event("node-down pve3")
     lab.rounds(25)
@@ -114,7 +114,7 @@ def test_a_rollback_leaves_to_ha_a_guest_whose_node_is_down(start_lab, tmp_path)
 
 
 def test_a_container_does_not_leave_ha_halfway_through_a_move(start_lab, tmp_path):
-    lab = start_lab(snapshot([ct(100, "pve1")]), round_seconds=FAST)
+    lab = start_lab(snapshot([ct(100, "pve1")]), stepped=True)
     roll(lab, tmp_path, {"resources": [{"guests": "all"}]}, steps="1-3")
     lab.event("migrate-hangs 100")
     lab.post("/cluster/ha/resources/ct:100/relocate", node="pve2")
@@ -126,7 +126,7 @@ def test_a_container_does_not_leave_ha_halfway_through_a_move(start_lab, tmp_pat
 def test_two_clusters_of_one_name_each_go_back_to_their_own(start_lab, tmp_path):
     # What the first rollout writes for vm:100 is the second cluster's own.
     own = [{"sid": "vm:100", "state": "started", "auto-rebalance": 0}]
-    labs = [start_lab(snapshot(GUESTS, resources=rows), round_seconds=FAST) for rows in ([], own)]
+    labs = [start_lab(snapshot(GUESTS, resources=rows), stepped=True) for rows in ([], own)]
     baselines = [configuration(lab) for lab in labs]
     for lab in labs:
         roll(lab, tmp_path, POLICY, steps="1-4")
@@ -136,7 +136,7 @@ def test_two_clusters_of_one_name_each_go_back_to_their_own(start_lab, tmp_path)
 
 @pytest.mark.slow
 def test_a_rollout_after_a_rollback_has_a_baseline_of_its_own(start_lab, tmp_path):
-    lab = start_lab(snapshot(GUESTS), round_seconds=FAST)
+    lab = start_lab(snapshot(GUESTS), stepped=True)
     roll(lab, tmp_path, POLICY, steps="1-3")
     roll_back(lab, tmp_path)
     lab.post("/cluster/ha/resources", sid="vm:101", state="started")
@@ -148,7 +148,7 @@ def test_a_rollout_after_a_rollback_has_a_baseline_of_its_own(start_lab, tmp_pat
 
 @pytest.mark.slow
 def test_a_rollout_under_way_goes_on_beside_the_state_of_another(start_lab, tmp_path):
-    one, other = (start_lab(snapshot(GUESTS), round_seconds=FAST) for _lab in range(2))
+    one, other = (start_lab(snapshot(GUESTS), stepped=True) for _lab in range(2))
     roll(one, tmp_path / "lost", POLICY, steps="1-3")
     state = roll(other, tmp_path / "shared", POLICY, steps="1-3")["published"]["evenkeel_state"]
     foreign = {"rollout_state": json.dumps(state), "fails": True}

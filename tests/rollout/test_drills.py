@@ -6,7 +6,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._policy.parse import 
 from support.clusters import enrolled, snapshot, vm
 from support.direct_lab import DirectLab
 from support.modules import run_module
-from support.rollouts import FAST, cluster, configuration, power_states, roll, used_cluster
+from support.rollouts import cluster, configuration, power_states, roll, used_cluster
 
 POWER = {"power_off": "off.yml", "power_on": "on.yml"}
 GUESTS = [vm(100, "pve1"), vm(101, "pve2"), vm(102, "pve2"), vm(103, "pve3")]
@@ -58,7 +58,7 @@ def test_unnamed_drills_are_simulated_and_write_nothing(start_lab, tmp_path):
     ],
 )
 def test_a_loss_that_means_an_outage_must_be_accepted(start_lab, tmp_path, keys, why):
-    lab = start_lab(protected(**keys), round_seconds=FAST)
+    lab = start_lab(protected(**keys), stepped=True)
     order = {"live": "node_loss", "node": "PVE2.example.com", **POWER}
     assert why in Drills(lab, tmp_path, **order)("begin", fails=True)["msg"]
     assert lab.writes() == []
@@ -88,7 +88,7 @@ def test_a_loss_is_refused_where_a_guest_must_never_stop(start_lab, tmp_path):
 
 
 def test_a_guest_that_does_not_come_up_fails_the_drill(start_lab, tmp_path):
-    lab = start_lab(protected(), round_seconds=FAST)
+    lab = start_lab(protected(), stepped=True)
     drills = Drills(lab, tmp_path, live="node_loss", node="pve2", **POWER)
     drills("begin")
     drills("before_loss")
@@ -97,7 +97,7 @@ def test_a_guest_that_does_not_come_up_fails_the_drill(start_lab, tmp_path):
 
 
 def test_a_power_cut_that_does_nothing_is_no_pass(start_lab, tmp_path):
-    lab = start_lab(protected(), round_seconds=FAST)
+    lab = start_lab(protected(), stepped=True)
     drills = Drills(lab, tmp_path, live="node_loss", node="pve2", **POWER)
     drills("begin")
     drills("before_loss")
@@ -114,7 +114,7 @@ def test_check_mode_refuses_as_a_live_run_would_and_pauses_nothing(start_lab, tm
 
 @pytest.mark.slow
 def test_the_rollback_drill_ends_where_it_began_or_leaves_a_rollout_to_resume(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path)
     before = configuration(lab), lab.cluster().notes, power_states(lab)
     drills = Drills(lab, tmp_path, live="rollback")

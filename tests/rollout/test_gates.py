@@ -1,9 +1,9 @@
 import pytest
 
 from support.clusters import GIB, enrolled, snapshot, vm
-from support.rollouts import FAST, POLICY, cluster, roll, roll_back, used_cluster
+from support.rollouts import POLICY, cluster, roll, roll_back, used_cluster
 
-LONG, LONG_SECONDS = "20d", 20 * 86400  # the fast lab gets through a day in 86 s
+LONG, LONG_SECONDS = "20d", 20 * 86400
 
 
 def with_rollout(**settings):
@@ -32,7 +32,7 @@ def test_an_unhealthy_cluster_is_not_written_to(start_lab, tmp_path, event, find
 
 
 def test_health_is_checked_again_before_each_step(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path, steps="1-4")
     written = len(lab.writes())
     lab.event("clock-skew pve2 600000")
@@ -42,7 +42,7 @@ def test_health_is_checked_again_before_each_step(start_lab, tmp_path):
 
 def test_a_blocker_stops_step_2_until_it_is_accepted(start_lab, tmp_path):
     big = [vm(99 + n, f"pve{n}", maxmem=48 * GIB, mem=46 * GIB) for n in (1, 2, 3)]
-    lab = start_lab(snapshot(big), round_seconds=FAST)
+    lab = start_lab(snapshot(big), stepped=True)
     policy = {"resources": [{"guests": "all"}]}
     assert "failover-memory" in roll(lab, tmp_path, policy, fails=True)["msg"]
     assert lab.writes() == []
@@ -80,7 +80,7 @@ def test_bad_input_is_refused_before_any_write(start_lab, tmp_path, params, cure
 
 
 def test_an_observation_says_when_to_run_again_and_is_judged_then(start_lab, tmp_path):
-    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(observe=LONG)
+    lab, policy = start_lab(cluster(), stepped=True), with_rollout(observe=LONG)
     first = roll(lab, tmp_path, policy, wait="false")
     assert first["rollout"] | {"run_again_at": 0} == {
         "step": 5,
@@ -101,7 +101,7 @@ def test_an_observation_says_when_to_run_again_and_is_judged_then(start_lab, tmp
 
 
 def test_a_failed_migration_switches_off_and_pins_the_guest(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     lab.event("migrate-fails 101")
     result = roll(lab, tmp_path, fails=True)
     assert "the balancer is now off" in result["msg"]
@@ -113,7 +113,7 @@ def test_a_failed_migration_switches_off_and_pins_the_guest(start_lab, tmp_path)
 
 
 def test_a_migration_that_never_ends_is_no_pass(start_lab, tmp_path):
-    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(observe=LONG)
+    lab, policy = start_lab(cluster(), stepped=True), with_rollout(observe=LONG)
     lab.event(*(f"migrate-hangs {vmid}" for vmid in (101, 102, 103)))
     roll(lab, tmp_path, policy, wait=False)
     lab.rounds(10)
@@ -126,14 +126,14 @@ def test_a_migration_that_never_ends_is_no_pass(start_lab, tmp_path):
 
 
 def test_too_many_migrations_switch_off(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     result = roll(lab, tmp_path, with_rollout(max_migrations_per_hour=1), fails=True)
     assert "max_migrations_per_hour is 1" in result["msg"]
     assert not lab.cluster().crs.auto_rebalance
 
 
 def test_a_probe_that_fails_after_a_move_switches_off(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     for node in ("pve2", "pve3"):
         lab.event(f"guest-unhealthy 101 {node}")
     policy = {**POLICY, "probes": [{"guests": 101, "url": lab.probe_url}]}
@@ -144,7 +144,7 @@ def test_a_probe_that_fails_after_a_move_switches_off(start_lab, tmp_path):
 
 
 def test_a_move_outside_the_pilot_switches_off(start_lab, tmp_path):
-    lab, policy = start_lab(cluster(), round_seconds=FAST), with_rollout(pilot="gpu", observe=LONG)
+    lab, policy = start_lab(cluster(), stepped=True), with_rollout(pilot="gpu", observe=LONG)
     roll(lab, tmp_path, policy, wait=False)
     lab.put("/cluster/ha/resources/vm:106", delete="auto-rebalance")
     lab.rounds(10)
@@ -156,7 +156,7 @@ def test_a_move_outside_the_pilot_switches_off(start_lab, tmp_path):
 @pytest.mark.parametrize("by", ["emergency stop", "web UI"])
 @pytest.mark.slow
 def test_off_stays_off_until_asked(start_lab, tmp_path, by):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path, steps="1-5")
     if by == "web UI":
         lab.put("/cluster/options", crs="ha=dynamic,ha-auto-rebalance=0")
@@ -171,7 +171,7 @@ def test_off_stays_off_until_asked(start_lab, tmp_path, by):
 
 @pytest.mark.slow
 def test_a_finished_rollout_observes_again_after_an_emergency_stop(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path)
     roll_back(lab, tmp_path, to="balancer")
     assert "an emergency stop stands" in roll(lab, tmp_path)["progress"][-1]

@@ -6,10 +6,10 @@ import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.history.rate import RateLimit
 from support.clusters import snapshot, vm
-from support.rollouts import FAST, roll
+from support.rollouts import roll
 
 HOUR, DAY = 3600, 86400
-LONG = 20 * DAY  # the fast lab gets through a day in 86 s
+LONG = 20 * DAY
 APART = {"name": "apart", "affinity": "negative", "resources": [100, 101]}
 
 
@@ -29,7 +29,7 @@ def pair_and(others):
 
 
 def at_full_scope(start_lab, directory, others, **rollout):
-    lab, asked = start_lab(pair_and(others), round_seconds=FAST), policy(**rollout)
+    lab, asked = start_lab(pair_and(others), stepped=True), policy(**rollout)
 
     def again(**params):
         return roll(lab, directory, asked, wait=False, **params)
@@ -87,12 +87,13 @@ def test_one_clock_does_not_end_an_observation_between_runs(start_lab, tmp_path)
 
 @pytest.mark.parametrize("cause", ["backup-starts", "migrate-fails"])
 def test_a_backup_counts_against_no_guest(start_lab, tmp_path, cause):
-    lab, asked = start_lab(pair_and(3), round_seconds=FAST), policy(max_migrations_per_hour=3)
+    lab, asked = start_lab(pair_and(3), stepped=True), policy(max_migrations_per_hour=3)
     roll(lab, tmp_path, asked, steps="1-6")
     lab.event(*(f"{cause} {vmid}" for vmid in (102, 103, 104)))
     harmless = cause == "backup-starts"
     brief = {**asked, "rollout": {**asked["rollout"], "observe": "10m"}}
     result = roll(lab, tmp_path, brief, steps="7", fails=not harmless)
+    lab.rounds(2)  # the manager writes it down a round after the task has failed
     assert sum("migration failed" in line for line in lab.journal()) > (3 if harmless else 0)
     pinned = [sid for sid, resource in lab.cluster().resources.items() if resource.pinned]
     assert (bool(pinned), lab.cluster().crs.balancing) == (not harmless, harmless), result

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from support.rollouts import (
-    FAST,
     MOVABLE,
     POLICY,
     cluster,
@@ -33,7 +32,7 @@ def reasons(result):
     ],
 )
 def test_it_restores_the_baseline_exactly(start_lab, tmp_path, start, steps):
-    lab = start_lab({**start, "options": {"description": NOTES}}, round_seconds=FAST)
+    lab = start_lab({**start, "options": {"description": NOTES}}, stepped=True)
     baseline, options, powered = configuration(lab), lab.get("/cluster/options"), power_states(lab)
     roll(lab, tmp_path, steps=steps)
     written = len(lab.changes())
@@ -49,7 +48,7 @@ def test_it_restores_the_baseline_exactly(start_lab, tmp_path, start, steps):
 
 @pytest.mark.slow
 def test_it_leaves_the_balancer_off_unless_asked(start_lab, tmp_path):
-    lab = start_lab(used_cluster(), round_seconds=FAST)
+    lab = start_lab(used_cluster(), stepped=True)
     crs = lab.cluster().crs
     roll(lab, tmp_path)
     roll_back(lab, tmp_path)
@@ -59,7 +58,7 @@ def test_it_leaves_the_balancer_off_unless_asked(start_lab, tmp_path):
 
 
 def test_weeks_later_it_changes_no_power_state_and_lists_what_it_skips(start_lab, tmp_path):
-    lab = start_lab(used_cluster(), round_seconds=FAST)
+    lab = start_lab(used_cluster(), stepped=True)
     roll(lab, tmp_path)
     for event in (
         "time-jump 2000000",
@@ -99,7 +98,7 @@ def test_weeks_later_it_changes_no_power_state_and_lists_what_it_skips(start_lab
 
 
 def test_a_guest_that_stays_in_ha_keeps_the_rule_that_confines_it(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path, steps="1-3")
     lab.put("/cluster/ha/resources/vm:111", max_restart=4)
     roll_back(lab, tmp_path)
@@ -108,7 +107,7 @@ def test_a_guest_that_stays_in_ha_keeps_the_rule_that_confines_it(start_lab, tmp
 
 
 def test_a_power_change_that_the_policy_asked_for_is_not_undone(start_lab, tmp_path):
-    lab = start_lab(used_cluster(), round_seconds=FAST)
+    lab = start_lab(used_cluster(), stepped=True)
     stop = {"guests": ["mail"], "ha_state": "stopped"}
     roll(lab, tmp_path, {**POLICY, "resources": [*POLICY["resources"], stop]}, steps="1-3")
     assert "stays stopped" in reasons(roll_back(lab, tmp_path))["vm:106"]
@@ -118,7 +117,7 @@ def test_a_power_change_that_the_policy_asked_for_is_not_undone(start_lab, tmp_p
 
 @pytest.mark.slow
 def test_the_first_state_is_enough_for_a_rollout_that_went_on_without_it(start_lab, tmp_path):
-    lab = start_lab(used_cluster(), round_seconds=FAST)
+    lab = start_lab(used_cluster(), stepped=True)
     baseline = configuration(lab)
     first = roll(lab, tmp_path / "first", steps="1-2")["published"]["evenkeel_state"]
     roll(lab, tmp_path / "cancelled", steps="1-3", rollout_state=first)
@@ -132,7 +131,7 @@ def test_the_first_state_is_enough_for_a_rollout_that_went_on_without_it(start_l
 
 @pytest.mark.slow
 def test_a_rollback_that_was_cut_off_finishes_and_the_rollout_can_start_again(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path)
     lab.event("fault refuse write=7")
     roll_back(lab, tmp_path, fails=True)
@@ -143,7 +142,7 @@ def test_a_rollback_that_was_cut_off_finishes_and_the_rollout_can_start_again(st
 
 
 def test_what_step_2_foresaw_and_somebody_else_wrote_is_not_ours(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path, steps="1-2")
     lab.post("/cluster/ha/resources", sid="vm:110", state="started", **{"auto-rebalance": 0})
     roll_back(lab, tmp_path)
@@ -151,7 +150,7 @@ def test_what_step_2_foresaw_and_somebody_else_wrote_is_not_ours(start_lab, tmp_
 
 
 def test_check_mode_lists_the_writes_and_makes_none(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path, steps="1-3")
     written = len(lab.writes())
     for to in ("baseline", "balancer"):
@@ -182,5 +181,5 @@ def test_the_state_of_another_cluster_is_refused(start_lab, tmp_path):
 
 def test_a_state_of_format_1_opens(start_lab, tmp_path):
     saved = json.loads((Path(__file__).parent / "format-1.json").read_text())
-    lab = start_lab(saved["cluster"], round_seconds=FAST)
+    lab = start_lab(saved["cluster"], stepped=True)
     assert roll_back(lab, tmp_path, rollout_state=saved["state"], balancer_on=True)["exact"]

@@ -7,7 +7,6 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.load import cl
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.writer import Writer
 from support.clusters import ct, snapshot, vm
 from support.rollouts import (
-    FAST,
     MOVABLE,
     NEVER_MOVED,
     PILOT,
@@ -37,7 +36,7 @@ def state_file(directory):
     ids=["never used HA", "balancer on"],
 )
 def test_the_balancer_can_never_move_a_guest_outside_the_scope(start_lab, tmp_path, start):
-    lab = start_lab(start, round_seconds=FAST)
+    lab = start_lab(start, stepped=True)
     powered, uneven = power_states(lab), cluster_imbalance(lab.cluster(), "dynamic")
 
     roll(lab, tmp_path, steps="1-4")
@@ -60,7 +59,7 @@ def test_the_balancer_can_never_move_a_guest_outside_the_scope(start_lab, tmp_pa
 
 
 def test_a_second_run_writes_nothing_with_or_without_the_state(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path / "first")
     written = len(lab.writes())
     for directory in ("first", "empty"):
@@ -92,7 +91,7 @@ def test_the_plan_for_a_cluster_that_never_used_ha_foretells_its_drills(start_la
 
 @pytest.mark.slow
 def test_a_run_cut_off_after_any_step_resumes(start_lab, tmp_path):
-    whole, pieces = (start_lab(used_cluster(), round_seconds=FAST) for _lab in range(2))
+    whole, pieces = (start_lab(used_cluster(), stepped=True) for _lab in range(2))
     roll(whole, tmp_path / "whole")
     state = None
     for last in range(1, 9):
@@ -107,9 +106,9 @@ def test_a_run_cut_off_after_any_step_resumes(start_lab, tmp_path):
 @pytest.mark.slow
 def test_a_run_cut_off_at_any_write_resumes_within_its_scope(start_lab, tmp_path, monkeypatch):
     policy = {**POLICY, "rollout": {**POLICY["rollout"], "observe": "10s"}}
-    whole = start_lab(used_cluster(), round_seconds=FAST)
+    whole = start_lab(used_cluster(), stepped=True)
     roll(whole, tmp_path / "whole", policy)
-    lab = start_lab(used_cluster(), round_seconds=FAST)
+    lab = start_lab(used_cluster(), stepped=True)
     lab.event("fault refuse write=1")
     roll(lab, tmp_path / "cut", policy, fails=True)
     perform = Writer.perform
@@ -133,7 +132,7 @@ def test_a_run_cut_off_at_any_write_resumes_within_its_scope(start_lab, tmp_path
 
 @pytest.mark.slow
 def test_a_rollout_that_lost_its_state_goes_on_without_a_new_baseline(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     roll(lab, tmp_path / "lost", steps="1-4")
     result = roll(lab, tmp_path / "new")
     assert result["rollout"]["finished"]
@@ -144,14 +143,14 @@ def test_a_rollout_that_lost_its_state_goes_on_without_a_new_baseline(start_lab,
 @pytest.mark.slow
 def test_a_pin_that_was_there_before_is_not_released(start_lab, tmp_path):
     start = cluster(resources=[{"sid": "vm:101", "state": "started", "auto-rebalance": 0}])
-    lab = start_lab(start, round_seconds=FAST)
+    lab = start_lab(start, stepped=True)
     policy = {**POLICY, "resources": [*POLICY["resources"], {"guests": 101, "auto_rebalance": 1}]}
     roll(lab, tmp_path, policy)
     assert free(lab) == MOVABLE - {"vm:101"}
 
 
 def test_an_immobile_guest_is_enrolled_under_a_strict_rule_that_is_printed(start_lab, tmp_path):
-    lab = start_lab(cluster(), round_seconds=FAST)
+    lab = start_lab(cluster(), stepped=True)
     said = "\n".join(roll(lab, tmp_path, steps="1-3")["progress"])
     for sid in ("vm:111", "vm:112"):
         (rule,) = (one for one in lab.cluster().rules.values() if sid in one.resources)
@@ -170,7 +169,7 @@ def test_an_immobile_guest_is_enrolled_under_a_strict_rule_that_is_printed(start
 @pytest.mark.slow
 def test_it_can_end_well_with_the_balancer_off(start_lab, tmp_path, guests, crs, tune, why):
     start = snapshot(guests)
-    lab = start_lab(start, round_seconds=FAST)
+    lab = start_lab(start, stepped=True)
     result = roll(lab, tmp_path, {"crs": crs, "resources": [{"guests": "all"}]}, tune=tune)
     assert result["rollout"]["finished"]
     assert why in result["progress"][-1]

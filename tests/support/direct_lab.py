@@ -14,7 +14,7 @@ from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab.simulation impor
     Simulation,
 )
 from ansible_collections.evenkeel.pve.plugins.plugin_utils._lab.wire import log_entry, respond
-from support.lab import Lab
+from support.lab import Lab, RunningLab
 
 
 class DirectLab(Lab):
@@ -59,7 +59,8 @@ class DirectLab(Lab):
         return reply
 
     def _transport(self, endpoint, _settings):
-        return DirectTransport(self, endpoint)
+        node = endpoint.host if endpoint.host in self.simulation.world.hosts else None
+        return DirectTransport(self, endpoint, node)
 
     def _call(self, method, path, params):
         status, body = self.send(method, path, params)
@@ -70,10 +71,33 @@ class DirectLab(Lab):
         return self._log
 
 
+class NearbyLab(RunningLab):
+    """It serves HTTPS to other processes. This one calls it, at a quarter of the cost."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.simulation = self._server.simulation
+        self._nodes = {address: node for node, address in self.hosts.items()}
+        self._nodes["{api_host}:{api_port}".format(**self.options)] = None
+
+    def exchange(self, request, node):
+        return self._server._respond(node, request)
+
+    def transport(self, endpoint):
+        """None for an address that is not this lab's."""
+        address = f"{endpoint.host}:{endpoint.port}"
+        is_own = address in self._nodes and not self.simulation.stop_asked.is_set()
+        return DirectTransport(self, endpoint, self._nodes[address]) if is_own else None
+
+    def rounds(self, n=1):
+        login = f"PVEAPIToken=root@pam!lab={self.simulation.access.secret}"
+        request = Request("POST", "/lab/rounds", {"n": str(n)}, {"authorization": login})
+        assert self.exchange(request, None).status == 200
+
+
 class DirectTransport:
-    def __init__(self, lab, endpoint):
-        self._lab, self._endpoint, self._headers = lab, endpoint, {}
-        self._node = endpoint.host if endpoint.host in lab.simulation.world.hosts else None
+    def __init__(self, lab, endpoint, node):
+        self._lab, self._endpoint, self._node, self._headers = lab, endpoint, node, {}
 
     def identify(self, headers):
         self._headers = {name.lower(): value for name, value in headers.items()}

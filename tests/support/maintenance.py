@@ -58,7 +58,7 @@ def assert_nothing_is_left(lab, crs=BALANCING):
 
 
 class LabClock:
-    """Stands in for `time` in the waits: each pause is `stride` HA rounds."""
+    """Stands in for `time` in the waits: each pause is at least `stride` HA rounds."""
 
     def __init__(self):
         self.now, self.lab, self.stride = 0.0, None, 1
@@ -66,9 +66,10 @@ class LabClock:
     def monotonic(self):
         return self.now
 
-    def sleep(self, _seconds):
-        self.now += 10 * self.stride
-        self.lab.rounds(self.stride)
+    def sleep(self, seconds):
+        rounds = max(self.stride, round(seconds / 10))
+        self.now += 10 * rounds
+        self.lab.rounds(rounds)
 
 
 class Failed(Exception):

@@ -10,7 +10,6 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.me
 from support.clusters import GIB, ct, snapshot, stopped, vm
 from support.modules import run_module
 
-FAST = 0.01
 PILOT = {"vm:101", "vm:102", "vm:103"}
 NEVER_MOVED = {"vm:110", "vm:111", "vm:112", "ct:120", "vm:121"}
 MOVABLE = PILOT | {"vm:104", "vm:105", "vm:106", "vm:107", "vm:130"}
