@@ -180,7 +180,7 @@ def test_disarm_outlasts_recover_and_arm_ends_it(site):
     here = site()
     output = here.run("evenkeel.pve.disarm", maintenance_window_resource_mode="freeze")
     assert "then run `ansible-playbook evenkeel.pve.arm`" in summary_in(output)
-    assert "at the rack" in " ".join(here.run("evenkeel.pve.recover").split())
+    assert "somebody may still be working" in " ".join(here.run("evenkeel.pve.recover").split())
     assert seen(here.lab).manager.disarmed
     assert "HA is armed again after" in summary_in(here.run("evenkeel.pve.arm"))
     assert_nothing_is_left(here.lab)

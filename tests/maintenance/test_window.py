@@ -133,7 +133,7 @@ def test_a_window_at_the_rack_is_closed_only_by_arm(stepped_lab, new_run):
     assert not rack(opener, "open", resource_mode="freeze")["changed"]
     opener.end()
     new_run(lab).window()
-    assert "at the rack" in new_run(lab).recover()["left_alone"][0]
+    assert "somebody may still be working" in new_run(lab).recover()["left_alone"][0]
     assert seen(lab).manager.disarmed
     assert rack(new_run(lab), "closed")["unprotected_seconds"] > 0
     assert not rack(new_run(lab), "closed")["changed"]
