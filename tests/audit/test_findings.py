@@ -143,6 +143,7 @@ OLDER_CPU = ["pve1", "pve2", wired("pve3", cpuinfo={"model": "Xeon E5", "flags":
 TWO = {"guests": trio()[:2], "nodes": ["pve1", "pve2"]}
 WITH_CONTAINER = cluster([*trio(), container(200, "pve1")], crs=BALANCING)
 FOUR = ["pve1", "pve2", "pve3", "pve4"]
+DRAINED = cluster(trio()[:2], nodes=["pve1", "pve2", wired("pve3", status="maintenance")])
 
 # fmt: off
 CASES = [
@@ -156,6 +157,8 @@ CASES = [
          third(status="offline"), third(status="maintenance")),
     Case("node-in-maintenance", "blocker", {"pve3"}, "takes no guest",
          third(status="maintenance"), third()),
+    Case("node-drained", "info", {"pve3"}, "pve3 (in maintenance mode, drained 2 h ago)",
+         DRAINED | {"notes": {"drained": {"nodes": {"pve3": {"since": NOW - 7200}}}}}, DRAINED),
     Case("ha-manager-stale", "blocker", {"pve1"}, "31 s ago",
          cluster(manager={"timestamp": NOW - 31}), cluster(manager={"timestamp": NOW - 30})),
     Case("ha-disarmed", "blocker", {"pve1", "pve2", "pve3"}, "freeze",

@@ -4,8 +4,15 @@ import socket
 
 import pytest
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.rollout.gates import (
+    check_health,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import RefusedError
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
+from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import Policy
 from support.clusters import GIB, ct, enrolled, snapshot, stopped, vm
 from support.drains import drain, undrain
+from support.filters import load_filter
 from support.interleaving import Stage
 from support.maintenance import BALANCING, Failed, Killed, pin, placement, small_cluster
 
@@ -44,6 +51,14 @@ class Site(Stage):
             list(self.record()["ceph_flags"]),
         )
 
+    def read(self):
+        results = []
+        self.ok(lambda run: results.append(run.module("cluster_info", gather=["details"])))
+        return results[0]["snapshot"]
+
+    def findings(self, policy=None):
+        return {one["id"]: one for one in load_filter("audit")(self.read(), policy)["findings"]}
+
     def running_on(self, node):
         return [sid for sid, place in placement(self).items() if place == (node, "running")]
 
@@ -77,6 +92,7 @@ def test_a_node_leaves_for_days_and_another_machine_brings_it_back(tmp_path):
         forecast = site.ok(drain, "PVE3.example.org", check=True, **BOTH)
         assert "vm:103 (guest103) is shut down" in forecast
         assert "Stopped guests and templates stay on pve3: vm:201" in forecast
+        assert "not survived" not in forecast
         assert site.writes() == []
 
         site.ok(drain, "pve3", **BOTH)
@@ -110,6 +126,10 @@ def test_a_drained_node_holds_nothing_up(tmp_path, closed_port, powered):
         entries = [{"guests": "100-102,guest103,104", "ha_state": "started", "max_restart": 2}]
         told = site.ok(lambda run: run.module("policy_apply", policy={"resources": entries}))
         assert "vm:103 (guest103) stays shut down while pve3 is drained" in told
+        findings = site.findings({"resources": entries})
+        assert findings["node-drained"]["subjects"] == ["pve3"]
+        assert [name for name, one in findings.items() if one["severity"] == "blocker"] == []
+        assert not {"failover-stranded", "failover-memory"} & findings.keys()
         site.ok(lambda run: run.window())
         host = placement(site)["vm:102"][0]
         probe = {"guests": 103, "host": "127.0.0.1", "port": closed_port}
@@ -149,6 +169,25 @@ def test_later_work_needs_the_vote_of_a_drained_node(tmp_path):
 
         site.ok(power_fails_during_the_work)
         assert [one["node"] for one in site.reboots()] == ["pve3"]
+
+
+def test_a_drained_node_is_a_blocker_only_where_quorum_misses_it_and_stops_a_rollout(tmp_path):
+    with Site(small_cluster(), tmp_path) as site:
+        site.ok(drain, "pve3")
+        assert "too-few-nodes" not in site.findings()
+        with pytest.raises(RefusedError, match="undrain -e drain_nodes=pve3"):
+            check_health(parse_snapshot(site.read()), Policy())
+        site.power_off("pve3")
+        votes = site.findings()["too-few-nodes"]
+        assert (votes["severity"], votes["subjects"]) == ("blocker", ["pve1", "pve2"])
+        assert votes["remedy"].startswith("Power pve3 on.")
+
+
+def test_a_drain_warns_of_the_losses_that_are_not_survived_while_it_lasts(tmp_path):
+    guests = [vm(100 + n, f"pve{n}", mem=24 * GIB, maxmem=24 * GIB) for n in (1, 2, 3)]
+    with Site(snapshot(guests, resources=enrolled(guests)), tmp_path) as site:
+        told = site.ok(drain, "pve3", check=True)
+        assert "the loss of any one of pve1 and pve2 is not survived" in told
 
 
 def test_noout_is_set_when_asked_and_goes_with_the_last_node(tmp_path):

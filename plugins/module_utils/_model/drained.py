@@ -95,5 +95,26 @@ def drained_nodes(cluster: Cluster) -> set[str]:
     }
 
 
+def kept_shut_down(have: Cluster, want: Cluster, node: str) -> list[str]:
+    """The guests that the node's drain has shut down, and for which `want` has another state."""
+    vmids = set(unpack_ids(noted_drains(have.notes)[node].shut_down))
+    return [
+        sid
+        for sid in have.ha_guests() & want.resources.keys()
+        if have.guests[sid].vmid in vmids and have.guests[sid].node == node
+        if want.resources[sid].requested != have.resources[sid].requested
+    ]
+
+
+def with_shutdowns_kept(have: Cluster, want: Cluster) -> Cluster:
+    """Whatever a policy says, they would start on a node that is under repair."""
+    kept = {
+        sid: replace(want.resources[sid], state=have.resources[sid].state)
+        for node in drained_nodes(have)
+        for sid in kept_shut_down(have, want, node)
+    }
+    return replace(want, resources={**want.resources, **kept}) if kept else want
+
+
 def undrain_command(node: str) -> str:
     return f"ansible-playbook evenkeel.pve.undrain -e drain_nodes={node}"

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from ..._model.cluster import Cluster
 from ..._model.config import Rule
+from ..._model.drained import with_shutdowns_kept
 from ..._model.errors import RefusedError
 from ..._model.scheduler.forecast import Forecast
 from ..._policy.desired import desired_state
@@ -110,9 +111,10 @@ def audit(
     before: Cluster | None = None,
 ) -> Audit:
     """With `applied`, the cluster holds the policy already, and `before` is the one without."""
-    wanted = cluster if applied or policy is None else desired_state(cluster, policy)
+    wanted = cluster
     confining: list[Rule] = []
     if policy and not applied:
+        wanted = with_shutdowns_kept(cluster, desired_state(cluster, policy))
         # Where they do not fit, the findings say what is in the way.
         with suppress(RefusedError):
             wanted, confining = with_confining_rules(cluster, wanted, confinements(cluster, wanted))

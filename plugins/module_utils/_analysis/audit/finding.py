@@ -18,6 +18,7 @@ QUESTIONS: Mapping[str, tuple[str, ...]] = {
         "too-few-nodes",
         "node-offline",
         "node-in-maintenance",
+        "node-drained",
         "ha-manager-stale",
         "ha-disarmed",
         "resource-in-error",

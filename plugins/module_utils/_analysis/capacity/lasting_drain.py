@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from ..._model.cluster import Cluster
 from ..._model.drained import DrainedNode, with_drained
 from ..._model.phrases import listing
 from ..._policy.desired import declared_auto_rebalance
-from ..._policy.document import Policy
+from ..._policy.document import FailoverSettings, Policy
 from ..._policy.never_shutdown import never_shutdown
 from ..placement.reason import ALL
 from .drain import BINDING, Drain, DrainPlanner, Holdout, carried_out
+from .failover import failover
 
 
 def plan_lasting_drains(
@@ -26,6 +28,17 @@ def plan_lasting_drains(
             drain = _with_hints(drain, _Planner(cluster, choice, policy, later, True).plan(node))
         yield drain
         cluster = _after(cluster, drain)
+
+
+def newly_fatal(cluster: Cluster, drains: Iterable[Drain], settings: FailoverSettings) -> list[str]:
+    """The nodes whose loss is survived now, and is not while those others are out of service."""
+    cluster = replace(cluster, manager=None)  # it would not know of the moves
+    before, after = failover(cluster, settings), failover(reduce(_after, drains, cluster), settings)
+    return [
+        node
+        for node, loss in after.items()
+        if loss.survived is False and before[node].survived is not False
+    ]
 
 
 def _with_hints(drain: Drain, roomy: Drain) -> Drain:

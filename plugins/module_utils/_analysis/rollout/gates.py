@@ -27,11 +27,11 @@ _NEVER_WAIVED = (TOO_OLD, "no-quorum")  # no step could work
 
 
 def health_faults(cluster: Cluster, policy: Policy) -> list[Finding]:
-    """What could not be read stops the rollout too: it is not a pass."""
+    """What could not be read is not a pass. Nor is what is observed with a node drained."""
     return [
         finding
         for finding in waived(health_findings(cluster), policy, cluster)
-        if finding.severity in ("blocker", "unknown")
+        if (finding.severity in ("blocker", "unknown") or finding.id == "node-drained")
         and (finding.accepted is None or finding.id in _NEVER_WAIVED)
     ]
 

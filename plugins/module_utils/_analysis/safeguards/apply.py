@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ..._model.cluster import BALANCER_RELEASE, Cluster
 from ..._model.config import AUTO_REBALANCE, Rule
-from ..._model.drained import drained_nodes, noted_drains
-from ..._model.id_ranges import unpack_ids
+from ..._model.drained import drained_nodes, kept_shut_down, with_shutdowns_kept
 from ..._model.notes import Pause, Rollout, Stop
 from ..._model.rules import effective_rules
 from ..._policy.desired import desired_state
@@ -113,21 +112,11 @@ def _hold_pins(result: ApplyPlan, have: Cluster, balancer_on: bool) -> None:
 
 
 def _hold_shutdowns(result: ApplyPlan, have: Cluster) -> None:
-    """A guest that a drain has shut down would start on a node that is under repair."""
-    resources, noted = result.want.resources, noted_drains(have.notes)
     for node in sorted(drained_nodes(have)):
-        vmids = unpack_ids(noted[node].shut_down)
-        kept = {
-            sid: replace(resources[sid], state=have.resources[sid].state)
-            for sid in have.ha_guests() & resources.keys()
-            if have.guests[sid].vmid in vmids and have.guests[sid].node == node
-            if resources[sid].requested != have.resources[sid].requested
-        }
-        if kept:
-            resources = {**resources, **kept}
+        if kept := kept_shut_down(have, result.want, node):
             text = f"{have.labels(kept)} stays shut down while {node} is drained."
             result.held.append(Held(text, drift=False))
-    result.want = replace(result.want, resources=resources)
+    result.want = with_shutdowns_kept(have, result.want)
 
 
 def _pin(result: ApplyPlan, have: Cluster, policy: Policy, exposed: Collection[str]) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..._model.cluster import MOVING, Cluster, Row
-from ..._model.drained import drained_nodes
 from ..audit.checks.health import health_findings
 
 RELEASED = "wait_for_agent_lock"
@@ -73,11 +72,10 @@ def reasons_against_window(cluster: Cluster) -> list[str]:
 
 def reasons_against_rolling(cluster: Cluster, in_hand: str = "") -> list[str]:
     """Why no further node may be taken out of service."""
-    expected = drained_nodes(cluster)
-    if in_hand and cluster.nodes[in_hand].status == "maintenance":
-        expected.add(in_hand)
-    back = {name: replace(cluster.nodes[name], status="online") for name in expected}
-    absent = _blockers(replace(cluster, nodes={**cluster.nodes, **back}), _NODE_ABSENT)
+    nodes = dict(cluster.nodes)
+    if in_hand and nodes[in_hand].status == "maintenance":
+        nodes[in_hand] = replace(nodes[in_hand], status="online")
+    absent = _blockers(replace(cluster, nodes=nodes), _NODE_ABSENT)
     return [*absent, *_blockers(cluster, _STOPS_ROLLING_WORK)]
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._analysis.capacity.drain import residents
+from ..._analysis.capacity.lasting_drain import newly_fatal
 from ..._analysis.node_commands import Answers
 from ..._api import ceph
 from ..._model.claims import CONFLICTS, NODE_WORK
@@ -22,11 +23,11 @@ from ..._model.drained import (
 )
 from ..._model.errors import InputError, RefusedError
 from ..._model.notes import NodeWork
-from ..._model.phrases import listing
+from ..._model.phrases import any_one_of, listing
 from ..._operations.module.run_id import this_run
 from ..._operations.module.run_settings import lock_timeout
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import read_cluster
+from ..._operations.read.cluster import read_cluster, read_details
 from ..._operations.read.waiting import wait_for_api
 from ..._operations.write.claims import Rivals, claiming
 from ..._operations.write.notes import held_work, update_notes
@@ -74,6 +75,11 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
     session.keep(order=order, drains=[drain.as_dict() for drain in drains])
     rolling.check_drains(session, cluster, drains)
     _warn(session, cluster, order, terms)
+    if fatal := newly_fatal(read_details(session, cluster, ()), drains, terms.policy.failover):
+        session.warn(
+            f"While {listing(order)} is out of service, the loss of {any_one_of(fatal)} is not"
+            " survived. After the drain, the audit says why."
+        )
     claim_nodes(session, cluster, wanted, drains, DRAIN)
     if session.check_mode:
         session.say(f"Would leave {listing(order)} in maintenance mode until `undrain`.")

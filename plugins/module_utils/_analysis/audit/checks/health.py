@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from ...._model.cluster import BALANCER_RELEASE, MANAGER_STALE_SECONDS, Cluster, Manager
-from ...._model.drained import drained_nodes, undrain_command
+from ...._model.drained import drained_nodes, noted_drains, undrain_command
 from ...._model.load import size_of, usage_of
 from ...._model.notes import ARM, RECOVER, maintenance_command
-from ...._model.phrases import count, dotted, duration, listing
+from ...._model.phrases import any_one_of, count, dotted, duration, listing
 from ...capacity.failover import unmeasured_nodes
 from ...capacity.quorum import keeps_quorum, node_votes, qdevice_connected
 from ..finding import Finding, unknown
@@ -23,7 +23,7 @@ SKEW_BLOCKER_SECONDS = 30  # from here on a live manager's timestamp looks stale
 def health_findings(cluster: Cluster, *, qdevice_declared: bool = False) -> list[Finding]:
     """Judge the cluster as it is, not as a policy would make it."""
     votes = partial(_votes, qdevice_declared=qdevice_declared)
-    checks = (_versions, _quorum, votes, _absent_nodes, _stack, _clocks, _metrics)
+    checks = (_versions, _quorum, votes, _absent_nodes, _drained, _stack, _clocks, _metrics)
     return [finding for check in checks for finding in check(cluster)]
 
 
@@ -71,6 +71,7 @@ def _votes(cluster: Cluster, qdevice_declared: bool) -> Iterator[Finding]:
     whole = replace(cluster, nodes=nodes, qdevice=qdevice)
     vital = [name for name in votes if not keeps_quorum(whole, [name])]
     if not vital:
+        yield from _votes_without_drained(whole, cluster)
         return
     unread = replace(whole, qdevice=cluster.qdevice)
     if qdevice_declared and all(keeps_quorum(unread, [name]) is None for name in vital):
@@ -94,19 +95,35 @@ def _votes(cluster: Cluster, qdevice_declared: bool) -> Iterator[Finding]:
     )
 
 
+def _votes_without_drained(whole: Cluster, cluster: Cluster) -> Iterator[Finding]:
+    """A drained node may be off for days, and its own finding is only a note."""
+    off = sorted(name for name in drained_nodes(cluster) if cluster.nodes[name].offline)
+    whole, others = replace(whole, qdevice=cluster.qdevice), sorted(cluster.nodes.keys() - off)
+    if vital := [name for name in others if keeps_quorum(whole, [name, *off]) is False]:
+        yield Finding(
+            "too-few-nodes",
+            "blocker",
+            tuple(vital),
+            f"With {listing(off)} drained and off, the loss of {any_one_of(vital)} ends the quorum:"
+            " any survivor fences itself and recovers nothing.",
+            f"Power {listing(off)} on. A node in maintenance mode votes, and takes no guest.",
+            {"drained": off},
+        )
+
+
 def _absent_nodes(cluster: Cluster) -> Iterator[Finding]:
-    if down := _with_status(cluster, "offline"):
+    drained = drained_nodes(cluster)
+    if down := [name for name in _with_status(cluster, "offline") if name not in drained]:
         yield Finding(
             "node-offline",
             "blocker",
             tuple(down),
             f"Offline: {listing(down)} ({len(down)} of {count(len(cluster.nodes), 'node')})."
             " The audit counts on no capacity there.",
-            _undrain_advice(cluster, down)
-            or "Bring the node back, or remove it from the cluster with `pvecm delnode`.",
+            "Bring the node back, or remove it from the cluster with `pvecm delnode`.",
             {"nodes": len(cluster.nodes), "offline": len(down)},
         )
-    if resting := _with_status(cluster, "maintenance"):
+    if resting := [name for name in _with_status(cluster, "maintenance") if name not in drained]:
         yield Finding(
             "node-in-maintenance",
             "blocker",
@@ -114,18 +131,31 @@ def _absent_nodes(cluster: Cluster) -> Iterator[Finding]:
             f"In maintenance mode: {listing(resting)} ({len(resting)} of"
             f" {count(len(cluster.nodes), 'node')}). Such a node reads as online and looks empty,"
             " but takes no guest, so the audit counts on no capacity there.",
-            _undrain_advice(cluster, resting)
-            or f"When the work is done, run `{maintenance_command('disable', resting[0])}` on any"
+            f"When the work is done, run `{maintenance_command('disable', resting[0])}` on any"
             f" node, or `{RECOVER}` if a playbook left it so.",
             {"nodes": len(cluster.nodes), "maintenance": len(resting)},
         )
 
 
-def _undrain_advice(cluster: Cluster, nodes: list[str]) -> str:
-    if not drained_nodes(cluster).issuperset(nodes):
-        return ""
-    command = undrain_command(",".join(nodes))
-    return f"It was drained on purpose. When it is up again, or has been removed, run `{command}`."
+def _drained(cluster: Cluster) -> Iterator[Finding]:
+    if nodes := sorted(drained_nodes(cluster)):
+        since = {name: noted_drains(cluster.notes)[name].since for name in nodes}
+
+        def told(name: str) -> str:
+            age = cluster.time - since[name] if cluster.time and since[name] else 0
+            state = "off" if cluster.nodes[name].offline else "in maintenance mode"
+            return f"{name} ({state}{f', drained {duration(age)} ago' if age > 0 else ''})"
+
+        yield Finding(
+            "node-drained",
+            "info",
+            tuple(nodes),
+            f"Out of service on purpose: {listing(map(told, nodes))}. The audit counts on no"
+            " capacity there.",
+            "When the work is done, or the node has been removed, run"
+            f" `{undrain_command(','.join(nodes))}`.",
+            {"since": since},
+        )
 
 
 def _with_status(cluster: Cluster, status: str) -> list[str]:
