@@ -4,6 +4,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from support.capacity import POLICY, cluster, is_safe, rule, sized, with_moves
+from support.clusters import GIB, enrolled
 from support.direct_lab import DirectLab
 from support.filters import load_filter
 from support.modules import run_module
@@ -47,6 +48,14 @@ def test_one_move_repairs_it_and_then_none_is_needed():
     assert (repair(repaired)["moves"], repair(repaired)["reached"]) == ([], True)
 
 
+def test_no_repair_overfills_its_target_as_the_policy_counts_memory():
+    """On pve2 the large guest would have an empty node to fail over to, and it uses little."""
+    large = sized(100, "pve1", 40, mem=GIB)
+    others = [sized(100 + n, f"pve{n}", 32, mem=GIB) for n in (2, 3)]
+    plan = repair(cluster([large, *others], resources=enrolled([large])), max_memory=100)
+    assert (plan["moves"], plan["reached"]) == ([], False)
+
+
 def test_guests_that_must_stay_do():
     first = repair(LOPSIDED)["moves"][0]["sid"]
     other = repair(LOPSIDED, protected=first)
@@ -63,6 +72,12 @@ def test_memory_is_repaired_beside_a_loss_that_no_move_can_save():
     plan = repair(given)
     assert (plan["migrations"], plan["reached"]) == (1, False)
     assert plan["obstacles"][0].startswith("After the loss of pve3, the rules leave a guest no")
+
+
+def test_a_repair_in_part_says_which_losses_it_helps():
+    given = LOPSIDED | {"rules": [rule("only", GUESTS[-1:], nodes="pve3", strict=1)]}
+    told = "pve1 and pve2 is survived, but the loss of pve3 is still not survived."
+    assert repair(given)["summary"].endswith(told)
 
 
 def test_the_audit_offers_the_moves_or_says_what_is_lacking():

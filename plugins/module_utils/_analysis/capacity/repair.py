@@ -148,6 +148,9 @@ class Repair:
         for _elsewhere, _larger, mover in sorted(ranked, key=lambda one: one[:2]):
             barred = {mover.source, *(moved.get(sid, node) for sid, node in mover.rivals.items())}
             targets = (n for n in mover.targets if n not in barred and mover.memory <= room[n])
+            # The policy may count memory otherwise than the planner's limit does.
+            size = sum(piece.memory for piece in mover.pieces)
+            targets = (n for n in targets if size <= state.sketch.room[n])
             chosen = sorted(targets, key=roomiest.__getitem__)[:_MOST_TARGETS]
             yield from ((mover, target) for target in chosen)
 

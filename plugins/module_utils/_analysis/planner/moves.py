@@ -87,6 +87,8 @@ class Plan:
         verdict = "the loss of each node is survived"
         if self.end.fatal:
             verdict = f"the loss of {any_one_of(sorted(self.end.fatal))} is still not survived"
+            if mended := sorted(self.start.fatal - self.end.fatal):
+                verdict = f"the loss of {any_one_of(mended)} is survived, but {verdict}"
         elif not self.end.on_target:
             verdict = "no node's loss is known to be fatal"
         if not self.moves:
