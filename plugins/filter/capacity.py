@@ -10,7 +10,8 @@ author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - Adds guests of one size, each with the next id, for as long as the loss of each node is
     survived by Proxmox's own recovery. It counts up to 10,000.
-  - On a cluster that is unsafe already, the count is 0.
+  - On a cluster that is unsafe already, the count is 0. A loss that leaves a guest down or ends
+    the quorum is no bar if the policy accepts that finding. A lack of memory always is.
 positional: guest, policy
 options:
   _input:
@@ -19,10 +20,10 @@ options:
     required: true
   guest:
     description:
-      - A new guest, as P(evenkeel.pve.place#filter) takes it. By default, the median of the
-        running guests.
+      - A new guest, as P(evenkeel.pve.place#filter) takes it, or only its memory. By
+        default, the median of the running guests.
       - Each copy has its C(name), followed by a hyphen and its id.
-    type: dict
+    type: raw
   policy:
     description:
       - A policy. Its rules and spreads apply to the new guests, and its C(failover) section says
@@ -65,6 +66,11 @@ _value:
     lower_bound:
       description: Whether the search was cut short, so that more may fit.
       type: bool
+    at_once:
+      description:
+        - How many are safe once they all run. It is above RV(_value.count) only where counting
+          stopped first, and then the states on the way to it were not replayed.
+      type: int
     guest:
       description: The C(memory) in MiB, the C(cores) and the C(cpu) share that were counted with.
       type: dict

@@ -11,6 +11,7 @@ description:
   - A node is safe for a guest if it fits there, no rule is broken, and every node loss that was
     survived before still is, by Proxmox's own recovery.
   - Among the safe nodes, rules and spreads decide first, and then the lowest imbalance.
+  - Where a loss leaves a guest down already, its other guests keep their room if that can be.
   - A batch is placed as a whole, and is safe once all its placed guests run.
 positional: guests, policy
 extends_documentation_fragment:

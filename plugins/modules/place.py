@@ -49,6 +49,10 @@ node:
   description: The guest's node.
   returned: when one guest was given, and a node is safe for it
   type: str
+vmid:
+  description: The id that it was judged with. Create it with this one, as HA recovers by id.
+  returned: with RV(node)
+  type: int
 """
 
 from typing import Any
@@ -81,7 +85,7 @@ def run(session: Session, params: Params) -> dict[str, Any]:
         session.warn(f"No node is safe for {one['name']}. {'; '.join(reasons)}.")
     result: dict[str, Any] = {"placements": advice.placements, "unplaced": advice.unplaced}
     if len(guests) == len(advice.placements) == 1:
-        result["node"] = advice.placements[0]["node"]
+        result |= {key: advice.placements[0][key] for key in ("node", "vmid")}
     return result
 
 

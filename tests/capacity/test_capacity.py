@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity import headroom
-from support.capacity import POLICY, cluster, is_safe, sized, with_new
+from support.capacity import POLICY, cluster, is_safe, rule, sized, with_new
 from support.clusters import GIB, node
 from support.filters import load_filter
 from support.recordings import cases
@@ -64,14 +64,45 @@ def test_like_the_audit_it_counts_on_the_rules_that_apply_adds():
     assert answer["limit"] == "memory"
 
 
-def test_a_search_that_is_cut_short_gives_a_safe_lower_bound(monkeypatch):
+def test_a_guest_that_may_stay_down_does_not_stop_the_count():
+    guests = [sized(100, "pve1", 4, name="gpu"), sized(101, "pve1", 40), sized(102, "pve2", 4)]
+    given = cluster(guests, rules=[rule("only", guests[:1], nodes="pve1", strict=1)])
+
+    def ask(given, finding, *subjects):
+        accept = [{"finding": finding, "reason": "known", "subjects": list(subjects) or None}]
+        return capacity(given, {"memory": "8G"}, POLICY | {"accept": accept})
+
+    assert "If the policy accepts its finding" in capacity(given, "8G", POLICY)["summary"]
+    assert ask(given, "failover-stranded", 102)["limit"] == "unsafe"
+    assert ask(given, "guest-immobile")["limit"] == "unsafe"
+    answer = ask(given, "failover-stranded", "gpu")
+    # Without pve3, two nodes of 62 GiB hold the 48 GiB that run now.
+    assert (answer["limit"], answer["count"]) == ("memory", 9)
+    assert "pve1 is not fully survived, which the policy accepts" in answer["warnings"][0]
+    for name in answer["placements"]:
+        given = with_new(given, name, 8)
+        losses = load_filter("audit")(given, POLICY)["failover"].values()
+        assert [(one["stranded"], one["overfull"]) for one in losses] == [
+            (["vm:100"], []),
+            *[([], [])] * 2,
+        ]
+
+    two = cluster([sized(100, "pve1", 8)], ["pve1", "pve2"], qdevice={})
+    assert capacity(two, None, POLICY)["limit"] == "unsafe"
+    assert ask(two, "too-few-nodes")["count"] == 6  # either node still holds them all
+    full = cluster([sized(100 + n, f"pve{n}", 40) for n in (1, 2, 3)])
+    assert "rebalance_goal=failover" in ask(full, "failover-memory")["summary"]
+
+
+def test_a_search_that_is_cut_short_is_safe_after_each_guest_and_tries_one_batch(monkeypatch):
     given = cluster([sized(100, "pve1", 2)], mode="dynamic")
     whole = capacity(given, {"memory": "2G"}, POLICY)
-    monkeypatch.setattr(headroom, "_MOST_EFFORT", 12_000)
+    monkeypatch.setattr(headroom, "_MOST_EFFORT", 4_000)
+    monkeypatch.setattr(headroom, "_BATCH_SHARE", 10)
     answer = capacity(given, {"memory": "2G"}, POLICY)
-    assert whole["count"] / 2 <= answer["count"] < whole["count"] == 61
+    assert 0 < answer["count"] < answer["at_once"] <= whole["at_once"] == whole["count"] == 61
     assert (whole["lower_bound"], answer["lower_bound"]) == (False, True)
-    assert "lower bound" in answer["summary"]
+    assert f"lower bound. As one batch, {answer['at_once']} are safe." in answer["summary"]
     for name in answer["placements"]:
         given = with_new(given, name, 2)
-    assert is_safe(given)
+        assert is_safe(given)

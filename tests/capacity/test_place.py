@@ -4,7 +4,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from support.capacity import POLICY, cluster, is_safe, rule, sized, with_new
-from support.clusters import GIB, node
+from support.clusters import GIB, enrolled, node
 from support.direct_lab import DirectLab
 from support.filters import load_filter
 from support.modules import run_module
@@ -95,6 +95,15 @@ def test_it_warns_when_the_answer_rests_on_a_policy_that_is_not_applied():
     assert "once `apply` has run" in warning
     applied = {"crs": {"mode": "static"}, "resources": [{"guests": "all"}]}
     assert place(SMALL, new("web"), applied)["warnings"] == []
+    balancer_off = {"crs": {"auto_rebalance": True, "threshold": 12}}
+    assert place(SMALL, new("web"), balancer_off)["warnings"] == []
+
+
+def test_it_warns_of_a_need_that_cannot_be_checked():
+    given = cluster([], [node(name, bridges=["vmbr0"]) for name in FOUR[:3]])
+    assert place(given, new("web", config={"net0": "bridge=vmbr0"}))["warnings"] == []
+    (warning,) = place(given, new("web", config={"net0": "bridge=vmrb0"}))["warnings"]
+    assert "net0 uses vmrb0" in warning
 
 
 def test_a_spread_goes_before_balance():
@@ -107,6 +116,10 @@ def test_a_spread_goes_before_balance():
     advice = place(cluster(guests, FOUR), batch, policy)
     assert sorted(nodes_of(advice)) == ["pve2", "pve3", "pve4"]
     assert "Spread web had 0 members in b" in advice["placements"][0]["reason"]
+    assert nodes_of(place(cluster(guests, FOUR), batch[0] | {"ha": False}, policy)) == ["pve3"]
+    policy["zones"]["a"].remove("pve1")
+    (advice,) = place(cluster(guests[1:], FOUR), batch[0] | {"memory": "2G"}, policy)["placements"]
+    assert advice["node"] == "pve2"
 
 
 def test_storage_must_have_the_space_and_let_ha_recover_the_guest():
@@ -122,7 +135,10 @@ def test_storage_must_have_the_space_and_let_ha_recover_the_guest():
     assert len(set(nodes_of(ask("local-lvm", ha=False)))) == 2
     assert "on the local storage local-lvm" in ask("local-lvm")["unplaced"][0]["reasons"]["pve1"]
     unread = place(SMALL, new("a", disk="1T", storage="ceph"))
-    assert unread["warnings"] == ["The free space of ceph is unknown, and was not checked."]
+    assert unread["warnings"] == [
+        "The free space of ceph is unknown, and was not checked.",
+        "Check by hand, or for a typing error: scsi0 is on the storage ceph, which was not read.",
+    ]
 
 
 def test_mapped_devices_are_counted_for_the_guest_and_for_its_recovery():
@@ -141,6 +157,16 @@ def test_a_stored_rule_that_strands_a_guest_already_does_not_stop_the_advice():
     advice = place(given, new("web"))
     assert nodes_of(advice) == ["pve2"]
     assert "pve1 is not survived even now" in advice["warnings"][0]
+
+
+def test_the_other_guests_of_a_loss_that_strands_one_keep_their_room_while_that_can_be():
+    guests = [sized(100, "pve1", 1), sized(101, "pve1", 40), sized(102, "pve3", 30)]
+    rules = [rule("only", guests[:1], nodes="pve1", strict=1)]
+    rules.append(rule("near", guests[1:2], nodes="pve1:2,pve2:1"))
+    given = cluster(guests, rules=rules, resources=enrolled(guests[:2]))
+    # pve2 is empty, but vm:101 needs 40 of its 62 GiB when pve1 is lost.
+    for memory, best in {"20G": "pve2", "30G": "pve3", "50G": "pve2"}.items():
+        assert nodes_of(place(given, new("a", memory, ha=False), POLICY)) == [best]
 
 
 @pytest.mark.parametrize("memory", ["16 GB", "16g", " 16 GiB", 16384, "16384", "16384M"])
@@ -182,7 +208,7 @@ def test_the_module_reads_the_live_cluster_and_writes_nothing():
         again = run_module("place", lab, guests=new("db-1"))
         full = run_module("place", lab, guests=new("web", disk="9T", storage="ceph"))
         assert lab.writes() == []
-    assert (one["node"], one["changed"], one["warnings"]) == ("pve3", False, [])
+    assert (one["node"], one["vmid"], one["changed"], one["warnings"]) == ("pve3", 102, False, [])
     assert (again["node"], again["placements"][0]["reason"]) == ("pve1", "It exists already.")
     assert "node" not in full
     assert "pve1: the storage ceph has only 3072 GiB free" in full["warnings"][0]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
 from ..._model.phrases import listing
+from ..._policy.accepted import spellings
 from ..._policy.document import Acceptance, Policy
 from ..._policy.values import nearest
 from .finding import QUESTION_OF, Finding
@@ -48,6 +49,4 @@ def _waive(finding: Finding, entries: Sequence[Acceptance], cluster: Cluster | N
 
 
 def _reason(subject: str, named: Mapping[str, str], cluster: Cluster | None) -> str | None:
-    guest = cluster.guests.get(subject) if cluster else None
-    spellings = (subject, subject.partition(":")[2], guest and guest.name)
-    return next((named[name] for name in spellings if name and name in named), None)
+    return next((named[name] for name in spellings(subject, cluster) if name in named), None)

@@ -14,7 +14,8 @@ from ..._policy.spread import with_homes
 from ..placement.fit import Fit
 from ..placement.mobility import mobility_of
 from ..placement.needs import device_needs
-from ..placement.reason import NODE, ON_REQUEST, RULES, Reason, clauses
+from ..placement.reason import NEEDS, NODE, ON_REQUEST, RULES, Reason, clauses
+from .accepted_loss import accepted_down, lacks_accepted_quorum
 from .edits import with_guests, without_guests
 from .enrolment import enrol
 from .failover import Loss, failover, unmeasured_nodes, with_ha_settled
@@ -29,6 +30,8 @@ _LIMIT_OF = {
     **dict.fromkeys(("storage", "storage-inactive", "local-disk", "replica"), "storage"),
     "threads": "threads",
 }
+# The losses that new guests must not make worse, each with the guests that it leaves down already.
+Guard = Mapping[str, frozenset[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,6 @@ class Admission:
         self._settings = policy.failover
         self.fit = Fit(self.cluster, policy.failover)
         self.losses = failover(self.cluster, policy.failover, self.fit.mobilities)
-        self.guarded = [node for node, loss in self.losses.items() if loss.survived is not False]
         members = {
             (state.spread.name, zone): number
             for state in self.enrolment.spreads
@@ -72,6 +74,20 @@ class Admission:
         self._kind_numbers: dict[Hashable, int] = {}
         self._pieces: dict[tuple[int, str], Piece] = {}
         self._verdicts: dict[Hashable, Mapping[str, Refusal]] = {}
+        # By lost node: why it is not survived even now, unless the policy accepts that.
+        self.faults = {
+            n: why for n, one in self.losses.items() if (why := self._fault(one, policy))
+        }
+
+    def guard(self, *, faulty: bool = False) -> Guard:
+        """With `faulty`, also the losses that leave a guest down or end quorum, but have room."""
+        online = set(self.start.sketch.online)
+        return {
+            node: frozenset((*loss.stranded, *loss.refused))
+            for node, loss in self.losses.items()
+            if not loss.overfull and (faulty or node not in self.faults)
+            if loss.survived is not False or online - {node}
+        }
 
     def kind(self, one: NewGuest) -> int:
         """The same for guests that differ only in their id and name."""
@@ -101,6 +117,17 @@ class Admission:
                 refusals[node] = Refusal("memory", text)
         self.effort.spent += 3 * len(self.cluster.nodes)
         return refusals
+
+    def doubts(self, placed: Mapping[str, str]) -> list[str]:
+        """What these guests need, and the judge of fit could not check on their nodes."""
+        samples = {
+            (self.kind(self.guests[sid]), to): self.guests[sid] for sid, to in placed.items()
+        }
+        verdicts = (
+            self.fit.judge([one.on(node)], node, "new", codes=NEEDS)
+            for (_kind, node), one in samples.items()
+        )
+        return list(dict.fromkeys(reason.text for each in verdicts for reason in each.unknown))
 
     def free_space(self, draft: Draft, one: NewGuest, node: str) -> int | None:
         """On its storage. None without a disk, or where the snapshot does not say."""
@@ -155,15 +182,23 @@ class Admission:
             label = self.guests[sid].guest.name if sid in self.guests else self.cluster.label(sid)
             if target is None:
                 return Refusal("rule", f"if {lost} is lost, the rules leave {label} no node")
-            pieces = (one for one in draft.sketch.residents[lost] if one.sid == sid)
+            pieces = [one for one in draft.sketch.residents[lost] if one.sid == sid]
             limit = next((one.barred.get(target) for one in pieces), None)
             text = f"if {lost} is lost, HA sends {label} to {target}, where it cannot start"
             if limit is None:
-                return Refusal("hardware", text)
+                devices = " or ".join(sorted({need.mapping for p in pieces for need in p.devices}))
+                return Refusal("hardware", f"{text}: no {devices} is free" if devices else text)
             return Refusal(_LIMIT_OF.get(limit.code, "hardware"), f"{text}: {limit.text}")
         node = min(outcome.spare, key=outcome.spare.__getitem__)
         short = gibibytes(-outcome.spare[node])
         return Refusal("memory", f"if {lost} is lost, {node} is {short} short of memory")
+
+    def _fault(self, loss: Loss, policy: Policy) -> str | None:
+        """A lack of memory is never accepted here: it is what new guests would take."""
+        if loss.quorum is False and not lacks_accepted_quorum(loss, self.cluster, policy):
+            return f"if {loss.node} is lost, the others have no quorum"
+        outcome = Outcome.of(loss).excusing(accepted_down(loss, self.cluster, policy))
+        return None if outcome.survived else self.refusal_for(self.start, loss.node, outcome).text
 
     def _judged(self, draft: Draft, one: NewGuest) -> Mapping[str, Refusal]:
         """By the judge of fit, which is shown those new guests that can stand in its way."""

@@ -10,13 +10,14 @@ from ..._model.cluster import Cluster
 from ..._model.load import load_of
 from ..._model.phrases import any_one_of, count, listing
 from ..._policy.document import Policy
-from .admission import Admission, Draft, Refusal
+from .admission import Admission, Draft, Guard, Refusal
 from .new_guest import NewGuest
 from .packing import Packer
 
 _EFFORT = 7e6
 _WIDER_EFFORT = 0.5e6
 _WIDTHS = (4, 16, 64)
+_MOST_DOUBTS = 5
 _NOT_TRIED = Refusal("memory", "failover is too tight to try more at once (place it after these)")
 
 _Refusals = Mapping[str, Refusal]  # by node
@@ -40,14 +41,14 @@ def place(
     """A guest that exists already is told where it is, so a playbook can run twice."""
     new = [one for one in guests if one.sid not in cluster.guests]
     admission = Admission(cluster, policy, new)
-    if not protect_failover:
-        admission.guarded.clear()
-    packer = Packer(admission, lambda draft, one: _by_balance(admission, draft, one))
     order = sorted(new, key=lambda one: _difficulty(admission, one))
-    draft, refused = _pack(packer, order)
-    if draft.nodes and not packer.exact and isinstance(packer.judge_in_full(draft), Refusal):
-        packer.exact = True
-        draft, refused = _pack(packer, order)
+    # A loss that leaves one guest down has others to recover. They keep their room if that can be.
+    wide, needed = (admission.guard(faulty=f) if protect_failover else {} for f in (True, False))
+    packer, draft, refused = _confirmed(admission, wide, order)
+    if refused and wide != needed:
+        laxer = _confirmed(admission, needed, order)
+        if len(laxer[1].nodes) > len(draft.nodes):
+            packer, draft, refused = laxer
     reasons = _reasons(packer, draft)
     placements, unplaced = [], []
     for one in guests:
@@ -59,20 +60,30 @@ def place(
         else:
             texts = {node: why.text for node, why in sorted(refused[one.sid].items())}
             unplaced.append({"name": one.guest.name, "reasons": texts})
-    return Advice(admission.cluster_of(draft), placements, unplaced, warnings(admission))
+    told = warnings(admission, draft.nodes)
+    return Advice(admission.cluster_of(draft), placements, unplaced, told)
 
 
-def warnings(admission: Admission) -> list[str]:
-    """What an answer does not cover."""
+def warnings(admission: Admission, placed: Mapping[str, str]) -> list[str]:
+    """What an answer does not cover. `placed` has the node of each new guest."""
     told = []
     if admission.enrolment.pending:
         told.append("The cluster differs from the policy. This holds once `apply` has run.")
-    for survived, text in ((False, "is not survived even now"), (None, "cannot be fully judged")):
-        if nodes := [name for name, loss in admission.losses.items() if loss.survived is survived]:
+    losses, faults = admission.losses.items(), admission.faults
+    for text, nodes in {
+        "is not survived even now": list(faults),
+        "is not fully survived, which the policy accepts": [
+            name for name, loss in losses if loss.survived is False and name not in faults
+        ],
+        "cannot be fully judged": [name for name, loss in losses if loss.survived is None],
+    }.items():
+        if nodes:
             told.append(f"The loss of {any_one_of(nodes)} {text}. The audit says why.")
     seen = {name for node in admission.cluster.nodes.values() for name in node.storage_free or ()}
     if unseen := {str(one.storage) for one in admission.guests.values() if one.disk} - seen:
         told.append(f"The free space of {listing(sorted(unseen))} is unknown, and was not checked.")
+    if doubts := admission.doubts(placed):
+        told.append(f"Check by hand, or for a typing error: {'; '.join(doubts[:_MOST_DOUBTS])}.")
     if any(one.config is None for one in admission.cluster.guests.values() if one.running):
         told.append("Guests whose configuration was not read are taken to start on any node.")
     return told
@@ -95,6 +106,18 @@ def _by_balance(admission: Admission, draft: Draft, one: NewGuest) -> Callable[[
         return (squares + gain * (2 * loads[node] + gain)) / ((total + gain) ** 2 or 1)
 
     return spread_with_it
+
+
+def _confirmed(
+    admission: Admission, guard: Guard, order: Sequence[NewGuest]
+) -> tuple[Packer, Draft, dict[str, _Refusals]]:
+    """Where the full replay disagrees with the sketch, it leads the search itself."""
+    packer = Packer(admission, guard, lambda draft, one: _by_balance(admission, draft, one))
+    draft, refused = _pack(packer, order)
+    if draft.nodes and not packer.exact and isinstance(packer.judge_in_full(draft), Refusal):
+        packer.exact = True
+        draft, refused = _pack(packer, order)
+    return packer, draft, refused
 
 
 def _pack(packer: Packer, order: Sequence[NewGuest]) -> tuple[Draft, dict[str, _Refusals]]:

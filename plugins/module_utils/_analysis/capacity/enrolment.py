@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..._model.cluster import Cluster
 from ..._model.config import Resource
+from ..._model.drained import with_shutdowns_kept
 from ..._model.errors import EvenkeelError, RefusedError
 from ..._policy.desired import desired_state
 from ..._policy.document import Policy, Selection
@@ -25,7 +26,7 @@ class Enrolment:
     spreads: Sequence[SpreadState]  # without the new guests
     spread_of: Mapping[str, SpreadState]  # by new guest
     refused: Mapping[str, str]  # by new guest: why the policy could not be applied with it
-    pending: bool  # `apply` would change something even without the new guests
+    pending: bool  # even without the new guests, `apply` would change how HA recovers
 
 
 def enrol(cluster: Cluster, policy: Policy, guests: Sequence[NewGuest]) -> Enrolment:
@@ -37,7 +38,7 @@ def enrol(cluster: Cluster, policy: Policy, guests: Sequence[NewGuest]) -> Enrol
         wanted, refused = _as_many_as_possible(cluster, policy, guests)
     new = {one.sid for one in guests}
     states = spread_states(wanted, policy)
-    spreads = [state.released(new) for state in states]
+    spreads = [_without(state, new) for state in states]
     spread_of = {
         sid: without
         for state, without in zip(states, spreads, strict=True)
@@ -48,8 +49,18 @@ def enrol(cluster: Cluster, policy: Policy, guests: Sequence[NewGuest]) -> Enrol
     if policy.sections:
         with suppress(RefusedError):  # as in the audit, which says what is in their way
             wanted, _rules = with_confining_rules(cluster, wanted, confinements(cluster, rest))
-    pending = any(getattr(rest, k) != getattr(cluster, k) for k in ("crs", "resources", "rules"))
-    return Enrolment(wanted, spreads, spread_of, refused, pending)
+    return Enrolment(wanted, spreads, spread_of, refused, _recovery(rest) != _recovery(cluster))
+
+
+def _without(state: SpreadState, sids: Collection[str]) -> SpreadState:
+    left_out = {sid: why for sid, why in state.left_out.items() if sid not in sids}
+    return replace(state.released(sids), left_out=left_out)
+
+
+def _recovery(cluster: Cluster) -> object:
+    """What it depends on. The balancer's switch and pins may differ from a policy for months."""
+    resources = {sid: (one.requested, one.fails_back) for sid, one in cluster.resources.items()}
+    return cluster.crs.mode, resources, cluster.rules
 
 
 def lenient(policy: Policy) -> Policy:
@@ -78,7 +89,7 @@ def _wanted(cluster: Cluster, policy: Policy, guests: Sequence[NewGuest]) -> Clu
         guests={**cluster.guests, **{one.sid: one.guest for one in guests}},
         resources={**cluster.resources, **resources},
     )
-    return desired_state(grown, replace(policy, spread=()))
+    return with_shutdowns_kept(cluster, desired_state(grown, replace(policy, spread=())))
 
 
 def _as_many_as_possible(

@@ -2,30 +2,29 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from ..._model.cluster import Cluster
-from ..._model.phrases import count, gibibytes, listing
+from ..._model.phrases import count, gibibytes
 from ..._policy.document import Policy
 from ..placement.fit import Fit
 from .admission import LIMITS, Admission, Draft, Refusal
 from .advice import warnings
-from .new_guest import NewGuest, next_id
+from .new_guest import GIB, MIB, NewGuest, next_id
 from .packing import Packer
-from .sketch import Outcome
 
 MOST_COUNTED = 10_000
 _EFFORT = 4e6  # and _EFFORT_A_GUEST more for each guest of the cluster, up to _MOST_EFFORT
 _EFFORT_A_GUEST = 5e3
-_MOST_EFFORT = 24e6
+_MOST_EFFORT = 18e6
+_BATCH_SHARE = 0.3  # of that effort, on top of it
 _WIDER_EFFORT = 1.5e6
 _CONFIRMING_EFFORT = 0.1e6
 _WIDTHS = (2, 8, 32)
-_MARGIN_GUESTS = 2  # a new guest may change HA's picks, so a node may get this many more
+_MOST_TOLD = 3
 _RUNS_OUT = {
     "node": "no node is online",
     "threads": "too few nodes have the threads",
@@ -33,7 +32,6 @@ _RUNS_OUT = {
     "rule": "a rule stops the next",
     "storage": "storage stops the next",
     "memory": "memory runs out",
-    "search": "counting stopped",
 }
 
 
@@ -45,18 +43,28 @@ class Headroom:
     limit: str  # one of LIMITS, "search" or "unsafe"
     reasons: Mapping[str, str]  # by node
     lower_bound: bool = False
+    at_once: int = 0  # safe as one batch; more than the placements only where counting stopped
 
     @property
     def size(self) -> str:
         guest = self.sample.guest
-        return f"{gibibytes(guest.maxmem or 0)} and {count(int(guest.maxcpu or 0), 'core')}"
+        size = guest.maxmem or 0
+        memory = gibibytes(size) if size >= GIB else f"{size // MIB} MiB"
+        return f"{memory} and {count(int(guest.maxcpu or 0), 'core')}"
 
     @property
     def summary(self) -> str:
         if self.limit == "unsafe":
-            why = listing(self.reasons.values(), 3)
-            return f"The cluster is unsafe already, so there is no room for a guest: {why}."
+            return self._why_unsafe()
         guests = count(len(self.placements), "more guest")
+        if self.limit == "search":
+            batch = f" As one batch, {self.at_once} are safe." * (
+                self.at_once > len(self.placements)
+            )
+            return (
+                f"There is room for at least {guests} of {self.size}, checked after each one. The"
+                f" search was cut short, so this is a lower bound.{batch}"
+            )
         if self.lower_bound:
             return (
                 f"There is room for at least {guests} of {self.size}; then {_RUNS_OUT[self.limit]}."
@@ -64,17 +72,32 @@ class Headroom:
             )
         return f"There is room for {guests} of {self.size}; then {_RUNS_OUT[self.limit]}."
 
+    def _why_unsafe(self) -> str:
+        told = list(self.reasons.values())
+        told[_MOST_TOLD:] = [f"and {len(told) - _MOST_TOLD} more"] if told[_MOST_TOLD:] else []
+        remedy = "The audit has the remedy. If the policy accepts its finding, the room is counted."
+        if any(loss.overfull for loss in self.admission.losses.values()):
+            remedy = "`rebalance` with `rebalance_goal=failover` searches for moves that repair it."
+        elif min(self.admission.start.sketch.room.values(), default=0) < 0:
+            remedy = "If you overcommit on purpose, set `failover.memory_basis` in the policy."
+        return (
+            f"The cluster is unsafe already, so there is no room for a guest: {'; '.join(told)}."
+            f" {remedy}"
+        )
+
     def as_dict(self) -> dict[str, Any]:
         guest = self.sample.guest
+        placed = dict(zip(self.admission.guests, self.placements, strict=False))
         return {
             "count": len(self.placements),
             "placements": list(self.placements),
             "limit": self.limit,
             "reasons": dict(self.reasons),
             "lower_bound": self.lower_bound,
+            "at_once": self.at_once,
             "guest": {"memory": (guest.maxmem or 0) >> 20, "cores": guest.maxcpu, "cpu": guest.cpu},
             "summary": self.summary,
-            "warnings": warnings(self.admission),
+            "warnings": warnings(self.admission, placed),
         }
 
 
@@ -83,18 +106,19 @@ def headroom(cluster: Cluster, policy: Policy, sample: NewGuest) -> Headroom:
     admission = Admission(cluster, policy, copies)
     if faults := _faults(admission):
         return Headroom(sample, admission, (), "unsafe", faults)
-    packer = Packer(admission, lambda draft, _one: lambda node: -draft.sketch.room[node])
+    packer = Packer(admission, admission.guard(), _roomiest_first)
     draft, proven = _fill(packer, copies)
     if not packer.exact and not _is_confirmed(packer, draft):
         packer.exact = True
         draft, proven = _fill(packer, copies)
-    placed = len(draft.nodes)
+    nodes, placed = list(draft.nodes.values()), len(draft.nodes)
     later, refusals = packer.step(draft, copies[placed]) if placed < len(copies) else (draft, {})
     if later is not None:
-        return Headroom(sample, admission, list(draft.nodes.values()), "search", {}, True)
+        batch = _at_once(packer, draft, copies)
+        return Headroom(sample, admission, nodes, "search", {}, True, batch)
     limit = max((why.limit for why in refusals.values()), key=LIMITS.index)
     reasons = {node: why.text for node, why in sorted(refusals.items())}
-    return Headroom(sample, admission, list(draft.nodes.values()), limit, reasons, not proven)
+    return Headroom(sample, admission, nodes, limit, reasons, not proven, placed)
 
 
 def _copies(cluster: Cluster, policy: Policy, sample: NewGuest) -> list[NewGuest]:
@@ -106,18 +130,17 @@ def _copies(cluster: Cluster, policy: Policy, sample: NewGuest) -> list[NewGuest
     return [sample.numbered(vmid, f"{name}-{vmid}") for vmid in range(first, first + number)]
 
 
+def _roomiest_first(draft: Draft, _one: NewGuest) -> Callable[[str], float]:
+    return lambda node: -draft.sketch.room[node]
+
+
 def _faults(admission: Admission) -> dict[str, str]:
-    faults = {
+    overfull = {
         node: f"{node} is {gibibytes(-room)} short of memory"
         for node, room in admission.start.sketch.room.items()
         if room < 0
     }
-    for node, loss in admission.losses.items():
-        if loss.quorum is False:
-            faults[node] = f"if {node} is lost, the others have no quorum"
-        elif loss.survived is False:
-            faults[node] = admission.refusal_for(admission.start, node, Outcome.of(loss)).text
-    return dict(sorted(faults.items()))
+    return dict(sorted({**overfull, **admission.faults}.items()))
 
 
 def _upper_bound(admission: Admission, copies: Sequence[NewGuest]) -> int:
@@ -125,19 +148,22 @@ def _upper_bound(admission: Admission, copies: Sequence[NewGuest]) -> int:
     sketch, one = admission.start.sketch, copies[0]
     size, free = one.guest.maxmem or 1, sum(sketch.room.values())
     bounds = [sum(room // size for room in sketch.room.values())]
-    for lost, room in sketch.room.items() if admission.cluster.under_ha(one.sid) else ():
-        bounds.append((free - room - sum(piece.boot for piece in sketch.residents[lost])) // size)
+    for lost, down in admission.guard().items() if admission.cluster.under_ha(one.sid) else ():
+        recovered = sum(piece.boot for piece in sketch.residents[lost] if piece.sid not in down)
+        bounds.append((free - sketch.room.get(lost, 0) - recovered) // size)
     return min(bounds)
+
+
+def _allowed_effort(admission: Admission) -> float:
+    return min(_MOST_EFFORT, _EFFORT + _EFFORT_A_GUEST * len(admission.cluster.guests))
 
 
 def _fill(packer: Packer, copies: Sequence[NewGuest]) -> tuple[Draft, bool]:
     """The fullest state that is found, and whether it is known that none is fuller."""
     admission, effort = packer.admission, packer.admission.effort
-    allowed = min(_MOST_EFFORT, _EFFORT + _EFFORT_A_GUEST * len(admission.cluster.guests))
-    until, most = effort.spent + allowed, min(len(copies), _upper_bound(admission, copies))
+    until = effort.spent + _allowed_effort(admission)
+    most = min(len(copies), _upper_bound(admission, copies))
     best = admission.start
-    if most * packer.cost(best) * (1 + most / (2 * len(admission.cluster.guests) + 1)) > allowed:
-        best = _in_strides(packer, copies[:most], until)
     while len(best.nodes) < most and effort.spent < until:
         later, refusals = packer.step(best, copies[len(best.nodes)])
         if later is None:
@@ -172,24 +198,20 @@ def _holds_for_any_choice(
     return limits == {"storage"}
 
 
-def _in_strides(packer: Packer, copies: Sequence[NewGuest], until: float) -> Draft:
-    """Many guests for one replay, as long as it leaves a margin on every node."""
-    admission, draft = packer.admission, packer.admission.start
-    sizes: Counter[object] = Counter({None: copies[0].guest.maxmem or 0})
-    for pieces in draft.sketch.residents.values():
-        for piece in pieces:
-            sizes[piece.group or piece.sid] += piece.boot
-    margin, stride = _MARGIN_GUESTS * max(sizes.values()), len(copies) // 2
-    while stride > 1 and admission.effort.spent < until:
+def _at_once(packer: Packer, start: Draft, copies: Sequence[NewGuest]) -> int:
+    """The most that are found safe as one batch. The states on the way are not replayed."""
+    effort, draft = packer.admission.effort, start
+    until = effort.spent + _BATCH_SHARE * _allowed_effort(packer.admission)
+    copies = copies[: _upper_bound(packer.admission, copies)]
+    stride = (len(copies) - len(draft.nodes) + 1) // 2
+    while stride and effort.spent < until:
         later = packer.stride(draft, copies[len(draft.nodes) :][:stride])
-        outcomes = None if later is draft else packer.judge(later)
-        if isinstance(outcomes, Mapping) and all(
-            left >= margin for outcome in outcomes.values() for left in outcome.spare.values()
-        ):
-            draft = later
-        else:
+        if later is draft or isinstance(packer.judge(later), Refusal):
             stride //= 2
-    return draft
+        else:
+            draft = later
+    confirmed = draft is not start and not isinstance(packer.judge_in_full(draft), Refusal)
+    return len((draft if confirmed else start).nodes)
 
 
 def _is_confirmed(packer: Packer, draft: Draft) -> bool:

@@ -107,13 +107,16 @@ def read_new_guests(value: object, place: str, cluster: Cluster) -> list[NewGues
 
 
 def read_sample_guest(value: object, place: str, cluster: Cluster) -> NewGuest:
-    """One that stands for many. Left out, it is the median of the running guests."""
+    """One that stands for many, or its memory alone. Left out, the running guests' median."""
     rows, mistakes = read_items(value), Mistakes()
     if len(rows) > 1:
         raise InputError(
             f"{place}: expected one guest, got {len(rows):,}. For a batch use `place`."
         )
-    one = _Reader(cluster).read(rows[0] if rows and rows[0] else _median(cluster), place, mistakes)
+    row = rows[0] if rows and rows[0] != {} else _median(cluster)
+    if isinstance(row, str | int | float) and ":" not in str(row):
+        row = {"memory": row}
+    one = _Reader(cluster).read(row, place, mistakes)
     mistakes.raise_any()
     return one
 

@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..placement.needs import device_needs
-from .admission import Admission, Draft, Refusal
+from .admission import Admission, Draft, Guard, Refusal
 from .new_guest import NewGuest
 from .sketch import Outcome
 
@@ -24,12 +23,12 @@ class Widened:
 class Packer:
     """Asks the sketch, or with `exact` the full replay, which is many times slower."""
 
-    def __init__(self, admission: Admission, preference: Preference) -> None:
-        self.admission, self._preference = admission, preference
-        self._suspects = list(admission.guarded)
-        guests = [*admission.cluster.guests.values(), *(n.guest for n in admission.guests.values())]
-        self.exact = any(any(device_needs(guest)) for guest in guests) or not all(
-            admission.start.sketch.lose(node).survived for node in admission.guarded
+    def __init__(self, admission: Admission, guard: Guard, preference: Preference) -> None:
+        self.admission, self._guard, self._preference = admission, guard, preference
+        self._suspects = list(guard)
+        self.exact = not all(
+            admission.start.sketch.lose(node).excusing(down).survived
+            for node, down in guard.items()
         )
 
     def cost(self, draft: Draft) -> float:
@@ -40,12 +39,14 @@ class Packer:
         cluster = self.admission.cluster
         return (len(cluster.guests) + len(draft.nodes) + 10) * (100 + 8 * len(cluster.nodes))
 
-    def judge(self, draft: Draft) -> _Outcomes | Refusal:
+    def judge(self, draft: Draft, *, briefly: bool = True) -> _Outcomes | Refusal:
+        """The outcomes have all their figures only if it is not done `briefly`."""
         if self.exact:
             return self.judge_in_full(draft)
         outcomes = {}
         for node in self._suspects:
-            outcomes[node] = outcome = draft.sketch.lose(node)
+            outcome = draft.sketch.lose(node, briefly=briefly).excusing(self._guard[node])
+            outcomes[node] = outcome
             if not outcome.survived:
                 self._suspects.sort(key=node.__ne__)  # the next state may well fail here too
                 return self.admission.refusal_for(draft, node, outcome)
@@ -54,16 +55,17 @@ class Packer:
     def judge_in_full(self, draft: Draft) -> _Outcomes | Refusal:
         admission = self.admission
         admission.effort.spent += self.full_cost(draft)
-        losses = admission.replay(draft) if admission.guarded else {}
-        for node in admission.guarded:
-            loss = losses[node]
-            if loss.survived is False:
-                return admission.refusal_for(draft, node, Outcome.of(loss))
-            if loss.survived is None and admission.losses[node].survived:
+        losses, outcomes = admission.replay(draft) if self._guard else {}, {}
+        for node, down in self._guard.items():
+            loss, before = losses[node], admission.losses[node]
+            outcomes[node] = outcome = Outcome.of(loss).excusing(down)
+            if not outcome.survived:
+                return admission.refusal_for(draft, node, outcome)
+            if (loss.in_doubt or loss.unmeasured) and not (before.in_doubt or before.unmeasured):
                 doubts = [reason.text for each in loss.in_doubt.values() for reason in each]
                 why = next(iter(doubts), "figures are missing")
                 return Refusal("hardware", f"the loss of {node} may not be survived: {why}")
-        return {node: Outcome.of(losses[node]) for node in admission.guarded}
+        return outcomes
 
     def options(self, draft: Draft, one: NewGuest) -> tuple[list[str], dict[str, Refusal]]:
         """The nodes where it fits, best first, and why not the others."""
@@ -141,7 +143,7 @@ class Packer:
 
     def _rated(self, draft: Draft, one: NewGuest) -> tuple[tuple[int, float], Draft] | None:
         """Even spreads first. Then each node counts by how close any loss brings it to full."""
-        outcomes = self.judge(draft)
+        outcomes = self.judge(draft, briefly=False)
         if isinstance(outcomes, Refusal):
             return None
         size = one.guest.maxmem or 1

@@ -1,13 +1,13 @@
 """Proxmox's recovery on bare figures, for searches that try thousands of states.
 
-It knows nothing of mapped devices or of moves under way. `failover` has the last word on
-whatever a search finds.
+It knows nothing of moves under way. `failover` has the last word on whatever a search finds.
 """
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -17,8 +17,10 @@ from ..._model.rules import NodeTable
 from ..._model.scheduler.rounds import Rounds
 from ..._model.scheduler.topsis import node_scores
 from ..._model.scheduler.usage import NOTHING
+from ..placement.devices import Holdings
 from ..placement.fit import Fit
 from ..placement.limit import Limit
+from ..placement.needs import DeviceNeed, device_needs
 from .failover import Loss
 
 _SETTLING_ROUNDS = 10
@@ -46,6 +48,7 @@ class Piece:
     table: NodeTable | None
     rivals: frozenset[str]
     group: frozenset[str]  # kept together; empty if it has no partner
+    devices: tuple[DeviceNeed, ...]  # that it holds while it runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +63,11 @@ class Outcome:
         spare = {name: use.total - use.reserve - use.needed for name, use in loss.memory.items()}
         refused = {sid: reasons[0].node for sid, reasons in loss.refused.items()}
         return cls(spare, {**dict.fromkeys(loss.stranded), **refused})
+
+    def excusing(self, sids: Collection[str]) -> Outcome:
+        """As if these guests were not stuck."""
+        stuck = {sid: node for sid, node in self.stuck.items() if sid not in sids}
+        return Outcome(self.spare, stuck)
 
     @property
     def short(self) -> int:
@@ -85,6 +93,7 @@ def piece_of(fit: Fit, guest: Guest, limits: Sequence[Limit]) -> Piece:
         rules.tables.get(sid),
         rules.rivals(sid),
         rules.together.get(sid, frozenset()),
+        tuple(device_needs(guest)) if started else (),
     )
 
 
@@ -102,6 +111,7 @@ class Sketch:
         self.used = {node: scheduler.usage.used(self.mode)[node] for node in self.online}
         self.occupants = {node: scheduler.usage.occupants[node] for node in self.online}
         self.room = {node: fit.memory.room(node) or 0 for node in self.online}
+        self._devices, self._held = fit.mobilities.offers.devices, fit.holdings
         self.where: dict[str, str] = {}  # of the started guests that have partners or rivals
         residents: dict[str, list[Piece]] = {name: [] for name in cluster.nodes}
         for sid, service in scheduler.services.items():
@@ -118,7 +128,7 @@ class Sketch:
     @property
     def replay_cost(self) -> float:
         """Of losing every node once."""
-        return sum(self._cost(pieces) for pieces in self.residents.values())
+        return sum(10 + len(pieces) * self._pick_cost for pieces in self.residents.values())
 
     def load(self, node: str) -> float:
         return load_of(self.used[node], self.capacity[node])
@@ -141,17 +151,28 @@ class Sketch:
                 later.where = {**later.where, piece.sid: target}
         return later
 
-    def lose(self, lost: str) -> Outcome:
-        """HA takes the guests in the order of their sids, and each choice sees the earlier ones."""
-        self.effort.spent += self._cost(self.residents[lost])
-        nodes = [node for node in self.online if node != lost]
+    def lose(self, lost: str, *, briefly: bool = False) -> Outcome:
+        """HA takes the guests in the order of their sids, and each choice sees the earlier ones.
+
+        `briefly` gets only `survived` and `stuck` right. It stops once every node has room for all
+        the guests that are left, and none of them can get stuck, as no choice matters then.
+        """
+        pieces, nodes = self.residents[lost], [node for node in self.online if node != lost]
+        left = sum(piece.boot for piece in pieces)
+        least = min((self.room[node] for node in nodes), default=0)
+        harmless = _harmless_from(pieces, nodes) if briefly else len(pieces)
+        self.effort.spent += 10 + briefly * len(pieces) / 4
         used, occupants = {node: self.used[node] for node in nodes}, dict(self.occupants)
         capacity = [self.capacity[node] for node in nodes]
         spare: dict[str, int] = {}
         stuck: dict[str, str | None] = {}
         sent: dict[str, str] = {}
-        for piece in self.residents[lost]:
-            options = nodes
+        taken: Holdings = Counter()
+        for turn, piece in enumerate(pieces):
+            if turn >= harmless and left <= least:
+                break
+            self.effort.spent += self._pick_cost
+            options, left = nodes, left - piece.boot
             if piece.table is not None or piece.rivals or piece.group:
                 options = self._allowed(piece, nodes, sent)
             if not options:
@@ -169,29 +190,56 @@ class Sketch:
                 used[target] = used[target][0] + cores, used[target][1] + memory
             if piece.started:
                 spare[target] = spare.get(target, self.room[target]) - piece.boot
-                if target in piece.barred:
+                least = min(least, spare[target])
+                busy = piece.devices and not self._takes_devices(piece, target, taken)
+                if busy or target in piece.barred:
                     stuck[piece.sid] = target
         return Outcome(spare, stuck)
 
     def _allowed(self, piece: Piece, nodes: list[str], sent: Mapping[str, str]) -> list[str]:
-        if table := piece.table:
-            top = max((table[node] for node in nodes if node in table), default=0)
-            nodes = [node for node in nodes if table.get(node) == top]
+        if piece.table:
+            nodes = _of_top_priority(piece.table, nodes)
         taken = {sent.get(sid) or self.where.get(sid) for sid in piece.rivals}
         nodes = [node for node in nodes if node not in taken]
         partners = (sent.get(sid) or self.where.get(sid) for sid in piece.group)
         return next(([node] for node in partners if node and node in nodes), nodes)
+
+    def _takes_devices(self, piece: Piece, node: str, taken: Holdings) -> bool:
+        """Whether it gets them all. Adds those that it gets to `taken`."""
+        served = 0
+        for need in piece.devices:
+            most = self._devices.capacity(need, node)
+            if most is None or self._held[node, need] + taken[node, need] < most:
+                taken[node, need] += 1
+                served += 1
+        return served == len(piece.devices)
 
     def _book(self, piece: Piece, node: str, sign: int) -> None:
         used, weight = self.used[node], self.weight(piece, node)
         self.used[node] = max(0, used[0] + sign * weight[0]), max(0, used[1] + sign * weight[1])
         self.occupants[node] += sign
         self.room[node] -= sign * piece.memory
+        if piece.devices:
+            needs = Counter((node, need) for need in piece.devices)
+            self._held = self._held + needs if sign > 0 else self._held - needs
         if piece.under_ha and sign > 0:
             residents = sorted([*self.residents[node], piece], key=attrgetter("sid"))
             self.residents[node] = tuple(residents)
         elif piece.under_ha:
             self.residents[node] = tuple(p for p in self.residents[node] if p.sid != piece.sid)
 
-    def _cost(self, pieces: Sequence[Piece]) -> float:
-        return 10 + len(pieces) * self._pick_cost
+
+def _harmless_from(pieces: Sequence[Piece], nodes: Sequence[str]) -> int:
+    """The position from which on each finds a node, and starts on any that it may be sent to."""
+    for position in range(len(pieces), 0, -1):
+        piece = pieces[position - 1]
+        options = _of_top_priority(piece.table, nodes) if piece.table else nodes
+        barred = piece.barred and piece.barred.keys() & options
+        if len(options) <= len(piece.rivals) or barred or piece.devices:
+            return position
+    return 0
+
+
+def _of_top_priority(table: NodeTable, nodes: Sequence[str]) -> list[str]:
+    top = max((table[node] for node in nodes if node in table), default=0)
+    return [node for node in nodes if table.get(node) == top]

@@ -11,6 +11,7 @@ from ..._model.config import Rule
 from ..._model.errors import RefusedError
 from ..._model.phrases import listing
 from ..._model.rules import effective_rules
+from ..._policy.accepted import accepts
 from ..._policy.comments import CONFINES, awaits_rule, confined_guests, done_waiting
 from ..._policy.document import Policy
 from ..._policy.plan import check_feasible
@@ -73,7 +74,7 @@ def confined(have: Cluster, want: Cluster, policy: Policy) -> tuple[Cluster, lis
     if problems := [
         _refusal(need, want)
         for need in needs
-        if not (need.gets_a_rule or all(_accepted(sid, want, policy) for sid in need.sids))
+        if not (need.gets_a_rule or all(accepts(policy, _FINDINGS, sid, want) for sid in need.sids))
     ]:
         raise RefusedError("\n".join(problems), problems=problems)
     return with_confining_rules(have, want, needs)
@@ -110,15 +111,6 @@ def _rule_for(nodes: frozenset[str], rules: dict[str, Rule]) -> Rule:
         stored
         for rule in empty
         if replace(stored := rules.get(rule.name, rule), resources=frozenset()) == rule
-    )
-
-
-def _accepted(sid: str, cluster: Cluster, policy: Policy) -> bool:
-    guest = cluster.guests[sid]
-    return any(
-        one.finding in _FINDINGS
-        and (not one.subjects or {sid, str(guest.vmid), guest.name}.intersection(one.subjects))
-        for one in policy.accept
     )
 
 

@@ -165,7 +165,7 @@ class Fit:
         return RuleJudge(self.cluster, self.rules)
 
     @cached_property
-    def _holdings(self) -> Holdings:
+    def holdings(self) -> Holdings:
         guests = self.cluster.guests.values()
         return holdings(one for one in guests if one.running or occupies_node(self.cluster, one))
 
@@ -211,7 +211,7 @@ class Fit:
                 if need.mdev:
                     text = f"whether {node} has a free {what} was not read"
                     yield _reason("device-busy", guest, node, text), False
-            elif self._holdings[node, need] + taken[node, need] >= capacity:
+            elif self.holdings[node, need] + taken[node, need] >= capacity:
                 text = f"no {what} is free on {node}, which has {capacity}"
                 yield _reason("device-busy", guest, node, text), True
             else:
