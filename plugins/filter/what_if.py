@@ -18,13 +18,15 @@ options:
     type: dict
     required: true
   policy:
-    description: A policy to apply first.
+    description:
+      - A policy to apply first. It may name the new nodes.
+      - It may go on naming the removed ones when you give it to another filter with the result.
     type: dict
   add_nodes:
     description:
       - A number up to 64, names, or a list with the keys C(name), C(memory), C(cores) and C(like).
       - A new node is empty. It has the size, processor, bridges and storage of the node that it is
-        C(like), by default the one with the most memory. No rule, zone or device mapping names it.
+        C(like), by default the one with the most memory. No device mapping names it.
     type: raw
   remove_nodes:
     description:

@@ -12,7 +12,7 @@ GUESTS = [sized(100 + n, f"pve{n}", 20, name=f"app-{n}", tags="app") for n in (1
 GIVEN = cluster(GUESTS, [f"pve{n}" for n in (1, 2, 3, 4)], name="prod")
 
 
-def test_the_policy_may_name_the_node_and_the_guest_that_go(tmp_path):
+def test_the_policy_may_name_the_nodes_and_the_guests_that_come_and_go(tmp_path):
     policy = POLICY | {
         "zones": {"a": ["pve1", "pve2"], "b": ["pve3", "PVE4"]},
         "resources": [{"guests": ["app-1", "app-2"]}],
@@ -22,9 +22,13 @@ def test_the_policy_may_name_the_node_and_the_guest_that_go(tmp_path):
     with DirectLab(GIVEN) as lab:
         result = run_module("cluster_capacity", lab, policy=policy, output_dir=tmp_path, **asked)
         typo = run_module("cluster_capacity", lab, what_if={"retire": "pve4"}, fails=True)
+        policy["zones"]["b"].append("pve5")
+        asked["what_if"] = {"add_nodes": 1}
+        grown = run_module("cluster_capacity", lab, policy=policy, output_dir=tmp_path, **asked)
         assert lab.writes() == []
     # Each node holds three guests of this size, and one node may be lost.
     assert (result["now"]["count"], result["after"]["count"]) == (9 - 4, 6 - 3)
+    assert (grown["now"]["count"], grown["after"]["count"]) == (9 - 4, 12 - 4)
     assert not result["changed"]
     assert "what_if: unknown key 'retire'" in typo["msg"]
 

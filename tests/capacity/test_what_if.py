@@ -6,7 +6,7 @@ import pytest
 from ansible.errors import AnsibleFilterError
 
 from support.capacity import POLICY, cluster, is_safe, rule, sized
-from support.clusters import GIB, stopped
+from support.clusters import GIB, node, stopped
 from support.direct_lab import DirectLab
 from support.filters import load_filter
 from support.modules import run_module
@@ -54,6 +54,29 @@ def test_a_retired_nodes_guests_move_as_in_a_drain():
     assert later["rules"][0]["nodes"] == "pve2:1"
 
 
+def test_one_policy_serves_before_and_after():
+    policy = {
+        "zones": {"a": ["pve1", "pve2"], "b": ["PVE3.example.com", "pve4"]},
+        "rules": [
+            {"name": "near", "resources": "app-3", "nodes": ["pve3", "pve4"], "strict": True},
+            {"name": "home", "resources": "app-2", "nodes": ["pve3"]},
+        ],
+        "spread": [{"name": "web", "guests": "app-1"}],
+    }
+    later = what_if(GIVEN, policy, add_nodes=1, remove_nodes="pve3")
+    assert by(later["guests"], "name", "node")["app-3"] == "pve4"
+    assert by(later["rules"], "rule", "nodes") == {"near": "pve4", "spread-web-a": "pve1,pve2"}
+    assert list(load_filter("audit")(later, policy)["failover"]) == ["pve1", "pve2", "pve4"]
+    assert what_if(later, policy) == later
+    with pytest.raises(AnsibleFilterError, match="there is no node 'pve5'"):
+        load_filter("audit")(later, {"zones": {"a": ["pve5"]}})
+
+
+def test_a_new_node_has_the_bridges_of_the_one_that_it_is_like():
+    nodes = [node(name, network=[{"iface": "vmbr0", "type": "bridge"}]) for name in ("a1", "a2")]
+    assert what_if(cluster([], nodes), add_nodes=1)["nodes"][2]["bridges"] == ["vmbr0"]
+
+
 def test_guests_that_find_no_node_are_named():
     with pytest.raises(AnsibleFilterError, match=r"(?s)these guests have no node.*\(app-\d\)"):
         what_if(GIVEN, remove_nodes=["pve2", "pve3"])
@@ -90,6 +113,7 @@ def test_a_changed_snapshot_of_a_live_cluster_works_with_the_forecast_and_the_la
         ({"remove_nodes": "pve1 pve2 pve3"}, "no node would be left"),
         ({"add_nodes": "PVE1"}, "'PVE1' is taken"),
         ({"add_nodes": 100_000}, "add_nodes: expected a number from 0 to 64"),
+        ({"add_nodes": "two"}, "add_nodes: expected a .*number"),
         ({"add_nodes": {"memory": 0}}, "holds nothing"),
         ({"add_guests": {"name": "app-1", "memory": "1G"}}, "exists already"),
         ({"remove_guests": "ap-1"}, "matches no guest"),

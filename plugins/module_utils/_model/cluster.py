@@ -189,6 +189,7 @@ class Cluster:
     backup_jobs: Sequence[Row] | None = None
     running_tasks: Sequence[Row] | None = None
     unread: Mapping[str, str] = field(default_factory=dict)  # what could not be read: why
+    absent_nodes: Sequence[str] | None = None  # of a `what_if`: a policy may name them all the same
     has_lock_rules: bool = False  # our lock, or a stop's mark; neither is among the rules
 
     @property

@@ -267,4 +267,5 @@ _CLUSTER_KEYS: Mapping[str, _Reader] = {
     "backup_jobs": as_rows,
     "running_tasks": as_rows,
     "unread": dict,
+    "absent_nodes": split_list,
 }

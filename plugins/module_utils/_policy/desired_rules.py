@@ -10,6 +10,7 @@ from .._model.config import Rule
 from .._model.errors import InputError
 from .._model.phrases import listing
 from .._model.rules import check_rules
+from .absent_nodes import without_absent_nodes
 from .comments import CONFINES, comment_fault, stood_up
 from .document import Policy, RuleEntry
 from .section import Mistakes
@@ -36,7 +37,7 @@ def desired_rules(
     if prune and "rules" in policy.sections:
         rules = {n: rule for n, rule in rules.items() if n in named or rule.comment == CONFINES}
     editor = _Editor(want, finder, mistakes, absent, prune, not mistakes.found)
-    for entry in policy.rules:
+    for entry in without_absent_nodes(policy, have).rules:
         rule = None if entry.absent else editor.edited(rules.get(entry.name), entry)
         rules.pop(entry.name, None)
         if rule:

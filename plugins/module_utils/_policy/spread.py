@@ -17,6 +17,7 @@ from .._model.errors import RefusedError
 from .._model.load import occupies_node
 from .._model.phrases import listing
 from .._model.rules import check_rules, effective_rules
+from .absent_nodes import without_absent_nodes
 from .document import QDEVICE, Policy, Spread
 from .section import Mistakes
 from .selectors import Finder, vmid_of
@@ -87,7 +88,7 @@ def zone_nodes(cluster: Cluster, policy: Policy) -> dict[str, tuple[str, ...]]:
     """Each zone's nodes. A zone that holds only the QDevice has none."""
     mistakes = Mistakes()
     zone_of: dict[str, str] = {}
-    for zone, names in policy.zones.items():
+    for zone, names in without_absent_nodes(policy, cluster).zones.items():
         for name in names:
             with mistakes.noted():
                 node = name if name == QDEVICE else read_node(name, f"zones.{zone}", cluster)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+from .._analysis.capacity.enrolment import lenient
 from .._analysis.capacity.headroom import headroom
 from .._analysis.capacity.new_guest import NewGuest, read_sample_guest
-from .._analysis.capacity.what_if import CHANGES, Changes, policy_after, what_if
+from .._analysis.capacity.node_changes import with_absent
+from .._analysis.capacity.what_if import CHANGES, Changes, what_if
 from .._analysis.report.capacity import capacity_section, described
 from .._model.cluster import Cluster
 from .._operations.files.output import cluster_folder
@@ -18,7 +20,7 @@ from .._policy.limits import check_size
 from .._policy.parse import parse_policy
 from .._policy.section import Keys, Mistakes, Section
 
-_PUBLISHED = ("count", "limit", "lower_bound", "summary")
+_PUBLISHED = ("count", "limit", "lower_bound", "at_once", "summary")
 
 
 def run_capacity(session: Session, params: Params) -> dict[str, Any]:
@@ -30,11 +32,12 @@ def run_capacity(session: Session, params: Params) -> dict[str, Any]:
     new = [one.on(one.guest.node) for one in (sample, *changes.add_guests)]
     cluster = read_for_new_guests(session, cluster, new)
 
-    now, after = headroom(cluster, policy, sample), None
+    coming = (node for node, _like in changes.add_nodes)
+    now, after = headroom(with_absent(cluster, coming), policy, sample), None
     session.say(f"Now: {now.summary}")
     if changes != Changes():
         later = what_if(cluster, policy, changes)
-        after = headroom(later, policy_after(policy, cluster, changes), sample)
+        after = headroom(later, lenient(policy), sample)
         session.say(f"With {described(changes)}: {after.summary}")
     save_requested_section(session, cluster, "capacity", capacity_section(now, after, changes))
     session.say(f"Report: {cluster_folder(params, cluster.name) / PAGE_FILE}")

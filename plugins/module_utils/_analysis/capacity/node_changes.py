@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count as numbers
 
@@ -14,6 +14,7 @@ from ..._model.snapshot_fields import split_list
 from ..._policy.document import FailoverSettings, Policy
 from ..._policy.section import Keys, Mistakes, Section
 from ..._policy.values import read_count, read_items, read_list, read_node, read_text, shown
+from ..placement.facilities import bridges_of
 from ..placement.fit import Fit
 from ..placement.reason import ON_REQUEST, ROOM, Reason, Way, clauses
 from .edits import with_guests
@@ -24,6 +25,7 @@ from .new_guest import read_cores, read_memory
 MOST_NEW_NODES = 64
 _KEYS = Keys("name memory cores like", {"node": "name", "threads": "cores"})
 _NAME = re.compile(r"[A-Za-z](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
+_NUMBER_IN_WORDS = re.compile(r"(?:one|two|three|four|five|six|seven|eight|nine|ten)(?:$| )")
 _FOR_THE_REST = ON_REQUEST - ROOM - {"lock", "node-offline", "keep-together"}
 
 
@@ -31,7 +33,8 @@ def read_new_nodes(value: object, place: str, cluster: Cluster) -> list[tuple[No
     """From a number, names or descriptions. Each comes with the node that it is like."""
     rows: Sequence[object] = read_items(value)
     if len(rows) == 1 and not isinstance(rows[0], Mapping):
-        if str(rows[0]).strip()[:1].isalpha():
+        text = str(rows[0]).strip().casefold()
+        if text[:1].isalpha() and not _NUMBER_IN_WORDS.match(text):
             rows = read_list(rows[0], place)
         else:
             rows = [{}] * read_count(rows[0], place, MOST_NEW_NODES)
@@ -59,7 +62,7 @@ def read_new_nodes(value: object, place: str, cluster: Cluster) -> list[tuple[No
 
 
 def with_nodes(cluster: Cluster, nodes: Sequence[tuple[Node, str]]) -> Cluster:
-    """Each gets the storage of the node that it is like. Rules and mappings do not name it."""
+    """Each gets the storage of the node that it is like. Mappings do not name it."""
 
     def extended(row: Row) -> Row:
         listed = split_list(row.get("nodes"))
@@ -77,6 +80,12 @@ def with_nodes(cluster: Cluster, nodes: Sequence[tuple[Node, str]]) -> Cluster:
         storage=cluster.storage and [extended(row) for row in cluster.storage],
         manager=manager,
     )
+
+
+def with_absent(cluster: Cluster, nodes: Iterable[Node]) -> Cluster:
+    """So that a policy may name these nodes, which the cluster has lost or is yet to get."""
+    names = [name for node in nodes for name in (node.name, node.ip) if name]
+    return replace(cluster, absent_nodes=[*(cluster.absent_nodes or ()), *names] or None)
 
 
 def without_nodes(cluster: Cluster, names: Sequence[str], settings: FailoverSettings) -> Cluster:
@@ -147,7 +156,7 @@ def _forgetting(cluster: Cluster, name: str) -> Cluster:
         )
     jobs = [j for j in cluster.replication or () if name not in (j.get("source"), j.get("target"))]
     return replace(
-        cluster,
+        with_absent(cluster, [cluster.nodes[name]]),
         nodes={one: node for one, node in cluster.nodes.items() if one != name},
         rules=rules,
         manager=manager,
@@ -168,7 +177,7 @@ def _empty_node(
     guests: list[Guest] = [g for g in cluster.guests.values() if g.node == like.name and g.running]
     busy = (usage_of(like) or (0, 0))[0] - sum((usage_of(one) or (0, 0))[0] for one in guests)
     used = (like.mem or 0) - (like.zfs_cache or 0) - sum(one.memory_taken or 0 for one in guests)
-    threads = cores or like.maxcpu
+    threads, bridges = cores or like.maxcpu, bridges_of(like)
     return Node(
         name,
         maxcpu=threads,
@@ -177,7 +186,7 @@ def _empty_node(
         mem=max(0, round(used)),
         version=like.version,
         cpuinfo=like.cpuinfo,
-        bridges=like.bridges,
+        bridges=None if bridges is None else sorted(bridges),
         snippets=like.snippets,
         storage_free=like.storage_free,
     )

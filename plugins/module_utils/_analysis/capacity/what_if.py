@@ -16,6 +16,7 @@ from ..._policy.values import read_list, read_node, read_number, read_percent, t
 from .advice import place
 from .edits import with_guests, without_guests
 from .enrolment import enrol, lenient
+from .failover import with_ha_settled
 from .new_guest import NewGuest, read_new_guests
 from .node_changes import read_new_nodes, with_nodes, without_nodes
 
@@ -54,36 +55,20 @@ class Changes:
 
 
 def what_if(cluster: Cluster, policy: Policy, changes: Changes) -> Cluster:
-    """The policy is applied first. New nodes take guests of removed nodes, and new guests."""
-    later = enrol(cluster, policy, changes.add_guests).cluster
+    """The policy is applied as soon as the new nodes are there, so it may name them."""
+    enrolment = enrol(with_nodes(cluster, changes.add_nodes), policy, changes.add_guests)
     gone = {*changes.remove_guests, *(one.sid for one in changes.add_guests)}
-    later = with_nodes(without_guests(later, gone), changes.add_nodes)
+    later = without_guests(enrolment.cluster, gone)
+    if enrolment.pending:
+        later = with_ha_settled(later)
     if changes.grow:
         later = with_guests(later, (_grown(one, changes.grow) for one in later.guests.values()))
     later = without_nodes(later, changes.remove_nodes, policy.failover)
     if changes.add_guests:
-        later = _with_new_guests(later, policy_after(policy, cluster, changes), changes.add_guests)
+        later = _with_new_guests(later, lenient(policy), changes.add_guests)
     if changes == Changes():
         return later
     return replace(later, nodes={name: _without_history(n) for name, n in later.nodes.items()})
-
-
-def policy_after(policy: Policy, cluster: Cluster, changes: Changes) -> Policy:
-    """Without the nodes that go, and content with selectors whose guests have gone."""
-
-    def stays(name: str) -> bool:
-        mistakes = Mistakes()
-        with mistakes.noted():
-            return read_node(name, "", cluster) not in changes.remove_nodes
-        return True
-
-    rules = []
-    for rule in policy.rules:
-        nodes = rule.nodes and {name: rank for name, rank in rule.nodes.items() if stays(name)}
-        if nodes or not rule.nodes:
-            rules.append(replace(rule, nodes=nodes))
-    zones = {zone: tuple(filter(stays, names)) for zone, names in policy.zones.items()}
-    return lenient(replace(policy, rules=tuple(rules), zones=zones))
 
 
 def _with_new_guests(cluster: Cluster, policy: Policy, guests: Sequence[NewGuest]) -> Cluster:

@@ -61,7 +61,7 @@ class Facilities:
         for job in cluster.replication or ():
             if not is_true(job.get("disable")) and not job.get("remove_job"):
                 self._jobs[str(job.get("guest") or job.get("id")).partition("-")[0]].append(job)
-        self._bridges = {name: _bridges(node) for name, node in cluster.nodes.items()}
+        self._bridges = {name: bridges_of(node) for name, node in cluster.nodes.items()}
         self._with_bridge: dict[str, frozenset[str] | None] = {}
 
     def replicas_of(self, guest: Guest) -> dict[str, Replica]:
@@ -129,7 +129,7 @@ class Facilities:
         )
 
 
-def _bridges(node: Node) -> frozenset[str] | None:
+def bridges_of(node: Node) -> frozenset[str] | None:
     if node.bridges is not None:
         return frozenset(node.bridges)
     if node.network is None:
