@@ -20,6 +20,7 @@ from ..._policy.unmet import left_to_a_person
 from ..audit.audit import Audit
 from ..audit.finding import Finding
 from ..audit.replica_schedule import overdue_seconds
+from ..capacity.accepted_loss import CANNOT_START
 from ..capacity.failover import Loss
 from ..history.indicators import Indicators
 from ..history.rate import HOUR
@@ -28,10 +29,7 @@ from ..safeguards.apply import plan_apply
 from .prometheus import Sample
 
 # The findings that say why a guest would not run again after a failover.
-_KEEP_A_GUEST_DOWN = (
-    *("failover-stranded", "failover-device", "guest-immobile", "guest-local-disk"),
-    *("guest-needs-node-rule", "cpu-mismatch", "storage-inactive", "replica-unusable"),
-)
+_KEEP_A_GUEST_DOWN = ("failover-stranded", *CANNOT_START)
 
 
 def state_samples(cluster: Cluster, policy: Policy, now: int) -> Iterator[Sample]:
