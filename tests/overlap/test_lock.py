@@ -143,3 +143,16 @@ def test_a_run_that_cannot_take_it_waits_while_it_sees_it(open_stage):
     cluster = stage.cluster()
     assert (cluster.crs.margin, cluster.crs.auto_rebalance) == (20, False)
     assert list(cluster.notes.entries) == ["pause"]
+
+
+def test_a_run_that_cannot_remove_a_dead_lock_waits_for_it_only_once(stage):
+    stage.alone(dying_at(OPTIONS, margin(15)))
+    token, began = stage.token([*AUDITOR, "Sys.Modify"]), stage.now
+
+    def tasks(actor):
+        for value in (20, 25, 30):
+            margin(value, **token)(actor)
+
+    assert stage.alone(tasks).outcome == "ok"
+    assert 45 <= stage.now - began <= 60
+    assert stage.cluster().crs.margin == 30

@@ -33,6 +33,7 @@ LAPSE_SECONDS = 45
 FRESH_SECONDS = 5
 RELEASE_SECONDS = 10
 PATIENCE_SECONDS = 5  # of what is urgent; a holder that is well lets go sooner
+_LAPSED = "lapsed lock"  # one that this run cannot remove; its later tasks need not wait again
 _HOLDER = re.compile(r"run (?P<run>\S+), process (?P<process>\S+),")
 
 
@@ -151,7 +152,8 @@ def _acquire(session: Session, hold: _Hold, timeout: float) -> None:
 
 def _attempt(session: Session, hold: _Hold) -> str | None:
     rules = read_lock_rules(session.client)
-    if not (rules.holder is None or hold.owns(rules) or _has_lapsed(hold, rules)):
+    is_dead = rules.holder == session.memory.recall(_LAPSED)
+    if rules.holder is not None and not (is_dead or hold.owns(rules) or _has_lapsed(hold, rules)):
         holder = _HOLDER.search(rules.holder)
         return f"it is held by {run_id.locate(holder['run']) if holder else 'somebody else'}"
     if not hold.turn.take():
@@ -165,6 +167,7 @@ def _attempt(session: Session, hold: _Hold) -> str | None:
             hold.held = _rewrite(session, hold, rules)
     except NoLockError as error:
         hold.done_without = True
+        session.memory.keep(_LAPSED, rules.holder)
         _say_why_not(session, str(error))
     if hold.held or hold.done_without:
         return None
