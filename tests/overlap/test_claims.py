@@ -183,6 +183,27 @@ def test_the_rollback_drill_keeps_what_others_note_meanwhile(stage):
     assert sorted(stage.cluster().notes.entries) == ["finished-rollout", "from-a-later-release"]
 
 
+def test_the_rollback_drill_keeps_a_pin_that_guard_sets_meanwhile(stage):
+    stage.alone(rollout)
+    stage.event("migrate-fails all")
+    stage.alone(lambda actor: actor.module("crs", threshold=10, margin=1))
+    stage.rounds(30)
+    stage.alone(lambda actor: actor.module("crs", threshold=100))
+    stage.rounds(6)
+    pins = []
+
+    def guard(actor):
+        while '"step": 3' not in stage.get("/cluster/options")["description"]:
+            assert driller.alive, driller.outcome
+            stage.pause(10)
+        pins.extend(actor.module("balancer_guard", policy={})["pinned"])
+
+    driller, guarding = stage.actor("drill"), stage.actor("guard")
+    stage.play({driller: lambda actor: drill(actor, "rollback"), guarding: guard})
+    assert (driller.outcome, guarding.outcome) == ("ok", "ok")
+    assert [sid for sid, one in stage.cluster().resources.items() if one.pinned] == pins != []
+
+
 def test_a_run_whose_claim_may_have_lapsed_puts_nothing_back_and_fails(stage):
     stage.alone(lambda actor: rollout(actor, last=4))
     frozen, other = stage.actor("rollout", machine=1), stage.actor("rollback")

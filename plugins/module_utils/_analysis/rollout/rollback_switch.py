@@ -12,6 +12,7 @@ from ..._model.power import present_state, why_unknown
 from ..._model.scheduler.forecast import forecast
 from ..._model.snapshot import parse_crs, parse_resource, parse_rule
 from ..._policy.plan import check_moves, expected_moves
+from ..safeguards.pins import lasting_pins, with_pins
 from .progress import rollout_note, with_rollout_note
 from .rollback_plan import reversal
 from .state import State
@@ -56,7 +57,7 @@ def check_can_return(cluster: Cluster, state: State) -> None:
 
 
 def with_resources_of(cluster: Cluster, start: Cluster) -> Cluster:
-    """The resources and rules of `start`; a guest started or stopped meanwhile stays so."""
+    """The resources and rules of `start`; a guest started, stopped or pinned since stays so."""
     resources = {}
     for sid, resource in start.resources.items():
         guest = cluster.guests.get(sid)
@@ -64,7 +65,8 @@ def with_resources_of(cluster: Cluster, start: Cluster) -> Cluster:
             resource = _in_present_state(cluster, guest, resource)
         if guest or sid in cluster.resources:
             resources[sid] = resource
-    return replace(cluster, resources=resources, rules=start.rules)
+    restored = replace(cluster, resources=resources, rules=start.rules)
+    return with_pins(restored, lasting_pins(restored) - lasting_pins(start))
 
 
 def _in_present_state(cluster: Cluster, guest: Guest, resource: Resource) -> Resource:
