@@ -11,14 +11,31 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._api.config import DESCRIPTION_LIMIT
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.id_ranges import (
     pack_ids,
     unpack_ids,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.notes import (
+    Notes,
+    Pins,
+    Window,
+    write_notes,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
+from ansible_collections.evenkeel.pve.plugins.module_utils._workflows.maintenance import (
+    window_guests,
 )
 from support.clusters import GIB, enrolled, node, snapshot, vm
 from support.interleaving import stalling_at
 from support.overlap_workflows import CRS, GUESTS, POLICY, apply, rollback, rollout, stale_tab
 from support.rollouts import take_steps
+
+EAGER = {
+    **POLICY,
+    "crs": {"auto_rebalance": True, "threshold": 10, "margin": 1},
+    "rollout": {"pilot": [100], "observe": "10m"},
+}
 
 
 def steps(span, policy=POLICY, **options):
@@ -73,18 +90,69 @@ def test_a_guest_that_apply_enrols_beside_the_last_steps_keeps_no_pin(stage, don
 
 
 def test_with_a_full_disk_a_breach_switches_the_balancer_off_and_is_reported(stage):
-    eager = {**POLICY, "crs": {"auto_rebalance": True, "threshold": 10, "margin": 1}}
-    eager["rollout"] = {"pilot": [100], "observe": "10m"}
     stage.event("migrate-fails all")
-    stage.alone(steps("1-5", eager, wait=False))
+    stage.alone(steps("1-5", EAGER, wait=False))
     stage.rounds(30)
     full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     with mock.patch.object(Path, "replace", side_effect=full):
-        actor = stage.alone(steps("", eager, wait=False))
+        actor = stage.alone(steps("", EAGER, wait=False))
     assert "The indicators do not hold, so the balancer is now off" in actor.outcome
     assert "No space left on device" in " ".join(actor.warned)
     assert not stage.cluster().crs.auto_rebalance
     assert "vm:100" in pinned(stage)
+
+
+@pytest.mark.parametrize("trouble", ["damaged", "forbidden"])
+def test_a_state_that_cannot_be_read_does_not_keep_the_balancer_on_in_a_breach(stage, trouble):
+    before = configuration(stage)
+    stage.event("migrate-fails all")
+    stage.alone(steps("1-5", EAGER, wait=False))
+    path = stage.directory / "out" / "demo" / "state.json"
+    kept = path.read_text()
+    path.write_text("{")
+
+    def stat(asked, real=Path.stat, **options):
+        if asked == path and trouble == "forbidden":
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        return real(asked, **options)
+
+    with mock.patch.object(Path, "stat", stat):
+        calm = stage.alone(steps("", EAGER, wait=False))
+        assert str(path) in calm.outcome
+        assert stage.cluster().crs.auto_rebalance
+        stage.rounds(30)
+        breached = stage.alone(steps("", EAGER, wait=False))
+    assert "The indicators do not hold, so the balancer is now off" in breached.outcome
+    assert str(path) in breached.outcome
+    assert not stage.cluster().crs.auto_rebalance
+    assert "vm:100" in pinned(stage)
+    assert path.read_text() == "{"
+    path.write_text(kept)
+    assert (stage.alone(rollback).outcome, configuration(stage)) == ("ok", before)
+
+
+@pytest.mark.parametrize("step", [1, 2, 3])
+def test_a_rollout_that_was_overtaken_leaves_the_others_state_alone(stage, step):
+    before = configuration(stage)
+    slow, quick = stage.actor("slow"), stage.actor("quick")
+    quick.wakes_at = 10
+    path, states = stage.directory / "out" / "demo" / "state.json", []
+
+    def overtaken(actor):
+        def take(number):
+            return lambda actor: actor.module("rollout_step", policy=POLICY, step=number)
+
+        for earlier in range(1, step):
+            take(earlier)(actor)
+        stalling_at("GET /cluster/ha/resources", 600, take(step), nth=2)(actor)
+
+    def overtaking(actor):
+        steps("")(actor)
+        states.append(path.read_text())
+
+    stage.play({slow: overtaken, quick: overtaking})
+    assert (quick.outcome, states) == ("ok", [path.read_text()])
+    assert (stage.alone(rollback).outcome, configuration(stage)) == ("ok", before)
 
 
 def test_a_state_is_used_only_on_its_own_cluster(open_stage):
@@ -133,6 +201,17 @@ def test_a_state_opens_after_a_new_ca_if_vouched_for_or_without_one(stage, way):
 def test_any_ids_come_back_as_they_were_packed(size, highest, chance):
     vmids = random.Random(chance.random()).sample(range(100, highest), size)
     assert unpack_ids(pack_ids(vmids)) == set(vmids)
+
+
+def test_a_window_on_5000_scattered_ids_fits_beside_their_pins():
+    names = [f"pve{number}" for number in range(1, 33)]
+    vmids = random.Random(0).sample(range(100_000_000, 999_999_999), 5000)
+    guests = [vm(vmid, names[index % 32]) for index, vmid in enumerate(vmids)]
+    cluster = parse_snapshot(snapshot(guests, names, resources=enrolled(guests)))
+    running = window_guests.running_by_node(cluster)
+    assert unpack_ids(running["pve1"]) == set(vmids[::32])
+    notes = Notes().put(Pins(pack_ids(vmids))).put(Window(running=running))
+    assert len(write_notes("", notes)) < DESCRIPTION_LIMIT - 10_000
 
 
 @pytest.mark.slow

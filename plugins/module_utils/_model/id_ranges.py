@@ -12,13 +12,13 @@ LONGEST_READABLE = 2000
 _COMPRESSED = "z:"
 
 
-def pack_ids(vmids: Iterable[int]) -> str:
+def pack_ids(vmids: Iterable[int], readable: int = LONGEST_READABLE) -> str:
     """100,101,102,105 as "100-102,105". Thousands of scattered ids: their gaps, compressed."""
     ordered = sorted(set(vmids))
     runs = groupby(enumerate(ordered), key=lambda pair: pair[1] - pair[0])
     spans = ([vmid for _index, vmid in run] for _offset, run in runs)
     text = ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
-    if len(text) <= LONGEST_READABLE:
+    if len(text) <= readable:
         return text
     gaps = ",".join(str(later - earlier) for earlier, later in pairwise([0, *ordered]))
     return _COMPRESSED + base64.b64encode(zlib.compress(gaps.encode())).decode()

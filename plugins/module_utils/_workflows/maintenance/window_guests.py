@@ -8,22 +8,26 @@ from ..._analysis.safeguards.settling import absences, stays_frozen
 from ..._model.cluster import Cluster, Guest
 from ..._model.drained import drained_nodes
 from ..._model.errors import EvenkeelError
+from ..._model.id_ranges import LONGEST_READABLE, pack_ids
 from ..._model.notes import Window
 from ..._model.phrases import listing
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
 from ..._operations.read.waiting import WaitTimeout, wait_for_cluster
-from ..._operations.write.notes import packed, unpacked
+from ..._operations.write.notes import unpacked
+
+MOST_READABLE = 16_000  # characters of the notes, for all nodes together
 
 
 def running_by_node(cluster: Cluster) -> dict[str, str]:
     """By the guest list and by HA's own word, since the list may be behind."""
-    by_node: dict[str, list[str]] = {}
+    by_node: dict[str, list[int]] = {}
     for sid, guest in cluster.guests.items():
         service = cluster.services.get(sid)
         if cluster.under_ha(sid) and (guest.running or (service and service.running)):
-            by_node.setdefault(guest.node, []).append(sid)
-    return {node: packed(cluster, sids) for node, sids in sorted(by_node.items())}
+            by_node.setdefault(guest.node, []).append(guest.vmid)
+    share = min(LONGEST_READABLE, MOST_READABLE // max(1, len(by_node)))
+    return {node: pack_ids(vmids, share) for node, vmids in sorted(by_node.items())}
 
 
 def check_guests(session: Session, window: Window | None, timeout: float) -> dict[str, Any]:

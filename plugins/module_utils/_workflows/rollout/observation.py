@@ -10,10 +10,12 @@ from ..._analysis.history.indicators import Indicators
 from ..._analysis.rollout.gates import breaches, rate_limit
 from ..._analysis.rollout.progress import check_allowed_to_go_on, note_of, with_progress
 from ..._analysis.rollout.wanted import with_balancer_off
-from ..._analysis.safeguards.pins import with_lasting_pins, with_pins
+from ..._analysis.safeguards.pins import sids_of, with_lasting_pins, with_pins
 from ..._model.clock import time_text
 from ..._model.cluster import Cluster
 from ..._model.errors import EvenkeelError, RefusedError
+from ..._model.id_ranges import unpack_ids
+from ..._model.notes import PILOT
 from ..._model.phrases import count, duration, listing, percent
 from ..._model.scheduler.forecast import forecast
 from ..._operations.read.cluster import read_cluster
@@ -62,6 +64,14 @@ def conclude_observation(step: Step, number: int, pilot: Collection[str] | None)
             step.session.say(line)
         step.conclude("The indicators hold.")
     writer.write(lambda c: with_progress(c, step=number + 1, observing_since=None))
+
+
+def stop_if_breached(step: Step) -> None:
+    """For a run that cannot go on with the observation, and must not leave harm running."""
+    cluster = step.writer.cluster
+    note = note_of(cluster)
+    pilot = sids_of(cluster, unpack_ids(note.pilot)) if note.step == PILOT else None
+    _judge(step, observe(step.session, note.observing_since or 0, policy=step.policy), pilot)
 
 
 def _look(step: Step, since: int, until: int, pilot: Collection[str] | None) -> Indicators:

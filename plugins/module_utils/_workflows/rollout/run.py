@@ -29,8 +29,8 @@ from ..._analysis.rollout.progress import (
 from ..._analysis.rollout.settings import RolloutOptions, parse_settings
 from ..._analysis.rollout.state import dump_state
 from ..._analysis.rollout.wanted import policy_asks_for_balancer
-from ..._model.errors import EvenkeelError, RefusedError
-from ..._model.notes import DRILLS, FIRST_WRITING_STEP, STEP_NAMES, Pause
+from ..._model.errors import EvenkeelError, InputError, RefusedError
+from ..._model.notes import DRILLS, FIRST_WRITING_STEP, STEP_NAMES, Pause, Rollout
 from ..._model.report import StepReport
 from ..._operations.files.report import save_section
 from ..._operations.module.run_id import is_over
@@ -42,8 +42,9 @@ from ..._operations.write.pause import without_pause
 from . import steps_1_to_4, steps_5_to_7
 from .approval import plan_keeper
 from .drills import OWNER, outcome_rows
+from .observation import stop_if_breached
 from .step import Step
-from .writer import RolloutWriter
+from .writer import RolloutWriter, StatelessWriter
 
 _PATIENCE_WITH_RULES = 300  # seconds
 BASELINE_LOST = (
@@ -54,7 +55,7 @@ BASELINE_LOST = (
 
 def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     settings = parse_settings(params)
-    writer = RolloutWriter(session, read_cluster(session))
+    writer = _writer(session, settings)
     numbers = [params["step"]] if params["step"] else list(STEP_NAMES)
     session.keep(upgrade_due=False)
     plan = plan_keeper(writer, settings, _STEPS)
@@ -80,6 +81,24 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
     due = next_step(writer.cluster) == DRILLS <= settings.span.last
     allowed = not session.check_mode and not reason_to_stop(writer.cluster)
     return {"live_drills_due": due and allowed and bool(settings.drills.live)}
+
+
+def _writer(session: Session, settings: RolloutOptions) -> RolloutWriter:
+    """A state that cannot be read ends the run, but a breach is dealt with first."""
+    cluster = read_cluster(session)
+    try:
+        return RolloutWriter(session, cluster)
+    except InputError as unreadable:
+        note = cluster.notes.get(Rollout)
+        if note is None or note.observing_since is None or session.check_mode:
+            raise
+        if not (reason_to_stop(cluster) or reason_to_pass(cluster, settings.span, note.step)):
+            report = StepReport(STEP_NAMES[note.step], note.step)
+            try:
+                stop_if_breached(Step(StatelessWriter(session, cluster), settings, report))
+            except EvenkeelError as error:
+                raise RefusedError(f"{error}\n{unreadable}") from error
+        raise
 
 
 def _with_gates(writer: RolloutWriter, settings: RolloutOptions, numbers: list[int]) -> list[int]:

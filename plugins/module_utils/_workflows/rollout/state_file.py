@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ..._analysis.rollout.retyped_state import Restoration
 from ..._analysis.rollout.state import State, decode_state, dump_state, parse_state, state_for
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError
+from ..._model.notes import FIRST_WRITING_STEP
 from ..._model.phrases import listing
 from ..._operations.files.output import cluster_folder, load_json, save_json
 from ..._operations.module.run_settings import same_cluster
@@ -29,7 +31,7 @@ def load_state(session: Session, cluster: Cluster) -> State:
     note = rollout_note(cluster)
     paths = [path, _set_aside(path, note.id)] if note else [path]
     restoration = Restoration(cluster)
-    found = [_read(one, None, restoration) for one in paths if one.exists()]
+    found = [_read(one, None, restoration) for one in paths if _may_exist(one)]
     given = _given(session.params, restoration)
     state = state_for(cluster, given, found, new_rollout_id(), same_cluster())
     if guessed := [f"{name} ({text!r})" for name, text in restoration.guessed.items()]:
@@ -56,12 +58,31 @@ def save_state(session: Session, state: State) -> State:
     return saved
 
 
+def saved_progress(session: Session, cluster: Cluster) -> object:
+    """What the writing steps have put in this cluster's file, to tell when another adds more."""
+    saved = load_json(_path(session, cluster.name))
+    if saved.get("identity") not in (None, cluster.identity):
+        return None
+    with suppress(KeyError, TypeError):
+        steps = [row for row in saved["steps"] if row["number"] >= FIRST_WRITING_STEP]
+        if writes := saved["ledger"]["writes"]:
+            return writes, [(row["number"], row["status"]) for row in steps]
+    return None
+
+
 def names_a_file(given: object) -> bool:
     return isinstance(given, str) and "{" not in given and "\n" not in given.strip()
 
 
 def _path(session: Session, cluster_name: str | None) -> Path:
     return cluster_folder(session.params, cluster_name) / STATE_FILE
+
+
+def _may_exist(path: Path) -> bool:
+    try:
+        return path.exists()
+    except OSError:
+        return True  # reading it will say what is wrong
 
 
 def _set_aside(path: Path, rollout_id: str) -> Path:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..._analysis.rollout.gates import in_transit
 from ..._analysis.rollout.ledger import Ledger
-from ..._analysis.rollout.progress import position
+from ..._analysis.rollout.progress import note_of, position
 from ..._analysis.rollout.state import State
 from ..._model.claims import ROLLOUT
 from ..._model.cluster import Cluster
@@ -22,7 +22,7 @@ from ..._operations.write.converge import converge
 from ..._operations.write.execute import StoppedError
 from ..._policy.plan import expected_moves, plan_writes
 from ..._policy.writes import OptionsWrite
-from .state_file import load_state, new_rollout_id, save_state
+from .state_file import load_state, new_rollout_id, save_state, saved_progress
 
 Change = Callable[[Cluster], Cluster]
 _POSITION = "rollout"
@@ -34,7 +34,8 @@ class RolloutWriter:
     def __init__(self, session: Session, cluster: Cluster, work: str = ROLLOUT) -> None:
         self.session = session
         self.cluster = cluster if cluster.identity else with_identity(session, cluster)
-        self.state = load_state(session, self.cluster)
+        self._saved: object = None  # the file's progress, as this run last read or wrote it
+        self.state = self._load(self.cluster)
         self._claim = RenewedClaim(session, work)
         self._position = position(cluster)  # as this run last left it, or first found it
         self.simulated = False
@@ -62,13 +63,19 @@ class RolloutWriter:
         self._before_simulating, self.cluster, self.simulated = self.real_cluster, cluster, True
 
     def save(self, state: State) -> None:
+        if self._is_overtaken():
+            raise RefusedError(
+                "Another run has gone on with the rollout since this one read its state. This run"
+                " stops. Run the rollout again to continue."
+            )
         self.state = save_state(self.session, state)
+        self._saved = saved_progress(self.session, self.cluster)
 
     def save_if_possible(self, state: State) -> None:
         """For what only tells of the past. A full disk must not hide a breach."""
         try:
             self.save(state)
-        except InputError as error:
+        except (InputError, RefusedError) as error:
             self.state = replace(state, revision=state.revision + 1)
             self.session.warn(f"The rollout's state is not saved. {error}")
 
@@ -91,7 +98,7 @@ class RolloutWriter:
         """Whatever the run that was waited for has done."""
         if not self.session.check_mode:
             self._claim.take()
-            self.state = load_state(self.session, self.read("health"))
+            self.state = self._load(self.read("health"))
             self._remember(self.cluster)
         return self.cluster
 
@@ -170,10 +177,20 @@ class RolloutWriter:
         claimed = self._claim.take().after
         self.check_undisturbed(claimed)
         # A run that was cut off in this step may have saved more since this one began.
-        saved = load_state(self.session, replace(claimed, identity=self.cluster.identity))
+        saved = self._load(replace(claimed, identity=self.cluster.identity))
         if saved.id == self.state.id and saved.revision > self.state.revision:
             self.state = saved
         return True
+
+    def _load(self, cluster: Cluster) -> State:
+        self._saved = saved_progress(self.session, cluster)
+        return load_state(self.session, cluster)
+
+    def _is_overtaken(self) -> bool:
+        """Without the claim, a save could erase another run's only record of its writes."""
+        if self._claim.held or self.session.check_mode:
+            return False
+        return saved_progress(self.session, self.cluster) not in (None, self._saved)
 
     def _remember(self, cluster: Cluster) -> None:
         self._position = position(cluster)
@@ -192,6 +209,16 @@ class RolloutWriter:
         self._simulated_ledger = self.state_as_planned.ledger.intending(have, want).confirmed(want)
         self.assume(forecast(want, balancer=False).after if expected_moves(have, want) else want)
         return self.cluster
+
+
+class StatelessWriter(RolloutWriter):
+    """Only to `protect`, where the state cannot be read. The notes tell a later run what it did."""
+
+    def save(self, state: State) -> None:
+        self.state = state
+
+    def _load(self, cluster: Cluster) -> State:
+        return State(note_of(cluster).id, cluster.name, baseline_lost=True)
 
 
 def _refreshed(known: Cluster, fresh: Cluster) -> Cluster:
