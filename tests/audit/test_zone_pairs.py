@@ -42,6 +42,15 @@ def test_it_is_raised_in_one_room_only_and_its_spread_ends_it(way):
         assert move["target"] in ("pve3", "pve4")
 
 
+def test_where_rebalance_would_move_none_of_them_the_remedy_names_one_to_migrate():
+    def advice(pinned):
+        policy = f"{ROOMS}resources: [{{guests: {pinned}, auto_rebalance: false}}]"
+        return only(pair(), ID, policy)["advice"]
+
+    assert advice("db-*").startswith("First migrate vm:101 (db-2) to another zone")
+    assert advice("db-1").startswith("Add this to the policy")
+
+
 def test_it_needs_two_zones_and_guests_that_may_part():
     assert found(pair(), ID) == []
     assert found(pair(), ID, "zones: {all: [pve1, pve2, pve3, pve4], far: [qdevice]}") == []

@@ -42,6 +42,11 @@ def zone_pair_findings(context: AuditContext) -> Iterator[Finding]:
             f"Rules, disks or devices hold {cluster.labels(held)}: change them so that each set"
             " reaches a second zone. "
         )
+    if patch and (stay := [sids[-1] for sids in free.values() if _stays_put(context, sids)]):
+        remedy += (
+            f"First migrate {cluster.labels(stay)} to another zone: `rebalance` moves no pinned"
+            " guest and no container, and the spread would hold it where it is. "
+        )
     if patch:
         remedy += "Add this to the policy, then run the playbooks apply and rebalance:"
     yield Finding(
@@ -84,6 +89,10 @@ def _can_spread(context: AuditContext, sids: Sequence[str]) -> bool:
     limits = (limit for sid in sids for limit in context.mobility[sid].limits)
     tied = any(limit.blocks and limit.code != "container" for limit in limits)
     return not tied and not any(sid in context.rules.tables for sid in sids)
+
+
+def _stays_put(context: AuditContext, sids: Sequence[str]) -> bool:
+    return all(context.pinned_by(sid) or context.cluster.guests[sid].is_container for sid in sids)
 
 
 def _patch(context: AuditContext, sets: Mapping[str, Sequence[str]]) -> dict[str, Any]:
