@@ -17,7 +17,7 @@ from .new_guest import GIB, MIB, NewGuest, next_id
 from .packing import Packer
 
 MOST_COUNTED = 10_000
-_EFFORT = 4e6  # and _EFFORT_A_GUEST more for each guest of the cluster, up to _MOST_EFFORT
+_EFFORT = 3.5e6  # and _EFFORT_A_GUEST more for each guest of the cluster, up to _MOST_EFFORT
 _EFFORT_A_GUEST = 5e3
 _MOST_EFFORT = 18e6
 _BATCH_SHARE = 0.3  # of that effort, on top of it
