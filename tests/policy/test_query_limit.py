@@ -41,7 +41,9 @@ def test_one_that_multiplies_its_work_is_refused(query):
         "[?" + " || ".join(f"name == 'g{n}'" for n in range(30)) + "] | [:2]",
         "sort_by([?status == 'running'], &vmid)[:2].{sid: sid, size: maxmem}",
         "[[?name == 'g0'], [?join('/', [node, name]) == 'pve1/g1']][].sid",
+        f"[?contains(`{[100, 101, *range(1000, 3000)]}`, vmid)]",
     ],
+    ids=range(4),
 )
 def test_a_long_or_intricate_one_is_not(query):
     assert selected(query) == ["vm:100", "vm:101"]

@@ -10,6 +10,7 @@ from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
 _CHARACTERS_A_STEP = 20
+_LITERALS_A_STEP = 20
 
 
 class OverBudgetError(Exception):
@@ -42,6 +43,10 @@ class _Metered(TreeInterpreter):
 
     def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
         result = super().visit(node, *args, **kwargs)
+        if node["type"] == "literal" and isinstance(result, list):
+            # A written list, as of ids, does not grow, and looking through it is quick.
+            self._pay(1 + len(result) // _LITERALS_A_STEP)
+            return result
         level = [result]
         while level:
             below: list[object] = []
