@@ -63,6 +63,21 @@ def test_pins_are_lifted_although_their_note_was_lost_but_not_somebody_elses(ope
     assert pinned(stage) == ["vm:101"]
 
 
+def test_an_earlier_rollouts_note_from_a_stale_tab_does_not_end_the_present_one(stage):
+    stage.alone(steps(""))
+    finished = stage.get("/cluster/options")["description"]
+    stage.alone(rollback)
+    stage.alone(steps("1-5"))
+    stage.old_notes = finished
+    stage.alone(stale_tab)
+    assert "Delete the line `finished-rollout`" in stage.alone(steps("")).outcome
+    stage.old_notes = "\n".join(
+        line for line in finished.splitlines() if "finished-rollout" not in line
+    )
+    stage.alone(stale_tab)
+    assert (stage.alone(steps("")).outcome, pinned(stage)) == ("ok", [])
+
+
 def test_a_rollback_and_apply_need_not_wait_for_an_observation(stage):
     before = configuration(stage)
     slow = {**POLICY, "rollout": {"pilot": [100], "observe": "30m"}}

@@ -38,12 +38,14 @@ class State:
     steps: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
     identity: str | None = None
     pins: Pins = field(default_factory=Pins)  # a copy of the note, in case that is lost
+    started: int = 0  # of the rollout that noted those pins; one after a rollback may keep the id
 
     def with_pins_of(self, *clusters: Cluster) -> State:
         noted = [cluster.notes.get(Pins) or Pins() for cluster in clusters]
         temporary = pack_ids(vmid for one in noted for vmid in unpack_ids(one.rollout))
         lasting = pack_ids(vmid for one in noted for vmid in unpack_ids(one.lasting))
-        return replace(self, pins=Pins(temporary, lasting))
+        started = [note.started for note in map(rollout_note, clusters) if note]
+        return replace(self, pins=Pins(temporary, lasting), started=max(started, default=0))
 
     def with_lost_pins(self, cluster: Cluster) -> Cluster:
         """Only where the notes are behind this state: otherwise it is the state that is old."""
@@ -84,6 +86,7 @@ def state_for(
 ) -> State:
     """Choose among the saved states, the given one first, and bring it up to date."""
     known = _of_this_cluster(cluster, given, found, vouched)
+    _check_note_is_latest(cluster, known)
     return replace(_chosen(cluster, known, given, new_id), identity=cluster.identity)
 
 
@@ -100,6 +103,21 @@ def _of_this_cluster(
         if why is None:
             known.append(state)
     return known
+
+
+def _check_note_is_latest(cluster: Cluster, known: list[State]) -> None:
+    """An earlier rollout's note would pass for finished work, and leave the later one's pins."""
+    note = rollout_note(cluster)
+    if note is None:
+        return
+    for state in known:
+        standing = sids_of(cluster, unpack_ids(state.pins.rollout)) - unpinned(cluster)
+        if state.started > note.started and standing:
+            raise RefusedError(
+                "Datacenter > Notes are of an earlier rollout than the one that has pinned"
+                f" {cluster.labels(standing)}. Somebody has saved them from an old browser tab."
+                f" Delete the line `{note.KEY}` there, and run again."
+            )
 
 
 def _chosen(cluster: Cluster, known: list[State], given: State | None, new_id: str) -> State:
@@ -186,6 +204,7 @@ def _parsed(document: Mapping[str, Any]) -> State:
         pilot=Pilot.from_dict(document["pilot"]) if document.get("pilot") else None,
         identity=document.get("identity"),
         pins=Pins(**document.get("pins", {})),
+        started=int(document.get("started", 0)),
         steps={int(row["number"]): row for row in document["steps"]},
     )
 
