@@ -82,7 +82,7 @@ def converge(
         if before_writes:
             before_writes(have, plan.after)
         try:
-            carry_out(session, plan.writes)
+            carry_out(session, plan.writes, _newcomers(have, plan))
         except StoppedError as stopped:
             if not stopped.may_replan or not (backoff.pause() or next(replans) < LEAST_REPLANS):
                 raise
@@ -90,6 +90,13 @@ def converge(
         else:
             after = _read_back(session, plan.after, plan.writes)
             return replace(plan, before=before, after=after, writes=session.writes[earlier:])
+
+
+def _newcomers(have: Cluster, plan: WriteResult) -> set[str]:
+    """Those that the forecast counts on. A newcomer's own move comes a round later anyway."""
+    enrolled = have.ha_guests()
+    moves_others = any(move.sid in enrolled for move in plan.expected_moves)
+    return plan.after.ha_guests() - enrolled if moves_others else set()
 
 
 def _read(session: Session, in_doubt: Callable[[Cluster], Iterable[str]], *also: str) -> Cluster:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from ..._api.state import read_manager
 from ..._model.errors import EvenkeelError
@@ -11,11 +12,12 @@ from ..._model.phrases import count, listing
 from ..._policy.writes import RuleWrite, Write, put_back
 from ..module.session import Session
 from ..read.parallel import PROGRESS_SECONDS
-from ..read.waiting import wait_for
+from ..read.waiting import WaitTimeout, wait_for
 from .fresh import StaleFactError, guests_assumed
 from .writer import ConflictError, Writer
 
 MANAGER_TIMEOUT = 60  # it starts within two rounds of the first resource
+COUNTING_TIMEOUT = 25  # two rounds
 
 
 class StoppedError(EvenkeelError):
@@ -25,7 +27,8 @@ class StoppedError(EvenkeelError):
     doubted: Sequence[str] = ()  # the guests to ask afresh for the next plan
 
 
-def carry_out(session: Session, writes: Sequence[Write]) -> None:
+def carry_out(session: Session, writes: Sequence[Write], newcomers: Collection[str] = ()) -> None:
+    """The HA manager is given time to take up the `newcomers` before a rule is written."""
     manager_has_run = False
     last_said = time.monotonic()
     for position, write in enumerate(writes):
@@ -36,6 +39,9 @@ def carry_out(session: Session, writes: Sequence[Write]) -> None:
             if isinstance(write, RuleWrite) and write.needs_manager and not manager_has_run:
                 _wait_for_manager(session)
                 manager_has_run = True
+            if isinstance(write, RuleWrite) and newcomers:
+                _wait_until_counted(session, newcomers)
+                newcomers = ()
             writer.perform()
         except EvenkeelError as error:
             session.changed |= writer.in_doubt
@@ -54,6 +60,18 @@ def _wait_for_manager(session: Session) -> None:
         return None if has_run else "it has not run yet; pve-ha-crm must be running on the nodes"
 
     wait_for(session, "the HA manager's first round", look, MANAGER_TIMEOUT)
+
+
+def _wait_until_counted(session: Session, sids: Collection[str]) -> None:
+    """In the round that adds a resource, HA chooses nodes as if its guest were not there."""
+
+    def look() -> str | None:
+        manager = read_manager(session.client)
+        unseen = () if manager.disarmed else set(sids) - manager.services.keys()
+        return f"{count(len(unseen), 'resource')} to go" if unseen else None
+
+    with suppress(WaitTimeout):
+        wait_for(session, "HA to take up the new resources", look, COUNTING_TIMEOUT)
 
 
 def _stop(
