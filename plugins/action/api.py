@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
+from urllib.parse import quote
 
 from ansible import constants
 from ansible.plugins.loader import connection_loader
@@ -15,7 +16,11 @@ from ansible.plugins.loader import connection_loader
 from ..module_utils._operations.module.memory import MEMORY_VARIABLE
 from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
 from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
-from ..module_utils._operations.module.run_settings import RUN_VARIABLES
+from ..module_utils._operations.module.run_settings import (
+    HOST_VARIABLE,
+    INVENTORY_VARIABLE,
+    RUN_VARIABLES,
+)
 from ..plugin_utils._action import Action
 from ..plugin_utils._play import CONTROLLER
 from ..plugin_utils._progress import live_progress, show
@@ -40,6 +45,7 @@ class ActionModule(Action):
         if on_controller:
             variables = self._with_own_interpreter(variables)
         environment = {RUN_VARIABLE: _run_name(variables), **self._run_settings(variables)}
+        environment |= _inventory_of(variables, in_fleet)
         if on_controller:
             # Ansible makes this directory for the run, and removes it afterwards.
             environment[MEMORY_VARIABLE] = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
@@ -115,6 +121,14 @@ class ActionModule(Action):
             return chosen(variables)
         delegated = chosen(variables["ansible_delegated_vars"][delegate])
         return {**variables, "ansible_delegated_vars": {delegate: delegated}}
+
+
+def _inventory_of(variables: dict[str, Any], in_fleet: bool) -> dict[str, str]:
+    """For the commands in a report. Ansible names its default inventory even if there is none."""
+    sources = map(str, variables.get("ansible_inventory_sources") or ())
+    given = (quote(one) for one in sources if "," in one or os.path.exists(one))
+    host = str(variables["inventory_hostname"]) if in_fleet else ""
+    return {INVENTORY_VARIABLE: " ".join(given), HOST_VARIABLE: quote(host)}
 
 
 def _run_name(variables: dict[str, Any]) -> str:

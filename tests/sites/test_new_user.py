@@ -10,18 +10,14 @@ import yaml
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read import observe, waiting
 from support.direct_lab import DirectLab
-from support.maintenance import Failed, LabClock, Run
+from support.direct_runs import DirectRun
+from support.maintenance import Failed, LabClock
 from support.modules import run_module
 from support.policies import with_remedies
+from support.reports import moves_in_lab, moves_in_report, report_of
 from support.rollouts import configuration, power_states, roll, roll_back
 
 HERE = Path(__file__).parent
-
-
-class DirectRun(Run):
-    def shell(self, nodes, commands, stop=False):
-        items = [[{"node": node, "host": node}, command] for node in nodes for command in commands]
-        return [{"item": item, **self.lab.shell(item[0]["node"], item[1])} for item in items]
 
 
 @pytest.fixture(
@@ -60,7 +56,13 @@ def test_from_the_audit_to_a_rollback(site, tmp_path):
     # No policy gives a node another network card.
     policy["accept"] = [{"finding": "corosync-shared-link", "reason": "one card in each node"}]
     assert run("cluster_audit", tune=False, fail_on="blocker")["ready"]
-    assert roll(lab, tmp_path, policy, timeout=1800)["rollout"]["finished"]
+    rolled = roll(lab, tmp_path, policy, timeout=1800)
+    assert rolled["rollout"]["finished"]
+    assert moves_in_report(rolled) == moves_in_lab(lab)
+    # The balancer's moves depend on the load by then, and a rule's do not.
+    forecast = report_of(rolled)["assessment"]["forecast"]["moves"]
+    ruled = {(one["sid"], one["target"]) for one in forecast if not one["by_balancer"]}
+    assert ruled <= set(moves_in_lab(lab))
     assert run("policy_apply", check=True, fail_on_drift=True)["drift"] == []
     assert (power_states(lab), stopped_since(lab, 0)) == (power, set())
 

@@ -1,5 +1,7 @@
 """Clusters and helpers for the tests of the report."""
 
+import json
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -51,3 +53,25 @@ class Page(HTMLParser):
         self.text += data
         if self._inside:
             self.rows[-1][-1] += data
+
+
+def report_of(result):
+    return json.loads(Path(result["report_json"]).read_text())
+
+
+def moves_in_report(result):
+    rows = report_of(result)["change"]["guests"]
+    return sorted((row["sid"], row["target"]) for row in rows if row["target"])
+
+
+def moves_in_terminal(result):
+    """From the lines that sum a plan up."""
+    told, moves = "\n".join(result["progress"]), []
+    for names, target in re.findall(r"^ +(\w\w:\d+.*?): .* from \S+ to ([\w-]+)", told, re.M):
+        moves += [(sid, target) for sid in re.findall(r"\w\w:\d+", names)]
+    return sorted(moves)
+
+
+def moves_in_lab(lab):
+    moved = r"service '(\S+)': state changed .* to '(?:migrate|relocate)' .*target = ([\w-]+)"
+    return sorted(re.findall(moved, "\n".join(lab.journal())))

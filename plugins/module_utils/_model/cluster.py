@@ -212,7 +212,11 @@ class Cluster:
         return self.guests[sid].label if sid in self.guests else sid
 
     def labels(self, sids: Iterable[str], most: int = 8) -> str:
-        return listing(map(self.label, sorted(sids)), most)
+        """A list that is cut short names the largest guests."""
+        ordered = sorted(sids)
+        if len(ordered) > most:
+            ordered.sort(key=lambda sid: -(getattr(self.guests.get(sid), "maxmem", 0) or 0))
+        return listing(map(self.label, ordered), most)
 
     def under_ha(self, sid: str) -> bool:
         return sid in self.resources and self.resources[sid].managed

@@ -18,13 +18,14 @@ class StepReport:
     notes: list[str] = field(default_factory=list)
     tables: list[dict[str, Any]] = field(default_factory=list)
     indicators: Mapping[str, Any] | None = None
+    moves: Sequence[Mapping[str, str]] = ()  # that were made, outside an observation
 
     def table(self, title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         if filled := [list(row) for row in rows]:
             self.tables.append({"title": title, "columns": list(columns), "rows": filled})
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if value or key != "moves"}
 
     def as_short_dict(self) -> dict[str, Any]:
         """Without the number and the indicators, where it has none."""

@@ -17,14 +17,20 @@ def export_policy(cluster: Cluster) -> dict[str, Any]:
     policy = {
         "crs": _crs(cluster.crs),
         "resources": _resources(cluster.resources.values()),
-        "rules": [_rule(stood_up(cluster.rules[name]), cluster) for name in sorted(cluster.rules)],
+        "rules": [
+            rule_entry(stood_up(cluster.rules[name]), cluster) for name in sorted(cluster.rules)
+        ],
     }
     return {key: section for key, section in policy.items() if section}
 
 
 def _crs(crs: Crs) -> dict[str, Any]:
     given = (key for key, api_key in API_KEYS.items() if key == "mode" or api_key in crs.stored)
-    return {key: _figure(getattr(crs, key)) for key in given}
+    return crs_settings(crs, given)
+
+
+def crs_settings(crs: Crs, keys: Iterable[str]) -> dict[str, Any]:
+    return {key: _figure(getattr(crs, key)) for key in keys}
 
 
 def _figure(value: object) -> object:
@@ -57,7 +63,7 @@ def _settings(resource: Resource) -> dict[str, object]:
     )
 
 
-def _rule(rule: Rule, cluster: Cluster) -> dict[str, Any]:
+def rule_entry(rule: Rule, cluster: Cluster) -> dict[str, Any]:
     members = sorted((sid for sid in rule.resources if sid in cluster.resources), key=vmid_of)
     nodes = dict(sorted(rule.nodes.items()))
     return _given(

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from .._analysis.approval.impacts import of_policy, with_stand_ins
-from .._analysis.approval.plan import APPLY, ChangePlan
-from .._analysis.approval.writes import writes_between
+from .._analysis.approval.plan import APPLY
 from .._analysis.placement.mobility import mobility
 from .._analysis.safeguards.apply import ApplyPlan, Held, plan_apply
 from .._model import claims
@@ -29,7 +27,8 @@ from .._policy.parse import draft_policy
 from .._policy.plan import DEFAULT_MAX_MOVES, side_effects
 from .._policy.section import Mistakes
 from .._policy.unmet import left_to_a_person
-from .approval import Approval, save_plan
+from .apply_report import ApplyReport
+from .approval import Approval
 
 _FLAGS = ("prune", "allow_restarts", "balancer_on", "fail_on_drift")
 _MOST_LINES = 40
@@ -77,13 +76,15 @@ def apply_policy(session: Session, options: ApplyOptions) -> dict[str, Any]:
         is_due = have.notes.get(Rollout) is not None and not claim.held
         return is_due and bool(claim.take())
 
-    with released_afterwards(claim.release):
+    report = ApplyReport(session, options.policy, approval)
+    with report.even_after_a_stop(), released_afterwards(claim.release):
         outcome = converge(
             session,
             change,
             allow_restarts=options.allow_restarts,
             max_moves=options.max_moves,
             vet=approval.check_whole if approval else lambda _have, _want: None,
+            before_writes=report.intend,
             in_part=True,
             in_doubt=partial(guests_in_doubt, options.policy, options.prune),
             removes_as_told=not options.prune,
@@ -117,22 +118,17 @@ def apply_policy(session: Session, options: ApplyOptions) -> dict[str, Any]:
         "confining_rules": list(confining),
         "pinned": pinned,
     }
+    report.made(outcome)
     outcome.require_whole(session.check_mode, **result)
     if approval:
         approval.note_finished()
-    elif session.check_mode:
-        save_plan(session, outcome.before, _draft(outcome.before, outcome.after))
+    report.planned(outcome)
     if drift and options.fail_on_drift:
         lines = ["The cluster has drifted from the policy:", *_shortened(drift)]
         step = "run `apply` without --check" if session.check_mode else "change the cluster by hand"
         remedy = f"Change the policy to match, or {step}."
         raise RefusedError("\n- ".join(lines) + f"\n{remedy}", **result)
     return result
-
-
-def _draft(have: Cluster, want: Cluster) -> ChangePlan:
-    impacts = with_stand_ins(of_policy(have, want), want)
-    return ChangePlan(APPLY, writes=writes_between(have, want), impacts=impacts)
 
 
 def _detailed(session: Session, cluster: Cluster, sids: Collection[str]) -> Cluster:

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from .._analysis.approval import differences
 from .._analysis.approval.impacts import known_guest
-from .._analysis.approval.plan import ChangePlan, Impact, dump_plan, hash_of, parse_plan
+from .._analysis.approval.plan import ChangePlan, Impact, dump_plan, parse_plan
 from .._analysis.approval.wording import plan_lines, plan_section
 from .._analysis.approval.writes import field_changes, writes_between
+from .._analysis.report.change.document import Change
 from .._model.cluster import Cluster
 from .._model.errors import InputError, RefusedError
 from .._model.identity import check_same_cluster
 from .._operations.files.output import cluster_folder, save_json
-from .._operations.files.report import save_section
 from .._operations.module.run_settings import same_cluster
 from .._operations.module.session import Session
 from .._operations.read.cluster import read_cluster, read_configs, with_identity
 from .._operations.read.lists import cluster_time
 from .._policy.options import Options
-from .._policy.parse import draft_policy
 from .._policy.published import read_published, without_templates
+from .change_report import policy_hash, report_change, tell_change
 
 DEFAULT_MAX_AGE = 14 * 86400
 PUBLISHED = "evenkeel_plan"
@@ -38,7 +38,7 @@ APPROVAL_SPEC: dict[str, dict[str, Any]] = {
 _MOST_DIFFERENCES = 50
 
 
-def save_plan(session: Session, cluster: Cluster, draft: ChangePlan) -> None:
+def save_plan(session: Session, cluster: Cluster, draft: ChangePlan, change: Change) -> None:
     """Complete the draft with the cluster and its guests; then save, show and publish it."""
     sids = {change.sid for change in field_changes(draft.writes) if change.sid}
     sids |= {write.name for write in draft.writes} | {impact.sid for impact in draft.impacts}
@@ -50,17 +50,19 @@ def save_plan(session: Session, cluster: Cluster, draft: ChangePlan) -> None:
         label=session.params.get("cluster_label"),
         # An empty plan never expires. Without a time, each nightly check saves the same file.
         made=0 if draft.is_empty else cluster_time(session),
-        policy_hash=_policy_hash(session),
+        policy_hash=policy_hash(session),
         guests={sid: known_guest(cluster.guests[sid]) for sid in sorted(sids & {*cluster.guests})},
     )
     document = dump_plan(plan)
     path = cluster_folder(session.params, cluster.name) / f"change-{plan.id}.json"
     session.say("\n".join(plan_lines(plan, cluster)))
+    tell_change(session, change)
     session.publish(**{PUBLISHED: document})
     try:
         save_json(path, without_templates(document))
         dated = replace(cluster, time=plan.made or cluster.time)
-        save_section(session, dated, "plan", plan_section(plan, cluster))
+        change = replace(change, plan_id=plan.id, plan_file=str(path))
+        report_change(session, dated, change, plan=plan_section(plan, cluster))
     except InputError as error:
         # A check for drift has its answer all the same, and AWX has the published plan.
         session.warn(f"The plan is not saved. {error}")
@@ -102,7 +104,7 @@ class Approval:
 
     def announce(self) -> None:
         self.session.say(f"This run is bound to plan {self.plan.id}.")
-        if self.plan.policy_hash != _policy_hash(self.session):
+        if self.plan.policy_hash != policy_hash(self.session):
             self.session.say("The policy has been edited since that plan was made.")
 
     def in_age(self) -> Iterator[str]:
@@ -200,12 +202,6 @@ def _read_file(path: str, label: str | None) -> Mapping[str, Any] | None:
             f"The plan {path} is damaged or cut short. {error} Use the file as it was saved, or"
             " make a new plan with --check."
         ) from None
-
-
-def _policy_hash(session: Session) -> str | None:
-    """Without the probes, whose addresses may hold a password."""
-    policy = session.params.get("policy")
-    return hash_of(asdict(replace(draft_policy(policy), probes=()))) if policy else None
 
 
 def _with_uuids(session: Session, cluster: Cluster, sids: Collection[str]) -> Cluster:

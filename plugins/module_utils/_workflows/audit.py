@@ -12,6 +12,8 @@ from typing import Any
 from .._analysis.audit.audit import Audit, audit
 from .._analysis.audit.finding import SEVERITIES
 from .._analysis.report.assessment import assessment
+from .._analysis.report.change.guests import guest_lines, of_move
+from .._analysis.report.change.kinds import of_audit
 from .._analysis.tuning.tune import MOST_GUESTS_TUNED_UNASKED, Tuning, tune
 from .._model.cluster import Cluster
 from .._model.errors import InputError, RefusedError
@@ -25,10 +27,12 @@ from .._operations.read.cluster import read_cluster
 from .._policy.document import Policy
 from .._policy.options import Options
 from .._policy.parse import parse_policy
+from .change_report import report_change
 
 _PUBLISHED = ("id", "severity", "message", "remedy")
 MOST_FINDINGS_TOLD = 12
 MOST_IN_ERROR = 3
+MOST_MOVES_TOLD = 20
 LONGEST_REMEDY_SHOWN = 600  # characters
 
 
@@ -74,9 +78,16 @@ def run_audit(session: Session, options: AuditOptions) -> dict[str, Any]:
     found = audit(cluster, options.policy)
     untuned = _reason_not_to_tune(cluster, options)
     tuning = None if untuned else _tune(session, found, options.policy)
-    section = assessment(cluster, options.policy, found, tuning) | {"untuned": untuned}
+    section: dict[str, Any] = assessment(cluster, options.policy, found, tuning) | {
+        "untuned": untuned
+    }
     save_requested_section(session, cluster, "assessment", section)
+    change = of_audit(cluster, found.cluster, section)
+    report_change(session, cluster, change)
     _tell(session, section)
+    moves = [of_move(cluster, move, "expected") for move in section["forecast"]["moves"]]
+    for line in guest_lines(moves, MOST_MOVES_TOLD, section["forecast"]["supposed"]):
+        session.say(line)
     for rule in found.confining:
         session.say(
             f"This counts on the strict rule {rule.name}, which `apply` and `rollout` add to keep"

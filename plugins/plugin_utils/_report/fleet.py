@@ -53,6 +53,8 @@ class Member:
         if reported and (report := load_report(reported)):
             verdict = report.get("assessment", {}).get("verdict")
             status |= {"cluster": report["cluster"], "verdict": verdict, "read": now}
+            is_old = "assessment" in report.get("earlier", ())
+            status["verdict_time"] = report["times"]["assessment"] if is_old else None
         last = status.get("run", {})
         # The tasks that clean up after a failure must not hide it.
         if (last.get("id"), last.get("play"), last.get("outcome")) != (run, self.play, "failed"):

@@ -11,10 +11,12 @@ from typing import Any
 from ansible import constants
 from jinja2 import ChainableUndefined, Environment, FileSystemBytecodeCache, FileSystemLoader
 
+from ...module_utils._analysis.report.change.document import SECTION
+from ...module_utils._analysis.report.contents import LAST_CHANGE, OWN_KEYS
 from ...module_utils._model import phrases
 from ...module_utils._model.errors import EvenkeelError
 from ...module_utils._operations.files.output import save_text
-from ...module_utils._operations.files.report import OWN_KEYS, PAGE_FILE, REPORT_FILE, load_report
+from ...module_utils._operations.files.report import PAGE_FILE, REPORT_FILE, load_report
 from . import charts, wording
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -37,13 +39,17 @@ def write_report(folder: Path) -> Path:
 
 
 def render_report(report: Mapping[str, Any], label: str) -> str:
-    runs = {name: data for name, data in report.items() if name not in (*OWN_KEYS, "assessment")}
+    apart = (*OWN_KEYS, "assessment", SECTION, LAST_CHANGE)
+    runs = {name: data for name, data in report.items() if name not in apart}
+    earlier = report.get("earlier", ())
     return render(
         "report.html.j2",
         label=label,
         report=report,
         cluster=report["cluster"],
         assessment=report.get("assessment"),
+        change=None if SECTION in earlier else report.get(SECTION),
+        earlier=earlier,
         runs=runs,
         parts=PARTS,
     )

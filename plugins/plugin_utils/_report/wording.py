@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from ...module_utils._analysis.report.memory import FULL, TIGHT
 from ...module_utils._model.clock import at_offset
 from ...module_utils._model.notes import STEP_NAMES
 from ...module_utils._model.phrases import duration, gibibytes
@@ -71,6 +72,25 @@ def _rollout(rollout: Mapping[str, Any]) -> str:
     return f"{step}, observing" if rollout["status"] == "observing" else f"{step} is next"
 
 
+def _memory_tone(percent: object, otherwise: str = "") -> str:
+    if not isinstance(percent, int | float) or round(percent) < TIGHT:
+        return otherwise
+    return "bad" if round(percent) >= FULL else "warn"
+
+
+def _alike(guests: Iterable[Mapping[str, Any]]) -> list[list[Mapping[str, Any]]]:
+    """Those to whom the same happens, in the order in which the first of each comes."""
+    groups: dict[tuple[object, ...], list[Mapping[str, Any]]] = {}
+    for row in guests:
+        key = tuple(row[name] for name in ("outcome", "source", "target", "why"))
+        groups.setdefault(key, []).append(row)
+    return list(groups.values())
+
+
+def _troubled_first(migrations: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    return sorted(migrations, key=lambda m: (m["ok"] is not False, not m["bounce"], bool(m["ok"])))
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "percent": _of_number(lambda value, digits=1: f"{value:.{digits}f}%"),
     "figure": _of_number(lambda value: f"{round(value, 2):,g}"),
@@ -81,6 +101,12 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "with_code": _with_code,
     "picked_from": lambda indexes, items: [items[index] for index in indexes],
     "by_node": _by_node,
+    "alike": _alike,
+    "troubled_first": _troubled_first,
+    "restarts_first": lambda moves: sorted(
+        enumerate(moves, 1), key=lambda m: m[1]["how"] == "migrate"
+    ),
+    "memory_tone": _memory_tone,
     "zone": _zone,
     "rollout": _rollout,
     "verdict_word": lambda verdict: _VERDICTS[verdict["kind"]][0],

@@ -22,7 +22,7 @@ _COVERED_BY: dict[Action, set[Action]] = {
 
 def of_policy(have: Cluster, want: Cluster) -> list[Impact]:
     moves = [
-        Impact(move.sid, _moving(have.guests[move.sid]), "policy", move.source, move.target)
+        Impact(move.sid, action_of_move(have.guests[move.sid]), "policy", move.source, move.target)
         for move in expected_moves(have, want)
     ]
     return [*moves, *_power_changes(have, want)]
@@ -35,14 +35,13 @@ def with_stand_ins(impacts: list[Impact], want: Cluster) -> list[Impact]:
     groups = (rules.group(sid) for sid in moved)
     spread = (group for group in groups if len({want.guests[sid].node for sid in group}) > 2)
     others = sorted({sid for group in spread for sid in group} - moved)
-    return [*impacts, *(Impact(sid, _moving(want.guests[sid]), "policy") for sid in others)]
+    return [*impacts, *(Impact(sid, action_of_move(want.guests[sid]), "policy") for sid in others)]
 
 
 def of_drains(cluster: Cluster, drains: Iterable[Drain]) -> Iterator[Impact]:
     for drain in drains:
-        by_us = {one.sid: one.target for one in drain.by("migrate")}
-        for sid, target in {**drain.moves, **by_us}.items():
-            yield Impact(sid, _moving(cluster.guests[sid]), "drain", drain.node, target)
+        for sid, target in drain.targets.items():
+            yield Impact(sid, action_of_move(cluster.guests[sid]), "drain", drain.node, target)
         yield from (
             Impact(one.sid, "shutdown", "drain", drain.node) for one in drain.by("shutdown")
         )
@@ -57,7 +56,7 @@ def of_drills(
         if NODE_LOSS in live:
             yield Impact(sid, "restart" if managed else "shutdown", "drills", source)
         elif MAINTENANCE in live and managed:
-            yield Impact(sid, _moving(cluster.guests[sid]), "drills")
+            yield Impact(sid, action_of_move(cluster.guests[sid]), "drills")
 
 
 def unnamed(approved: Iterable[Impact], coming: Iterable[Impact]) -> list[Impact]:
@@ -78,7 +77,7 @@ def is_same_guest(then: KnownGuest, now: KnownGuest) -> bool:
     return then.uuid == now.uuid if then.uuid and now.uuid else then.name == now.name
 
 
-def _moving(guest: Guest) -> Action:
+def action_of_move(guest: Guest) -> Action:
     return "restart" if guest.is_container and guest.running else "move"
 
 

@@ -15,6 +15,7 @@ FORMAT = 1
 APPLY, ROLLOUT, UPGRADE, ROLLING = "apply", "rollout", "upgrade", "rolling_maintenance"
 
 Action = Literal["move", "restart", "shutdown", "start"]
+ACTIONS: tuple[Action, ...] = ("shutdown", "restart", "start", "move")  # the worst first
 Cause = Literal["policy", "drain", "drills"]
 Fields = Mapping[str, Any]
 

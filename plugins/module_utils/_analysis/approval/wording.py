@@ -11,7 +11,7 @@ from ..._model.cluster import Cluster
 from ..._model.config import AUTO_REBALANCE
 from ..._model.phrases import count
 from ..._model.report import ReportSection, StepReport
-from .plan import ROLLOUT, ChangePlan, Impact, PlannedWrite
+from .plan import ACTIONS, ROLLOUT, ChangePlan, Impact, PlannedWrite
 from .writes import CRS, EXISTS, MEMBER, STOP, FieldChange, Subject, field_changes
 
 Label = Callable[[str], str]
@@ -95,7 +95,7 @@ def _report(plan: ChangePlan, cluster: Cluster) -> StepReport:
     label = cluster.label
     for step, writes in groupby(plan.writes, key=lambda write: write.step):
         title = f"Writes of step {step}" if step else "Writes"
-        report.table(title, ["Object", "Change"], _write_rows(writes, label))
+        report.table(title, ["Object", "Change"], write_rows(writes, label))
     pilot = _in_lines(map(label, plan.pilot))
     report.table("The pilot", ["Guests"], ([line] for line in pilot))
     report.table("Guests", ["Guests", "What happens"], _impact_rows(plan.impacts, label))
@@ -115,16 +115,9 @@ def _facts(plan: ChangePlan) -> Iterator[str]:
     if plan.is_empty:
         yield "There is nothing to change."
     elif not plan.impacts:
-        yield "It moves, restarts, shuts down and starts no guest."
-    if plan.nodes:
-        yield f"{count(len(plan.nodes), 'node')}, one at a time: {', '.join(plan.nodes)}."
-        if plan.kind == ROLLOUT:
-            yield "They are upgraded first, to the 9.x that their repositories offer at that time."
-        if plan.reboot:
-            yield _REBOOTS[plan.reboot]
-        if plan.tasks:
-            yield f"The tasks: {plan.tasks['name']}, sha256 {plan.tasks['sha256']}"
-        yield "The balancer is paused meanwhile. Guests that are shut down are started again."
+        aside = " What the balancer may do is no part of a plan." * _frees_balancer(plan)
+        yield f"It moves, restarts, shuts down and starts no guest.{aside}"
+    yield from node_facts(plan)
     if plan.kind == ROLLOUT:
         yield f"It covers the steps up to {plan.last_step}."
         yield "While the balancer is on, it may move any guest whose pin is lifted."
@@ -134,7 +127,23 @@ def _facts(plan: ChangePlan) -> Iterator[str]:
         yield f"Live drills: {', '.join(plan.drills) or 'none'}{where}."
 
 
-def _write_rows(writes: Iterable[PlannedWrite], label: Label) -> Iterator[tuple[str, str]]:
+def _frees_balancer(plan: ChangePlan) -> bool:
+    return any(AUTO_REBALANCE in (one.after or {}) for one in plan.writes)
+
+
+def node_facts(plan: ChangePlan) -> Iterator[str]:
+    if plan.nodes:
+        yield f"{count(len(plan.nodes), 'node')}, one at a time: {', '.join(plan.nodes)}."
+        if plan.kind == ROLLOUT:
+            yield "They are upgraded first, to the 9.x that their repositories offer at that time."
+        if plan.reboot:
+            yield _REBOOTS[plan.reboot]
+        if plan.tasks:
+            yield f"The tasks: {plan.tasks['name']}, sha256 {plan.tasks['sha256']}"
+        yield "The balancer is paused meanwhile. Guests that are shut down are started again."
+
+
+def write_rows(writes: Iterable[PlannedWrite], label: Label) -> Iterator[tuple[str, str]]:
     """Resources that follow each other with the same change share a row."""
     texts = (
         (write, changes_text(changes, label))
@@ -151,7 +160,7 @@ def _write_rows(writes: Iterable[PlannedWrite], label: Label) -> Iterator[tuple[
 
 def _impact_rows(impacts: Iterable[Impact], label: Label) -> Iterator[tuple[str, str]]:
     alike: dict[str, list[str]] = {}
-    for impact in impacts:
+    for impact in sorted(impacts, key=lambda one: (ACTIONS.index(one.action), not one.source)):
         verb = "will" if impact.source else "may"
         alike.setdefault(f"{verb} {impact_text(impact)}", []).append(label(impact.sid))
     yield from ((line, text) for text, labels in alike.items() for line in _in_lines(labels))

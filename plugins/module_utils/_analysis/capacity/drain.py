@@ -48,6 +48,11 @@ class Drain:
     def stuck(self) -> list[str]:
         return [one.sid for one in self.holdouts if one.action in ("stop", "shutdown")]
 
+    @property
+    def targets(self) -> dict[str, str]:
+        """Of HA's moves and ours, by sid."""
+        return {**self.moves, **{one.sid: str(one.target) for one in self.by("migrate")}}
+
     def by(self, action: Action) -> list[Holdout]:
         return [holdout for holdout in self.holdouts if holdout.action == action]
 

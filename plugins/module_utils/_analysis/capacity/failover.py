@@ -45,6 +45,12 @@ class Loss:
             return False
         return None if self.quorum is None or self.unmeasured or self.in_doubt else True
 
+    @property
+    def harm(self) -> tuple[bool, int, int]:
+        """To rank losses: no quorum, then the guests that stay down, then the memory lacking."""
+        short = sum(use.short for use in self.overfull.values())
+        return self.quorum is False, len(self.stranded) + len(self.refused), short
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "node": self.node,

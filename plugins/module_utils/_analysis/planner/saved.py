@@ -75,9 +75,12 @@ def dump_plan(plan: Plan) -> dict[str, Any]:
         "include_unmanaged": plan.start.limits.include_unmanaged,
         **plan.as_dict(),
     }
-    ways = [(move.sids, move.source, move.target) for move in plan.moves]
-    digest = hashlib.sha256(json.dumps([cluster.name, ways]).encode()).hexdigest()
-    return {"id": digest[:8], **document}
+    return {"id": plan_id(cluster.name, plan.moves), **document}
+
+
+def plan_id(cluster: str | None, moves: Sequence[PlannedMove]) -> str:
+    ways = [(move.sids, move.source, move.target) for move in moves]
+    return hashlib.sha256(json.dumps([cluster, ways]).encode()).hexdigest()[:8]
 
 
 def parse_plan(data: object, label: str | None, cluster: Cluster) -> SavedPlan:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from ..._model.cluster import Cluster
@@ -26,14 +27,16 @@ def assessment(
     cluster: Cluster, policy: Policy | None, audit: Audit, tuning: Tuning | None = None
 ) -> dict[str, Any]:
     policy = policy or Policy()
-    ahead = outlook(audit, policy, tuning)
+    ahead = outlook(cluster, audit, policy, tuning)
+    findings = _widest_first(audit.findings)
+    writes = sorted(plan_writes(cluster, audit.cluster), key=lambda one: one.action != "delete")
     return {
         "with_policy": policy != Policy(),
         "ready": audit.ready,
         "verdict": verdict(audit),
-        "findings": [finding.as_dict() for finding in audit.findings],
-        "first": _first_things(audit.findings),
-        "questions": _questions(audit.findings, policy),
+        "findings": [finding.as_dict() for finding in findings],
+        "first": _first_things(findings),
+        "questions": _questions(findings, policy),
         "unread": dict(cluster.unread),
         **ahead,
         "failover": {
@@ -42,7 +45,7 @@ def assessment(
         },
         "history": _history(cluster, ahead["forecast"]["threshold"]),
         "tuning": tuning and tuning.as_dict(),
-        "changes": [str(write) for write in plan_writes(cluster, audit.cluster)],
+        "changes": [str(write) for write in writes],
         "guests": guest_rows(audit),
         "rules": rule_rows(audit.cluster),
     }
@@ -72,6 +75,12 @@ def verdict(audit: Audit) -> dict[str, Any]:
         "text": f"{listing(filter(None, tally))}.",
         "counts": {severity: counts[severity] for severity in SEVERITIES},
     }
+
+
+def _widest_first(findings: Sequence[Finding]) -> list[Finding]:
+    """Among those of one id and severity, since only the first few are shown at once."""
+    alike = groupby(findings, key=lambda one: (one.id, one.effective_severity))
+    return [one for _key, some in alike for one in sorted(some, key=lambda f: -len(f.subjects))]
 
 
 def _first_things(findings: Sequence[Finding]) -> list[int]:
@@ -108,7 +117,8 @@ def _outcome(loss: Loss) -> str:
 
 def _loss_row(cluster: Cluster, loss: Loss) -> dict[str, Any]:
     def names(sids: Iterable[str]) -> list[str]:
-        return [cluster.label(sid) for sid in sids]
+        largest_first = sorted(sids, key=lambda sid: -(cluster.guests[sid].maxmem or 0))
+        return [cluster.label(sid) for sid in largest_first]
 
     needs = {node: (use.needed + use.reserve) / use.total for node, use in loss.memory.items()}
     fullest = max(needs, key=needs.__getitem__, default=None)
@@ -116,6 +126,7 @@ def _loss_row(cluster: Cluster, loss: Loss) -> dict[str, Any]:
         **loss.as_dict(),
         "outcome": _outcome(loss),
         "arrivals": dict(Counter(loss.recovered.values()).most_common()),
+        "overfull": sorted(loss.overfull, key=lambda node: -loss.overfull[node].short),
         "stranded": names(loss.stranded),
         "unstartable": names(loss.unstartable),
         "outside_ha": names(loss.outside_ha),

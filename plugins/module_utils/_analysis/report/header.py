@@ -8,21 +8,24 @@ from ..._model.cluster import Cluster
 from ..._model.load import cluster_imbalance
 from ..._model.notes import FinishedRollout, Pause, Rollout, Stop
 from ..._model.phrases import dotted
+from .memory import memory_use
 
 
 def report_header(cluster: Cluster) -> dict[str, Any]:
     """Keys that this reading cannot tell are left out, so that an earlier reading's may stay."""
     versions = sorted({node.version for node in cluster.nodes.values() if node.version})
     imbalance = cluster_imbalance(cluster)
+    memory = memory_use(cluster)
+    fullest = max(memory, key=memory.__getitem__, default=None)
     sometimes_read = {
         "identity": cluster.identity,
-        "time": cluster.time,
         "utc_offset": cluster.utc_offset,
         "timezone": cluster.timezone,
         "versions": [dotted(version) for version in versions] or None,
     }
     return {
         "name": cluster.name,
+        "time": cluster.time,
         **{key: value for key, value in sometimes_read.items() if value is not None},
         "nodes": len(cluster.nodes),
         "nodes_online": sum(node.online for node in cluster.nodes.values()),
@@ -33,6 +36,7 @@ def report_header(cluster: Cluster) -> dict[str, Any]:
         "balancer": _balancer(cluster),
         "threshold": cluster.crs.threshold,
         "imbalance": None if imbalance is None else round(imbalance, 4),
+        "fullest": fullest and {"node": fullest, "percent": memory[fullest]},
         "rollout": _rollout(cluster),
     }
 

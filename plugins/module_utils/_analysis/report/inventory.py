@@ -9,11 +9,13 @@ from ..._model.config import Rule
 from ..._model.phrases import listing
 from ..audit.audit import Audit
 
+_UNRECOVERED = ("stranded", "stays down: no quorum", "cannot start", "no room")
+
 
 def guest_rows(audit: Audit) -> list[dict[str, Any]]:
-    """Those that cannot move freely come first."""
+    """First those that HA would fail to recover, then those that cannot move freely."""
     fates = _fates(audit)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for sid, ability in audit.mobility.items():
         guest, resource = audit.cluster.guests[sid], audit.cluster.resources.get(sid)
         rows.append(
@@ -32,7 +34,15 @@ def guest_rows(audit: Audit) -> list[dict[str, Any]]:
             }
         )
     order = ("immobile", "restricted", "unknown", "movable")
-    return sorted(rows, key=lambda row: (order.index(row["mobility"]), row["vmid"]))
+    return sorted(
+        rows,
+        key=lambda row: (
+            not row["if_node_lost"].startswith(_UNRECOVERED),
+            order.index(row["mobility"]),
+            row["if_node_lost"] != "stays down",
+            row["vmid"],
+        ),
+    )
 
 
 def rule_rows(cluster: Cluster) -> list[dict[str, Any]]:
@@ -44,7 +54,7 @@ def rule_rows(cluster: Cluster) -> list[dict[str, Any]]:
             "guests": [cluster.label(sid) for sid in sorted(rule.resources)],
             "comment": rule.comment,
         }
-        for name, rule in sorted(cluster.rules.items())
+        for name, rule in sorted(cluster.rules.items(), key=lambda item: (item[1].enabled, item[0]))
     ]
 
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..._model.cluster import Cluster
 from ..._model.config import AUTO_REBALANCE, MARGIN, MODE, THRESHOLD
 from ..._model.load import cluster_imbalance, node_loads
-from ..._model.phrases import count
+from ..._model.phrases import count, percent
 from ..._model.scheduler.forecast import Forecast
 from ..._policy.document import Policy
 from ..audit.audit import Audit
 from ..audit.context import AuditContext
+from ..safeguards.pins import with_pins
+from ..safeguards.scope import scope_of
 from ..tuning.tune import Tuning
 
 _ENDINGS = {
@@ -33,17 +36,20 @@ _WITHOUT_HA = (
 )
 
 
-def outlook(audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, Any]:
+def outlook(have: Cluster, audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, Any]:
     """A balancer that stays off is supposed on: what it would do is why one audits."""
     cluster = audit.cluster
     supposed = not cluster.crs.balancing
+    if policy != Policy() and not have.crs.balancing:
+        # As `apply` and `rollout` do, before they let the balancer at these guests.
+        cluster = with_pins(cluster, scope_of(cluster, policy, True).excluded)
     tuned = tuning.crs if tuning and tuning.verdict == "balance" else {}
     if supposed:
         mode = "static" if policy.crs.get(MODE) == "static" else "dynamic"
         switched_on = {**tuned, **policy.crs, MODE: mode, AUTO_REBALANCE: True}
         cluster = replace(cluster, crs=cluster.crs.updated(switched_on))
     context = AuditContext(cluster, cluster, policy)
-    ahead = context.balancing if supposed else audit.forecast
+    ahead = audit.forecast if cluster == audit.cluster else context.balancing
     as_tuned = bool(tuned) and not policy.crs.keys() & {THRESHOLD, MARGIN}
     after = ahead.after if ahead else None
     now, then = _figures(cluster), _figures(after) if after else {}
@@ -62,8 +68,29 @@ def outlook(audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, An
             "final_imbalance": final,
             "reason": ahead and ahead.reason,
             "summary": _summary(context, ahead, supposed, as_tuned),
-            "moves": _move_rows(cluster, ahead) if ahead else [],
+            "moves": move_rows(cluster, ahead) if ahead else [],
         },
+    }
+
+
+def as_rolled_out(
+    section: Mapping[str, Any], end: Cluster, moves: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """The assessment, with the moves of the rollout's own steps in place of its forecast."""
+    forecast = section["forecast"]
+    end = replace(end, crs=end.crs.updated({MODE: forecast["mode"]}))
+    then, final = _figures(end), cluster_imbalance(end)
+    picked = sum(move["by_balancer"] for move in moves)
+    summary = (
+        f"Step by step, HA's rules would make {count(len(moves) - picked, 'move')} and the balancer"
+        f" {picked}. The imbalance would go from {percent(forecast['imbalance'])} to"
+        f" {percent(final)}."
+    )
+    rolled_out = {"supposed": False, "final_imbalance": final, "reason": None, "summary": summary}
+    return {
+        **section,
+        "loads": [{**row, "forecast": then.get(row["node"], {})} for row in section["loads"]],
+        "forecast": {**forecast, **rolled_out, "moves": list(moves)},
     }
 
 
@@ -94,8 +121,8 @@ def _summary(context: AuditContext, ahead: Forecast | None, supposed: bool, tune
     opening = f"In {settings}, the balancer"
     if supposed:
         opening = f"The balancer does not run. In {settings}{', as tuned' if tuned else ''}, it"
-    moves = count(len(ahead.migrations), "move") if ahead.migrations else "no move"
-    others = sum(not row["by_balancer"] for row in _move_rows(context.cluster, ahead))
+    picked = sum(row["by_balancer"] for row in move_rows(context.cluster, ahead))
+    moves, others = count(picked, "move") if picked else "no move", len(ahead.moves) - picked
     rules = f", and HA's rules {count(others, 'move')}" if others else ""
     result = f"go from {before:.1f} % to" if ahead.moves else "stay at"
     idle = _IDLE if context.started else _WITHOUT_HA
@@ -105,7 +132,7 @@ def _summary(context: AuditContext, ahead: Forecast | None, supposed: bool, tune
     )
 
 
-def _move_rows(cluster: Cluster, ahead: Forecast) -> list[dict[str, Any]]:
+def move_rows(cluster: Cluster, ahead: Forecast) -> list[dict[str, Any]]:
     """Each of HA's moves, matched in order with the balancer's decision that caused it, if any."""
     decisions: dict[tuple[str, str], list[float]] = {}
     for migration in reversed(ahead.migrations):

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..._model.phrases import count
+from ..._model.cluster import Cluster
+from ..._model.phrases import count, listing
 from ..._model.report import ReportSection, Status, StepReport
 from ..planner.moves import Plan, PlannedMove, migrations
+from .change import risks
+from .change.document import BackOut, Change
+from .change.document import Status as ChangeStatus
+from .change.guests import Certainty, GuestChange, of_move
+from .memory import memory_use
+
+REBALANCE = "rebalance"
 
 
 @dataclass
@@ -19,6 +28,12 @@ class Record:
     made: list[PlannedMove] = field(default_factory=list)
     decisions: list[str] = field(default_factory=list)
     failure: str | None = None
+    begun: PlannedMove | None = None  # and not seen through
+    moved_back: bool = False
+
+    @property
+    def moves(self) -> Sequence[PlannedMove]:
+        return self.made if self.acting or self.plan is None else self.plan.moves
 
     @property
     def summary(self) -> str:
@@ -39,11 +54,10 @@ class Record:
         return " ".join(filter(None, [*parts, self.failure]))
 
     def as_result(self) -> dict[str, Any]:
-        moves = self.made if self.acting or self.plan is None else self.plan.moves
         end = self.latest and (self.latest.start if self.acting else self.latest.end)
         return {
             "summary": self.summary,
-            "moves": [move.as_dict() for move in moves],
+            "moves": [move.as_dict() for move in self.moves],
             "imbalance": self.plan and self.plan.start.imbalance,
             "final_imbalance": end and end.imbalance,
             "reached": end and end.on_target,
@@ -51,6 +65,25 @@ class Record:
             "obstacles": list(self.plan.obstacles) if self.plan else [],
             "decisions": self.decisions,
         }
+
+    def as_change(self, cluster: Cluster, undo: BackOut) -> Change:
+        guests = list(_guests(cluster, self.moves, "done" if self.acting else "will"))
+        if self.begun:
+            back = replace(self.begun, source=self.begun.target, target=self.begun.source)
+            moves = [self.begun, back] if self.moved_back else [self.begun]
+            guests += _guests(cluster, moves, "done" if self.moved_back else "failed")
+        end = self.plan.end if self.plan and self.moves and not self.acting else None
+        found = list(risks.of_memory(cluster, end.cluster if end else None))
+        if end:
+            found += [*risks.of_guests(cluster, guests), *risks.of_losses(cluster, end.losses)]
+        changes = [self.summary] if self.moves and not self.failure else []
+        if spreads := dict.fromkeys(move.spread for move in self.moves if move.spread):
+            changes.append(f"Guests change zone in the rules of the spread {listing(spreads)}.")
+        if self.moves and cluster.crs.balancing:
+            changes.append("Proxmox's balancer is paused meanwhile.")
+        status: ChangeStatus = "failed" if self.failure else "done" if self.acting else "planned"
+        remark = "" if changes else self.summary
+        return Change(REBALANCE, status, changes, guests, found, undo, remark=remark)
 
     def as_section(self) -> dict[str, Any]:
         held = "They hold every move back." if self.held_back else "None holds a move back."
@@ -68,6 +101,15 @@ class Record:
         return ReportSection("Rebalancing", self.summary, steps).as_dict()
 
 
+def _guests(
+    cluster: Cluster, moves: Sequence[PlannedMove], certainty: Certainty
+) -> Iterator[GuestChange]:
+    for move in moves:
+        for sid in move.sids:
+            way = {"sid": sid, "source": move.source, "target": move.target}
+            yield of_move(cluster, way, certainty, REBALANCE)
+
+
 def _step(
     name: str, status: Status, summary: str, notes: list[str], tables: list[Any] | None = None
 ) -> dict[str, Any]:
@@ -83,11 +125,14 @@ def _move_table(title: str, moves: list[PlannedMove]) -> list[dict[str, Any]]:
 
 def _outlook(plan: Plan) -> list[dict[str, Any]]:
     before, after = plan.start, plan.end
+    memory = memory_use(before.cluster), memory_use(after.cluster)
     loads = [
-        [node, f"{100 * load:.0f} %", f"{100 * after.loads[node]:.0f} %"]
-        for node, load in before.loads.items()
+        [node, *(f"{100 * side.loads[node]:.0f} %" for side in (before, after))]
+        + [f"{side.get(node, 0):.0f} %" for side in memory]
+        for node in sorted(before.loads, key=lambda node: -before.loads[node])
     ]
-    tables = [{"title": "Load", "columns": ["Node", "Before", "After the plan"], "rows": loads}]
+    columns = ["Node", "Before", "After the plan", "Memory before", "Memory after"]
+    tables = [{"title": "Load", "columns": columns, "rows": loads}]
     for state in plan.spreads:
         was, will_be = state.standing(before.cluster), state.standing(after.cluster)
         tables.append(

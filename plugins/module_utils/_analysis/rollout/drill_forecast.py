@@ -68,7 +68,7 @@ def _node_loss(cluster: Cluster, policy: Policy) -> StepReport:
     losses = failover(cluster, policy.failover)
     survived = [node for node, loss in losses.items() if loss.survived]
     others = [
-        f"{node} ({_risk(cluster, loss)})" for node, loss in losses.items() if not loss.survived
+        f"{node} ({risk_of(cluster, loss)})" for node, loss in losses.items() if not loss.survived
     ]
     which = any_one_of(survived) if others else "any one node"
     told = [f"Every HA guest would run again after the loss of {which}."] if survived else []
@@ -77,7 +77,7 @@ def _node_loss(cluster: Cluster, policy: Policy) -> StepReport:
     return StepReport(NODE_LOSS, summary=" ".join(told))
 
 
-def _risk(cluster: Cluster, loss: Loss) -> str:
+def risk_of(cluster: Cluster, loss: Loss) -> str:
     if loss.quorum is False:
         return "no quorum"
     if down := [*loss.stranded, *loss.unstartable]:

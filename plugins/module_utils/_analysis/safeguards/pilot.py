@@ -135,8 +135,8 @@ class PilotPlanner:
             now = forecast(
                 replace(cluster, crs=crs.updated({MARGIN: margin})), max_moves=_MOST_MOVES
             )
-            picks = _within(now.migrations, self._seconds)
-            first_hour = sum(1 + len(pick.partners) for pick in _within(picks, HOUR))
+            picks = picks_within(now.migrations, self._seconds)
+            first_hour = sum(1 + len(pick.partners) for pick in picks_within(picks, HOUR))
             setting = Setting(crs.threshold, margin, crs.hold_duration, crs.method)
             days = [replay(cluster, day, [setting], 0, exact=False)[0] for day in self._days]
             calm = now.reason != "oscillates" and first_hour <= self.most_per_hour
@@ -196,5 +196,5 @@ class PilotPlanner:
         )
 
 
-def _within(picks: Sequence[BalancerPick], seconds: int) -> list[BalancerPick]:
+def picks_within(picks: Sequence[BalancerPick], seconds: int) -> list[BalancerPick]:
     return [pick for pick in picks if (pick.round or 0) * ROUND_SECONDS <= seconds]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from urllib.parse import unquote
 
 from ..._policy.options import Options
 
 RUN_VARIABLES = ("evenkeel_lock_timeout", "evenkeel_same_cluster")
+INVENTORY_VARIABLE, HOST_VARIABLE = "EVENKEEL_INVENTORIES", "EVENKEEL_FLEET_HOST"  # URL-quoted
 DEFAULT_LOCK_TIMEOUT = 60
 
 
@@ -18,6 +20,14 @@ def lock_timeout() -> int:
 def same_cluster() -> bool:
     """The user's word that a file is of this cluster, although the CA differs."""
     return _given().flag("evenkeel_same_cluster")
+
+
+def inventories() -> list[str]:
+    return [unquote(one) for one in os.environ.get(INVENTORY_VARIABLE, "").split()]
+
+
+def fleet_host() -> str | None:
+    return unquote(os.environ.get(HOST_VARIABLE, "")) or None
 
 
 def _given() -> Options:

@@ -39,6 +39,10 @@ class Session:
     def client(self) -> Client:
         return Client(read_settings(self.params), self.say)
 
+    @property
+    def connected(self) -> bool:
+        return "client" in vars(self)
+
     @cached_property
     def privileges(self) -> Privileges:
         return Privileges(self.client)
@@ -83,5 +87,5 @@ class Session:
             self.changed = True
 
     def close(self) -> None:
-        if "client" in vars(self):
+        if self.connected:
             self.client.close()

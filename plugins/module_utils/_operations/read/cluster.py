@@ -93,6 +93,12 @@ def read_configs(session: Session, cluster: Cluster, sids: Iterable[str]) -> Clu
     return _noting(gathering, _with_configs(gathering, cluster, sids))
 
 
+def read_memory_details(session: Session, cluster: Cluster) -> Cluster:
+    """What each node's memory in use hides: merged pages, and the ZFS cache."""
+    gathering = Gathering(session)
+    return _noting(gathering, with_zfs_cache(gathering, _with_processors(gathering, cluster)))
+
+
 def read_hardware(session: Session, cluster: Cluster) -> Cluster:
     """For the guests whose configurations have been read."""
     gathering = Gathering(session)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..._analysis.approval.plan import ROLLING, ROLLOUT, UPGRADE, ChangePlan
 from ..._analysis.approval.progress import nodes_left, with_node_done
 from ..._analysis.capacity.drain import Drain
 from ..._analysis.node_commands import SIMULATE_UPGRADE, Answers, pending_packages
+from ..._analysis.report.change.document import Status
+from ..._analysis.report.change.kinds import of_node_work
 from ..._model.cluster import Cluster
 from ..._model.drained import DRAIN
 from ..._operations.files.output import OUTPUT_SPEC
@@ -20,6 +23,8 @@ from ..._operations.read.cluster import read_cluster
 from ..._operations.read.lists import read_versions
 from ..._operations.write.notes import update_notes
 from ..approval import APPROVAL_SPEC, Approval, save_plan
+from ..change_report import invocation, report_change
+from .change_report import report_begun
 
 Packages = Mapping[str, Mapping[str, str]]  # by node; package: version
 DRILL = "drill"  # its drain is held against the rollout's plan when the drills begin
@@ -60,7 +65,7 @@ class NodePlan:
             age = approval.in_age() if packages else ()
             approval.refuse(age, differences.in_nodes(approval.plan, packages), *extra)
         elif self._session.check_mode and not packages:
-            save_plan(self._session, cluster, ChangePlan(UPGRADE, packages={}))
+            self._save(cluster, ChangePlan(UPGRADE, packages={}), ())
 
     def check_run(self, cluster: Cluster, drains: Sequence[Drain], reboot: str) -> None:
         if approval := self._approval:
@@ -75,16 +80,16 @@ class NodePlan:
             )
 
     def save(self, cluster: Cluster, drains: Sequence[Drain], reboot: str) -> None:
-        if self._session.check_mode and not self._approval and self._kind in (ROLLING, UPGRADE):
+        if self._kind in (ROLLING, UPGRADE, ROLLOUT):
             draft = ChangePlan(
-                self._kind,
+                ROLLING if self._kind == ROLLING else UPGRADE,
                 impacts=list(impacts.of_drains(cluster, drains)),
                 nodes=[drain.node for drain in drains],
                 reboot=reboot,
                 tasks=self._tasks() if self._kind == ROLLING else None,
-                packages=self._session.params["packages"] if self._kind == UPGRADE else None,
+                packages=self._session.params["packages"] if self._kind != ROLLING else None,
             )
-            save_plan(self._session, cluster, draft)
+            self._save(cluster, draft, drains)
 
     def check_drain(self, cluster: Cluster, drain: Drain) -> None:
         """Hours may have passed since the run began."""
@@ -109,6 +114,18 @@ class NodePlan:
     def note_done(self, node: str) -> None:
         if approval := self._approval:
             update_notes(self._session, lambda now: with_node_done(now, approval.plan.id, node))
+
+    def _save(self, cluster: Cluster, draft: ChangePlan, drains: Sequence[Drain]) -> None:
+        session, approval = self._session, self._approval
+        status: Status = "planned" if session.check_mode else "under way"
+        change = of_node_work(cluster, draft, drains, status, invocation(session))
+        change = replace(change, plan_id=approval.plan.id if approval else None)
+        if not session.check_mode:
+            report_begun(session, cluster, change, draft.nodes)
+        elif approval:
+            report_change(session, cluster, change)
+        elif self._kind != ROLLOUT:
+            save_plan(session, cluster, draft, change)
 
     def _tasks(self) -> dict[str, str]:
         if not (given := self._session.params.get("tasks")):

@@ -29,6 +29,7 @@ from ..._operations.read.waiting import (
 )
 from ..._operations.write.notes import held_work, note, packed, unpacked
 from .approval import NodePlan
+from .change_report import report_drained
 from .node_checks import check_quorum, refuse_unless_sound, uses_ceph
 from .node_guests import (
     check_sees_all,
@@ -126,6 +127,7 @@ def drain(session: Session, answers: Answers, since: int, terms: RollingOptions)
     cluster = read_cluster(session)
     went = {sid: cluster.guests[sid].node for sid in unpacked(cluster, work.residents)}
     moved = {sid: node for sid, node in went.items() if node != work.node}
+    report_drained(session, cluster, work.node, moved, unpacked(cluster, work.shut_down))
     checks = list(REBOOT_CHECKS) if terms.reboot == "if_needed" else []
     if terms.reboot in ("always", "if_needed"):
         checks.append(GUEST_LIST)

@@ -28,6 +28,7 @@ from ..._operations.read.waiting import (
     wait_until_steady,
 )
 from ..._operations.write.notes import forget, held_work, note, unpacked
+from .change_report import report_returned
 from .node_checks import uses_ceph
 
 # A node that is still up this long after the order to reboot has not taken it.
@@ -76,6 +77,7 @@ def bring_back(
     for failure in errors.values():
         if isinstance(failure, MigrationError):
             raise failure
+    report_returned(session, cluster, work.node, session.kept["not_returned"])
     return {"node": work.node}
 
 

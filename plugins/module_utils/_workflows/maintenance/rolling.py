@@ -27,6 +27,7 @@ from ..._operations.write.notes import note, unpacked, update_notes
 from ..._operations.write.pause import without_pause
 from ..._policy.document import Policy
 from .approval import NodePlan
+from .change_report import report_ended
 from .identity import answers_in_service, identify
 from .node_checks import check_quorum, refuse_unless_sound
 from .node_claim import claim_nodes, work_to_claim
@@ -98,7 +99,7 @@ def finish(session: Session, timeout: float, owner: str = OWNER) -> dict[str, An
     try:
         cluster = wait_for_api(session, timeout)
         work = cluster.notes.get(NodeWork)
-        update_notes(session, lambda now: _put_away(now, owner))
+        report_ended(session, update_notes(session, lambda now: _put_away(now, owner)).after)
         if work is None or work.run != this_run():
             return {"node": "", "commands": []}
         if work.noout and work.emptied and _may_lift_noout(session, cluster, work):

@@ -10,7 +10,8 @@ from ..._analysis.planner.options import with_expected_load
 from ..._analysis.planner.plan import plan_moves, start_planning
 from ..._analysis.planner.position import PlanOptions
 from ..._analysis.planner.review import StalePlan, review
-from ..._analysis.planner.saved import UNNAMED, SavedPlan, dump_plan, parse_plan
+from ..._analysis.planner.saved import UNNAMED, SavedPlan, dump_plan, parse_plan, plan_id
+from ..._analysis.report.change.back_out import of_moves
 from ..._analysis.report.rebalance import Record
 from ..._analysis.safeguards.rebalancing import awaiting_apply, enrolled_by, reasons_to_wait
 from ..._api.ceph import read_recovery
@@ -21,7 +22,6 @@ from ..._model.errors import EvenkeelError, RefusedError
 from ..._model.notes import Pause
 from ..._model.phrases import count
 from ..._operations.files.output import cluster_folder, save_json
-from ..._operations.files.report import save_section
 from ..._operations.module.run_id import is_over, this_run
 from ..._operations.module.run_settings import same_cluster
 from ..._operations.module.session import Session
@@ -31,6 +31,7 @@ from ..._operations.write.claims import RenewedClaim, released_afterwards
 from ..._operations.write.pause import resume_balancer, with_pause, without_pause
 from ..._policy.document import Policy
 from ..._policy.published import encode
+from ..change_report import only_for_the_report, report_change, save_undoing, tell_change
 from .guarded_move import GuardedMove, Timing, unhealthy
 
 OWNER = "rebalance"
@@ -62,12 +63,26 @@ class Rebalancing:
         try:
             self._run(saved)
         except EvenkeelError as error:
-            record.failure = str(error)
+            record.failure, record.moved_back = str(error), "moved_back" in error.details
             raise
         finally:
             self._session.keep(**record.as_result())
-            save_section(self._session, self._cluster, "rebalance", record.as_section())
+            self._report(saved)
         self._session.say(record.summary)
+
+    def _report(self, saved: SavedPlan | None) -> None:
+        record, session, cluster = self._record, self._session, self._cluster
+        approved = plan_id(saved.cluster, saved.moves) if saved else None
+        with only_for_the_report(session):
+            undo = save_undoing(session, cluster, of_moves(cluster, record.moves))
+            change = replace(
+                record.as_change(cluster, undo),
+                plan_id=approved or session.kept.get("plan", {}).get("id"),
+                plan_file=session.kept.get("plan_file"),
+            )
+            if record.moves:
+                tell_change(session, change)
+            report_change(session, cluster, change, rebalance=record.as_section())
 
     def _run(self, saved: SavedPlan | None) -> None:
         record, session = self._record, self._session
@@ -219,9 +234,10 @@ class Rebalancing:
 
     def _make(self, move: PlannedMove) -> None:
         self._note(f"Moving {move}. {move.reason}")
+        self._record.begun = move
         GuardedMove(self._session, self._policy, self._timing, move, self._note).make(self._cluster)
         self._record.made.append(move)
-        self._record.latest = None
+        self._record.latest = self._record.begun = None
         ended = cluster_time(self._session) + _TASK_LAG
         self._ours |= {self._cluster.guests[sid].vmid: ended for sid in move.sids}
 

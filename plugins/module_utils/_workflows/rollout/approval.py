@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from ..._analysis.approval import differences, impacts
@@ -31,6 +32,8 @@ from ..._model.id_ranges import unpack_ids
 from ..._model.notes import DRILLS, FIRST_WRITING_STEP, FULL_SCOPE, PILOT
 from ..._model.report import StepReport
 from ..approval import Approval, max_age, save_plan
+from ..change_report import report_change, tell_change
+from .change_report import describe_plan
 from .step import Step
 from .writer import RolloutWriter
 
@@ -44,14 +47,29 @@ class Planning:
     def __init__(self, writer: RolloutWriter, settings: RolloutOptions, steps: Steps) -> None:
         self.settings = settings
         self._writer, self._steps = writer, steps
+        self.plan_id: str | None = None
         self._number = 0
         self._writes: list[PlannedWrite] = []
         self._impacts: list[Impact] = []
-        if writer.session.check_mode:
-            writer.on_change = self._record
 
     def before_step(self, number: int) -> None:
         self._number = number
+
+    def after_inventory(self) -> None:
+        if not self._writer.session.check_mode and self.settings.span.last > LAST_READING_STEP:
+            self.report_ahead(self.settings.span.last)
+
+    def report_ahead(self, last: int, plan_id: str | None = None) -> None:
+        """For a run that leaves no plan: its report still says what is about to happen."""
+        writer = self._writer
+        twin = RolloutWriter(writer.session.silent_check(), writer.cluster)
+        twin.state, twin.on_change = writer.state, self.record
+        twin.assume(writer.cluster)
+        with suppress(EvenkeelError):  # the real step will say what is wrong
+            _simulate(twin, self.settings, self._steps, last, False, self.before_step)
+            change = describe_plan(writer.session, twin, self._draft(twin, last, False))
+            tell_change(writer.session, change)
+            report_change(writer.session, writer.cluster, replace(change, plan_id=plan_id))
 
     def after_steps(self, numbers: list[int], upgrade_due: bool) -> None:
         session, span = self._writer.session, self.settings.span
@@ -64,18 +82,18 @@ class Planning:
             return
         last = DRILLS if ends_early else span.last
         try:
-            twin = _rehearsal(self._writer, self.settings, upgrade_due, self._record)
+            twin = _rehearsal(self._writer, self.settings, upgrade_due, self.record)
             _simulate(twin, self.settings, self._steps, last, upgrade_due, self.before_step)
         except EvenkeelError as error:
             session.warn(f"There is no plan to approve, since a later step would fail. {error}")
             return
         self._save(twin, last, upgrade_due)
 
-    def _record(self, have: Cluster, want: Cluster) -> None:
+    def record(self, have: Cluster, want: Cluster) -> None:
         self._writes += writes_between(have, want, self._number)
         self._impacts += impacts.with_stand_ins(impacts.of_policy(have, want), want)
 
-    def _save(self, writer: RolloutWriter, last: int, upgrade_due: bool) -> None:
+    def _draft(self, writer: RolloutWriter, last: int, upgrade_due: bool) -> ChangePlan:
         real, end, order = writer.real_cluster, writer.cluster, self.settings.drills
         note, tuning, pilot = rollout_note(end), writer.state.tuning, writer.state.pilot
         unfinished = next_step(real) <= DRILLS or self._writes
@@ -88,7 +106,7 @@ class Planning:
             self._impacts += impacts.of_drills(
                 replace(real, resources=end.resources), live, node, free
             )
-        draft = ChangePlan(
+        return ChangePlan(
             ROLLOUT,
             writes=self._writes,
             impacts=[
@@ -104,8 +122,11 @@ class Planning:
             drills=live,
             drill_node=node,
         )
-        session = self._writer.session
-        save_plan(session, real, draft)
+
+    def _save(self, writer: RolloutWriter, last: int, upgrade_due: bool) -> None:
+        session, real = self._writer.session, writer.real_cluster
+        draft = self._draft(writer, last, upgrade_due)
+        save_plan(session, real, draft, describe_plan(session, writer, draft))
         ahead = (step for step in (PILOT, FULL_SCOPE) if next_step(real) <= step <= last)
         if sum(map(self.settings.observation, ahead)) >= max_age(session):
             session.warn(
@@ -123,6 +144,7 @@ class Bound:
         plan, cluster, order = approval.plan, writer.cluster, settings.drills
         self.settings = replace(settings, tune=False, approved_pilot=frozenset(plan.pilot))
         self._writer, self._steps, self._approval = writer, steps, approval
+        self.plan_id = plan.id
         approval.check_cluster(cluster)
         unfinished = next_step(cluster) <= DRILLS
         if unfinished or settings.balancer_on:
@@ -148,6 +170,12 @@ class Bound:
         first = min(FIRST_WRITING_STEP, settings.span.last)
         if (reopens or (due and 1 < first <= number <= FULL_SCOPE)) and not self._writer.simulated:
             self._check_ahead(upgrade_due=False)
+
+    def after_inventory(self) -> None:
+        plan = self._approval.plan
+        Planning(self._writer, self.settings, self._steps).report_ahead(
+            plan.last_step or 0, plan.id
+        )
 
     def after_steps(self, numbers: list[int], upgrade_due: bool) -> None:
         if upgrade_due:
@@ -193,7 +221,10 @@ class Bound:
 def plan_keeper(writer: RolloutWriter, settings: RolloutOptions, steps: Steps) -> Planning | Bound:
     if approval := Approval.given(writer.session, ROLLOUT):
         return Bound(writer, settings, steps, approval)
-    return Planning(writer, settings, steps)
+    planning = Planning(writer, settings, steps)
+    if writer.session.check_mode:
+        writer.on_change = planning.record
+    return planning
 
 
 def _rehearsal(

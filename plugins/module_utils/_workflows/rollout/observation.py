@@ -10,6 +10,7 @@ from ..._analysis.history.indicators import Indicators
 from ..._analysis.rollout.gates import breaches, rate_limit
 from ..._analysis.rollout.progress import check_allowed_to_go_on, note_of, with_progress
 from ..._analysis.rollout.wanted import with_balancer_off
+from ..._analysis.safeguards.pilot import picks_within
 from ..._analysis.safeguards.pins import sids_of, with_lasting_pins, with_pins
 from ..._model.clock import time_text
 from ..._model.cluster import Cluster
@@ -47,7 +48,7 @@ def conclude_observation(step: Step, number: int, pilot: Collection[str] | None)
     note = note_of(writer.cluster)
     since, until = note.observing_since or 0, step.settings.observed_until(note)
     if step.session.check_mode:
-        _forecast_moves(step, step.settings.observation(number))
+        _forecast_moves(step, step.settings.observation(number), ends=pilot is not None)
     else:
         seen = _look(step, since, until, pilot)
         _judge(step, seen, pilot)
@@ -147,13 +148,18 @@ def _stop_on_breach(step: Step, seen: Indicators, found: list[str]) -> NoReturn:
     raise RefusedError("\n".join([headline, *(f"- {line}" for line in found), remedy]))
 
 
-def _forecast_moves(step: Step, seconds: int) -> None:
+def _forecast_moves(step: Step, seconds: int, ends: bool) -> None:
+    """A pilot `ends` before the moves that come later; at full scope the balancer goes on."""
     writer = step.writer
-    ahead = forecast(writer.cluster, max_moves=MOST_MOVES_FORECAST)
-    for move in ahead.migrations:
-        label = writer.cluster.label(move.sid)
-        step.tell(f"The balancer would move {label} from {move.source} to {move.target}.")
-    writer.cluster = replace(ahead.after, notes=writer.cluster.notes)
+    ahead = forecast(writer.detailed(), max_moves=MOST_MOVES_FORECAST)
+    if ends and len(in_time := picks_within(ahead.migrations, seconds)) < len(ahead.migrations):
+        ahead = forecast(writer.cluster, max_moves=len(in_time))
+    for move in writer.assume_moves(ahead):
+        who, label = (
+            "The balancer" if move["by_balancer"] else "HA",
+            writer.cluster.label(move["sid"]),
+        )
+        step.tell(f"{who} would move {label} from {move['source']} to {move['target']}.")
     step.conclude(
         f"Would observe for {duration(seconds)}. At today's load the imbalance would go from"
         f" {percent(ahead.imbalance)} to {percent(ahead.final_imbalance)}."

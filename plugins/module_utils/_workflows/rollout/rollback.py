@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ..._analysis.report.change.kinds import of_rollback
 from ..._analysis.report.rollout import rollout_section
 from ..._analysis.rollout.drill_plan import ROLLBACK
 from ..._analysis.rollout.gates import check_no_maintenance
@@ -26,7 +27,6 @@ from ..._model.cluster import Cluster
 from ..._model.phrases import count
 from ..._model.power import worth_asking
 from ..._model.report import ReportSection, StepReport
-from ..._operations.files.report import save_section
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
 from ..._operations.read.live import with_live_states
@@ -34,6 +34,7 @@ from ..._operations.write.claims import released_afterwards
 from ..._operations.write.fresh import guests_assumed
 from ..._policy.options import LONG_TIMEOUT, Options
 from ..._policy.plan import expected_moves, plan_writes
+from ..change_report import report_change
 from ..emergency_stop import emergency_stop
 from .writer import RolloutWriter
 
@@ -128,8 +129,8 @@ def _to_baseline(session: Session, balancer_on: bool, timeout: int) -> dict[str,
     if not session.check_mode:
         end = writer.cluster
         section = ReportSection("Rollback", report.summary, [report.as_dict()]).as_dict()
-        save_section(session, end, "rollout", rollout_section(end, writer.state))
-        save_section(session, end, "rollback", section)
+        sections = {"rollout": rollout_section(end, writer.state), "rollback": section}
+        report_change(session, replace(end, time=None), of_rollback(start, end), **sections)
     return {
         "summary": report.summary,
         "writes": [write.as_dict() for write in writes],

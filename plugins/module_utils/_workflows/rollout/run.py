@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..._analysis.report.rollout import headline, rollout_section, status_of
+from ..._analysis.report.rollout import headline, status_of
 from ..._analysis.rollout.drill_forecast import simulated
 from ..._analysis.rollout.drill_outcome import balancing_pending, seconds_of_holding
 from ..._analysis.rollout.drill_plan import BALANCE, DrillState
@@ -32,7 +32,6 @@ from ..._analysis.rollout.wanted import policy_asks_for_balancer
 from ..._model.errors import EvenkeelError, InputError, RefusedError
 from ..._model.notes import DRILLS, FIRST_WRITING_STEP, STEP_NAMES, Pause, Rollout
 from ..._model.report import StepReport
-from ..._operations.files.report import save_section
 from ..._operations.module.run_id import is_over
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster
@@ -40,7 +39,8 @@ from ..._operations.read.waiting import WaitTimeout, wait_for_cluster
 from ..._operations.write.claims import released_afterwards
 from ..._operations.write.pause import without_pause
 from . import steps_1_to_4, steps_5_to_7
-from .approval import plan_keeper
+from .approval import LAST_READING_STEP, plan_keeper
+from .change_report import report_progress
 from .drills import OWNER, outcome_rows
 from .observation import stop_if_breached
 from .step import Step
@@ -73,9 +73,12 @@ def run_steps(session: Session, params: Mapping[str, Any]) -> dict[str, Any]:
             with released_afterwards(writer.release):
                 if not _take(writer, settings, number):
                     break
+            was_due = reason_to_pass(writer.cluster, settings.span, number) is None
+            if number == LAST_READING_STEP and was_due:
+                plan.after_inventory()
         plan.after_steps(numbers, session.kept["upgrade_due"])
     finally:
-        _report(writer, settings)
+        _report(writer, settings, plan.plan_id)
     if DRILLS in numbers:
         session.say(headline(writer.cluster, session.check_mode))
     due = next_step(writer.cluster) == DRILLS <= settings.span.last
@@ -204,11 +207,11 @@ def _keep(writer: RolloutWriter, report: StepReport) -> None:
     earlier = steps.get(report.number or 0)
     if earlier and earlier["status"] == "observing":
         report.notes[:0] = earlier["notes"]
-    steps[report.number or 0] = report.as_dict()
+    steps[report.number or 0] = {**report.as_dict(), "time": writer.cluster.time}
     writer.save_if_possible(replace(writer.state, steps=steps))
 
 
-def _report(writer: RolloutWriter, settings: RolloutOptions) -> None:
+def _report(writer: RolloutWriter, settings: RolloutOptions, plan_id: str | None) -> None:
     session, cluster, state = writer.session, writer.cluster, writer.state
     if session.check_mode:
         return
@@ -216,7 +219,7 @@ def _report(writer: RolloutWriter, settings: RolloutOptions) -> None:
     session.keep(rollout=status, summary=headline(cluster))
     session.publish(evenkeel_state=dump_state(state))
     session.publish_for_users(evenkeel_rollout=status)
-    save_section(session, cluster, "rollout", rollout_section(cluster, state))
+    report_progress(writer, plan_id)
 
 
 _STEPS: Mapping[int, Callable[[Step], None]] = {

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from ..._analysis.approval.plan import ROLLOUT
 from ..._analysis.audit.audit import Audit, audit
 from ..._analysis.placement.mobility import mobility
 from ..._analysis.report.assessment import assessment
+from ..._analysis.report.change.back_out import NOT_BEGUN
+from ..._analysis.report.change.kinds import of_audit
 from ..._analysis.rollout.drill_plan import check_order
 from ..._analysis.rollout.gates import (
     TOO_OLD,
@@ -25,10 +28,10 @@ from ..._model.cluster import Cluster
 from ..._model.config import MODE
 from ..._model.phrases import count, dotted, listing, percent
 from ..._model.scheduler.forecast import forecast
-from ..._operations.files.report import save_section
 from ..._operations.read.lists import cluster_time
 from ..._policy.plan import check_moves, expected_moves, plan_writes
 from ..._policy.versions import check_versions
+from ..change_report import report_change
 from .pilot import choose_pilot, tell_pilot
 from .step import Step
 
@@ -72,7 +75,9 @@ def inventory(step: Step) -> None:
     in_the_end = step.in_the_end(plan.want)
     found = audit(in_the_end, step.policy, applied=True, before=cluster)
     section = assessment(cluster, step.policy, found, tuning)
-    save_section(step.session, cluster, "assessment", section)
+    proposed = of_audit(cluster, in_the_end, section)
+    proposed = replace(proposed, playbook=ROLLOUT, remark="", back_out=NOT_BEGUN)
+    report_change(step.session, cluster, proposed, assessment=section)
     check_audit(found.findings)
     # Whoever approves an AWX job has its output, and no report.
     for finding in found.findings:
@@ -108,6 +113,7 @@ def rules(step: Step) -> None:
         lambda c: enrolment(c, step.policy).want, settings.allow_restarts, settings.max_moves
     )
     settled = writer.settle(settings.timeout)
+    _tell_moves_made(step, cluster, settled, moves)
     check_rules_hold(settled, step.policy)
     writer.write(lambda c: with_progress(c, step=4))
     enrolled = len(settled.resources.keys() - cluster.resources.keys())
@@ -145,6 +151,8 @@ def static(step: Step) -> None:
     step.conclude(
         "Static mode is set, the balancer is off, and HA is healthy. By configured size the"
         f" imbalance is {percent(ahead.imbalance)}; the balancer {choice}."
+        + " That is for comparison: this step moves nothing."
+        * bool(ahead.migrations)
     )
 
 
@@ -162,6 +170,19 @@ def _check_plan(step: Step, cluster: Cluster, plan: Enrolment) -> list[tuple[str
     return [(move.sid, move.source, move.target) for move in moves]
 
 
+def _tell_moves_made(
+    step: Step, before: Cluster, after: Cluster, forecast: list[tuple[str, str, str]]
+) -> None:
+    if step.session.check_mode:
+        return
+    ways = ((sid, one.node, after.guests.get(sid, one).node) for sid, one in before.guests.items())
+    made = [(sid, source, target) for sid, source, target in ways if source != target]
+    step.report.moves = [{"sid": sid, "source": old, "target": new} for sid, old, new in made]
+    for sid, source, target in made:
+        if (sid, source, target) not in forecast:
+            step.tell(f"Unlike the forecast, {after.label(sid)} went from {source} to {target}.")
+
+
 def _tell_mobility(step: Step, cluster: Cluster) -> None:
     guests = mobility(cluster)
     kinds = Counter(one.kind for one in guests.values())
@@ -177,7 +198,7 @@ def _tell_mobility(step: Step, cluster: Cluster) -> None:
         ["Guest", "Kind", "Why"],
         [
             (cluster.label(sid), one.kind, "; ".join(one.reasons))
-            for sid, one in sorted(guests.items())
+            for sid, one in sorted(guests.items(), key=lambda item: (item[1].kind, item[0]))
             if one.kind != "movable"
         ],
     )

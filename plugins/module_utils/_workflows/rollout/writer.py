@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import Any
 
+from ..._analysis.report.load_forecast import move_rows
 from ..._analysis.rollout.gates import in_transit
 from ..._analysis.rollout.ledger import Ledger
 from ..._analysis.rollout.progress import note_of, position
@@ -13,7 +15,7 @@ from ..._model.claims import ROLLOUT
 from ..._model.cluster import Cluster
 from ..._model.errors import InputError, RefusedError
 from ..._model.power import worth_asking
-from ..._model.scheduler.forecast import forecast
+from ..._model.scheduler.forecast import Forecast, forecast
 from ..._operations.module.session import Session
 from ..._operations.read.cluster import read_cluster, with_identity
 from ..._operations.read.waiting import wait_for_cluster, wait_until_settled
@@ -43,6 +45,7 @@ class RolloutWriter:
         self.on_change: Callable[[Cluster, Cluster], None] = lambda _have, _want: None
         self._before_simulating = cluster
         self._simulated_ledger = Ledger()
+        self.simulated_moves: list[dict[str, Any]] = []
 
     @property
     def real_cluster(self) -> Cluster:
@@ -58,9 +61,20 @@ class RolloutWriter:
             self.cluster = read_cluster(self.session, *gather)
         return self.cluster
 
+    def detailed(self) -> Cluster:
+        """What a simulation starts from, as it cannot read later."""
+        lacking = any(guest.config is None for guest in self.cluster.guests.values())
+        return self.read("details") if lacking else self.cluster
+
     def assume(self, cluster: Cluster) -> None:
         """In check mode: go on from this, and read no more."""
         self._before_simulating, self.cluster, self.simulated = self.real_cluster, cluster, True
+
+    def assume_moves(self, ahead: Forecast) -> list[dict[str, Any]]:
+        moves = move_rows(self.cluster, ahead)
+        self.simulated_moves += moves
+        self.assume(replace(ahead.after, notes=self.cluster.notes))
+        return moves
 
     def save(self, state: State) -> None:
         if self._is_overtaken():
@@ -197,9 +211,7 @@ class RolloutWriter:
         self.session.memory.keep(_POSITION, self._position)
 
     def _simulate(self, change: Change) -> Cluster:
-        if not self.simulated and any(g.config is None for g in self.cluster.guests.values()):
-            self.read("details")
-        have = self.cluster
+        have = self.detailed()
         want = change(have)
         self.on_change(have, want)
         for write in plan_writes(have, want):
@@ -207,7 +219,9 @@ class RolloutWriter:
             if not isinstance(write, OptionsWrite) or write.crs != write.crs_before:
                 self.session.say(f"Would {write}")
         self._simulated_ledger = self.state_as_planned.ledger.intending(have, want).confirmed(want)
-        self.assume(forecast(want, balancer=False).after if expected_moves(have, want) else want)
+        self.assume(want)
+        if expected_moves(have, want):
+            self.assume_moves(forecast(want, balancer=False))
         return self.cluster
 
 

@@ -182,7 +182,7 @@ def _erodes(context: AuditContext, ahead: Forecast) -> Iterator[Finding]:
         overfilling(loss)
         if loss.overfull
         else f"losing {loss.node} leaves {listing([*loss.stranded, *loss.unstartable])} down"
-        for loss in eroded
+        for loss in sorted(eroded, key=lambda loss: loss.harm, reverse=True)
     )
     yield Finding(
         "balancer-erodes-failover",

@@ -119,7 +119,14 @@ def _told(context: AuditContext, affected: Affected) -> str:
     by_reason = defaultdict(list)
     for sid, limits in affected.items():
         by_reason[", ".join(limit.text for limit in limits)].append(sid)
-    shown = list(by_reason.items())[:_TOLD_IN_FULL]
+
+    def harm(sids: list[str]) -> tuple[bool, int]:
+        limits = affected[sids[0]]
+        return any(one.blocks for one in limits), sum(one.copied_bytes or 0 for one in limits)
+
+    shown = list(by_reason.items())
+    if len(shown) > _TOLD_IN_FULL:
+        shown = sorted(shown, key=lambda pair: harm(pair[1]), reverse=True)[:_TOLD_IN_FULL]
     told = [f"{context.cluster.labels(sids)}: {reason}" for reason, sids in shown]
     rest = len(affected) - sum(len(sids) for _reason, sids in shown)
     return "; ".join([*told, *([f"and {rest} more"] if rest else [])])

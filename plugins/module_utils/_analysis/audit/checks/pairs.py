@@ -38,8 +38,8 @@ def pair_findings(context: AuditContext) -> Iterator[Finding]:
     if not families:
         return
     told = []
-    for sids in families.values():
-        nodes = {cluster.guests[sid].node for sid in sids}
+    places = [(sids, {cluster.guests[sid].node for sid in sids}) for sids in families.values()]
+    for sids, nodes in sorted(places, key=lambda pair: len(pair[1]) > 1):
         told.append(cluster.labels(sids) + (f", on {min(nodes)}" if len(nodes) == 1 else ""))
     rules = [
         {"name": r.name, "type": r.type, "affinity": r.affinity, "resources": sorted(r.resources)}

@@ -1,0 +1,84 @@
+"""Keeps the report's head up to date while the nodes take their turns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ..._analysis.approval.impacts import action_of_move
+from ..._analysis.approval.plan import Impact
+from ..._analysis.report.change.back_out import after_node_work
+from ..._analysis.report.change.document import SECTION, Change, Risk
+from ..._analysis.report.change.guests import of_impacts
+from ..._model.cluster import Cluster
+from ..._model.phrases import listing
+from ..._operations.files.report import section_of_this_run
+from ..._operations.module.session import Session
+from ..._operations.read.lists import read_versions
+from ..change_report import only_for_the_report, report_change
+
+_TURNS = "nodes yet to return"
+
+
+def report_begun(session: Session, cluster: Cluster, change: Change, nodes: Sequence[str]) -> None:
+    session.memory.keep(_TURNS, list(nodes))
+    report_change(session, cluster, change)
+
+
+def report_drained(
+    session: Session, cluster: Cluster, node: str, moved: Mapping[str, str], down: Sequence[str]
+) -> None:
+    """What happened takes the place of what was forecast."""
+    if not (change := _under_way(session, cluster)):
+        return
+    forecast = {one.sid: one.target for one in change.guests if one.source == node}
+    for sid, target in moved.items():
+        if forecast.get(sid) != target:
+            instead = f"not to {forecast[sid]} as forecast" if forecast.get(sid) else "unforeseen"
+            session.say(f"{cluster.label(sid)} went to {target}, {instead}.")
+    impacts = [
+        *(
+            Impact(s, action_of_move(cluster.guests[s]), "drain", node, to)
+            for s, to in moved.items()
+        ),
+        *(Impact(sid, "shutdown", "drain", node) for sid in down),
+    ]
+    done = [one for one in change.guests if one.certainty == "done"]
+    ahead = [one for one in change.guests if one.certainty != "done" and one.source != node]
+    guests = [*done, *of_impacts(cluster, impacts, "done"), *ahead]
+    report_change(session, cluster, replace(change, guests=guests))
+
+
+def report_returned(session: Session, cluster: Cluster, node: str, strays: Sequence[str]) -> None:
+    if not (change := _under_way(session, cluster)):
+        return
+    session.memory.keep(_TURNS, [one for one in session.memory.recall(_TURNS) if one != node])
+    if strays:
+        risk = Risk("warning", f"{cluster.labels(strays)} did not return to {node}.")
+        report_change(session, cluster, replace(change, risks=[*change.risks, risk]))
+
+
+def report_ended(session: Session, cluster: Cluster) -> None:
+    if not (change := _under_way(session, cluster)):
+        return
+    left = session.memory.recall(_TURNS)
+    session.memory.keep(_TURNS, None)
+    guests = [one for one in change.guests if one.certainty == "done"]
+    if left:
+        cut_off = (one for one in change.guests if one.source == left[0] and one not in guests)
+        guests += [replace(one, certainty="may") for one in list(cut_off)]
+        untouched = f" It did not touch {listing(left[1:], len(left))}." if left[1:] else ""
+        change = replace(change, status="failed", remark=f"It stopped at {left[0]}.{untouched}")
+    else:
+        change = replace(change, status="done", back_out=after_node_work(change.back_out))
+    with only_for_the_report(session):
+        cluster = read_versions(session, cluster)
+    report_change(session, cluster, replace(change, guests=guests))
+
+
+def _under_way(session: Session, cluster: Cluster) -> Change | None:
+    """A drill, a drain and `recover` take the same steps, and have no such head."""
+    if session.memory.recall(_TURNS) is None:
+        return None
+    section = section_of_this_run(session, cluster, SECTION)
+    return Change.from_dict(section) if section else None
