@@ -7,7 +7,7 @@
     __rolling_maintenance_tasks: ""
     __rolling_maintenance_reboot: never
     __rolling_maintenance_remaining_guests: leave
-    __rolling_maintenance_timeout: "{{ lookup('evenkeel.pve.option', 'evenkeel_timeout', 'rolling_maintenance_timeout') }}"
+    __rolling_maintenance_timeout: "{{ __drill_drain_timeout }}"
     __rolling_maintenance_playbook: drill
 
 - name: "Drill: compare the drain with its forecast"

@@ -1,4 +1,5 @@
 ---
+__drill_drain_timeout: "{{ lookup('evenkeel.pve.option', 'evenkeel_timeout', 'rolling_maintenance_timeout') }}"
 __drill_options:
   policy: "{{ lookup('evenkeel.pve.policy') }}"
   rollout_state: "{{ evenkeel_state | default('') }}"
