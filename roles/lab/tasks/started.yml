@@ -21,10 +21,11 @@
   failed_when: false
   register: __lab_start
 
-- name: Fail with the lab's own words
-  ansible.builtin.fail:
-    msg: "The lab did not start. {{ __lab_start.stderr or __lab_start.msg }}"
-  when: __lab_start.rc != 0
+- name: Check that it has started
+  ansible.builtin.assert:
+    that: __lab_start.rc == 0
+    fail_msg: "The lab did not start. {{ __lab_start.stderr or __lab_start.msg }}"
+    quiet: true
 
 - name: Tell the tasks that follow how to reach it
   ansible.builtin.set_fact:  # noqa: var-naming[no-role-prefix]
