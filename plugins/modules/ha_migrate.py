@@ -27,6 +27,10 @@ attributes:
   idempotent:
     support: full
 options:
+  output_dir:
+    version_added: 0.2.0
+  cluster_label:
+    version_added: 0.2.0
   guest:
     description: The guest's id (V(100), V(vm:100)) or name, or any selector that matches only it.
     type: raw

@@ -26,6 +26,10 @@ attributes:
   idempotent:
     support: full
 options:
+  output_dir:
+    version_added: 0.2.0
+  cluster_label:
+    version_added: 0.2.0
   run:
     description:
       - The id of a run that you know to be over, as an earlier warning gave it. Under AWX,

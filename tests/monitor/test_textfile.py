@@ -127,7 +127,7 @@ def test_the_playbook_over_a_fleet(start_lab, tmp_path):
     down, far = (Metrics(path.read_text()) for path in sorted(remote.iterdir()))
     assert (down.clusters, down["up"], far.clusters, far["up"]) == ({"down"}, 0, {label}, 1)
     assert "down: The cluster could not be read" in summary_in(output)
-    assert f"far: The metrics are in {remote}/evenkeel-far.prom on exporter" in summary_in(output)
+    assert f"far: The metrics are in {max(remote.iterdir())} on exporter" in summary_in(output)
     assert "twin-2 would share the file" in output
     assert "same-2 would share the label 7" in output
     assert not (tmp_path / "shared.prom").exists()
