@@ -91,7 +91,8 @@ def rollback(run: Run) -> Summary:
     if not (result := run.last("rollout_rollback")):
         return _written_before_failing(run)
     if run.check_mode:
-        return Summary([f"Nothing was written. The plan: {result['summary']}"], after_check(run))
+        lines = ["Nothing was written. A real run would end like this:", result["summary"]]
+        return Summary(lines, after_check(run))
     if "exact" not in result:
         step = "Remove the cause. Then run `apply` or `rollout` with evenkeel_balancer_on=true."
     elif result["skipped_writes"]:
