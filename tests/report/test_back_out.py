@@ -144,6 +144,7 @@ def test_rolling_work_that_stopped_is_recovered_but_its_tasks_are_not(direct_lab
     change = report_of(run.plan)["change"]
     assert change["remark"] == "It stopped at pve2. It did not touch pve3 and pve1."
     assert [(row["sid"], row["outcome"]) for row in change["guests"]] == [("vm:101", "moved")]
+    assert [risk["text"] for risk in change["risks"]] == ["pve2 is still out of service."]
     assert "No command takes back what the tasks do." in change["back_out"]["limits"]
     assert [parsed(one) for one in change["back_out"]["commands"]] == [("evenkeel.pve.recover", {})]
     run_on(lab).recover()

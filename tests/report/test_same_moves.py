@@ -117,3 +117,4 @@ def test_rolling_work_does_what_its_plan_names_with_the_worst_first(direct_lab, 
     assert moves_in_report(run.plan) == away == named
     change = report_of(run.plan)["change"]
     assert (change["status"], change["guests"][0]["outcome"]) == ("done", "shut down")
+    assert (change["risks"], change["back_out"]["commands"]) == ([], [])

@@ -10,18 +10,21 @@ from ..._analysis.approval.plan import Impact
 from ..._analysis.report.change.back_out import after_node_work
 from ..._analysis.report.change.document import SECTION, Change, Risk
 from ..._analysis.report.change.guests import of_impacts
+from ..._analysis.report.change.risks import of_memory
 from ..._model.cluster import Cluster
+from ..._model.notes import NodeWork
 from ..._model.phrases import listing
 from ..._operations.files.report import section_of_this_run
 from ..._operations.module.session import Session
 from ..._operations.read.lists import read_versions
 from ..change_report import only_for_the_report, report_change
 
-_TURNS = "nodes yet to return"
+_TURNS, _STRAYS = "nodes yet to return", "guests that did not return"
 
 
 def report_begun(session: Session, cluster: Cluster, change: Change, nodes: Sequence[str]) -> None:
     session.memory.keep(_TURNS, list(nodes))
+    session.memory.keep(_STRAYS, [])
     report_change(session, cluster, change)
 
 
@@ -50,12 +53,11 @@ def report_drained(
 
 
 def report_returned(session: Session, cluster: Cluster, node: str, strays: Sequence[str]) -> None:
-    if not (change := _under_way(session, cluster)):
-        return
-    session.memory.keep(_TURNS, [one for one in session.memory.recall(_TURNS) if one != node])
-    if strays:
-        risk = Risk("warning", f"{cluster.labels(strays)} did not return to {node}.")
-        report_change(session, cluster, replace(change, risks=[*change.risks, risk]))
+    memory = session.memory
+    if (turns := memory.recall(_TURNS)) is not None:
+        memory.keep(_TURNS, [one for one in turns if one != node])
+        told = [f"{cluster.labels(strays)} did not return to {node}."] if strays else []
+        memory.keep(_STRAYS, [*memory.recall(_STRAYS), *told])
 
 
 def report_ended(session: Session, cluster: Cluster) -> None:
@@ -73,7 +75,14 @@ def report_ended(session: Session, cluster: Cluster) -> None:
         change = replace(change, status="done", back_out=after_node_work(change.back_out))
     with only_for_the_report(session):
         cluster = read_versions(session, cluster)
-    report_change(session, cluster, replace(change, guests=guests))
+    # The risks that were forecast are past. These remain.
+    risks = [
+        *(Risk("warning", text) for text in session.memory.recall(_STRAYS)),
+        *of_memory(cluster),
+    ]
+    if (work := cluster.notes.get(NodeWork)) and work.node and work.emptied:
+        risks.insert(0, Risk("blocker", f"{work.node} is still out of service."))
+    report_change(session, cluster, replace(change, guests=guests, risks=risks))
 
 
 def _under_way(session: Session, cluster: Cluster) -> Change | None:
