@@ -44,7 +44,7 @@ def test_the_head_has_all_that_a_board_asks_for(lab, run_on):
     plan, report = json.loads(Path(checked["plan_file"]).read_text()), report_of(checked)
     change = report["change"]
     assert (change["plan_id"], change["policy_hash"]) == (plan["id"], plan["policy_hash"])
-    assert (report["cluster"]["name"], report["cluster"]["time"]) == ("prod", plan["made"])
+    assert (change["cluster"], change["time"]) == ("prod", plan["made"])
     [command] = change["back_out"]["commands"]
     head = Page(drawn(checked)).text.partition("The cluster now")[0]
     in_order = [
@@ -94,7 +94,8 @@ def test_an_audit_keeps_the_way_back_of_the_last_real_change(lab, run_on):
     [command] = report_of(apply(run_on(lab)))["change"]["back_out"]["commands"]
     for _twice in range(2):
         text = Page(drawn(run_on(lab).module("cluster_audit", tune=False))).text
-    assert command["command"] in text.split("Earlier: not current")[1]
+    old = text.split("Earlier: not current")[1]
+    assert ("done not current: as of 20" in old, command["command"] in old) == (True, True)
 
 
 def test_a_node_at_99_percent_of_its_memory_is_not_green(tmp_path):

@@ -27,8 +27,11 @@ def with_sections(
     origin = {"run": run, "state": _state_of(cluster)}
     new = {**_keeping_way_back(report, sections), **sections, "format": FORMAT}
     new["cluster"] = _header(report.get("cluster", {}), cluster)
-    for key, value in (("times", cluster.time), ("check_mode", check_mode), ("origins", origin)):
-        new[key] = new.get(key, {}) | dict.fromkeys(sections, value)
+    new["origins"] = new.get("origins", {}) | dict.fromkeys(sections, origin)
+    for key, value in (("times", cluster.time), ("check_mode", check_mode)):
+        new[key] = new.get(key, {}) | {name: value for name in sections if name != SECTION}
+    if SECTION in sections:  # it must be able to stand alone, in a change request
+        new[SECTION] = {"cluster": cluster.name, "time": cluster.time, **sections[SECTION]}
 
     def is_current(name: str) -> bool:
         own = new["origins"].get(name, {})
@@ -58,11 +61,7 @@ def _keeping_way_back(report: Report, sections: Report) -> Report:
         return {key: value for key, value in report.items() if key != LAST_CHANGE}
     if not (old and new and _is_made(old)):
         return report
-    dates = {
-        key: {**report[key], LAST_CHANGE: report[key].get(SECTION)}
-        for key in ("times", "check_mode")
-    }
-    return {**report, **dates, LAST_CHANGE: old}
+    return {**report, LAST_CHANGE: old}
 
 
 def _is_made(change: Report) -> bool:
