@@ -13,6 +13,7 @@ from urllib.parse import quote
 from ansible import constants
 from ansible.plugins.loader import connection_loader
 
+from ..module_utils._model.addresses import CONTROLLER
 from ..module_utils._operations.module.memory import MEMORY_VARIABLE
 from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
 from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
@@ -22,7 +23,6 @@ from ..module_utils._operations.module.run_settings import (
     RUN_VARIABLES,
 )
 from ..plugin_utils._action import Action
-from ..plugin_utils._play import CONTROLLER
 from ..plugin_utils._progress import live_progress, show
 
 INTERPRETER = "ansible_python_interpreter"

@@ -9,9 +9,9 @@ from typing import Any
 
 from ansible import constants
 
+from ..module_utils._model.addresses import CONTROLLER
 from ..module_utils._operations.module.runner import API_SPEC
 from ..plugin_utils._output import in_fleet, with_output_defaults
-from ..plugin_utils._play import CONTROLLER
 from ..plugin_utils._report.fleet import Member
 from ..plugin_utils._report.pages import write_report
 from ..plugin_utils._shared_result import Result, shared_result

@@ -155,37 +155,39 @@ SPEC: dict[str, dict[str, Any]] = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    terms, results = read_options(params), params["answers"]
+    options, results = read_options(params), params["answers"]
     if session.check_mode and params["step"] not in ("choose", "begin"):
         return {"node": "", "commands": []}
-    choose = drain.choose if terms.owner == DRAIN else undrain.choose
+    choose = drain.choose if options.owner == DRAIN else undrain.choose
     steps: dict[str, Callable[[], dict[str, Any]]] = {
-        "choose": lambda: choose(session, terms.nodes, terms),
-        "begin": lambda: drain.begin(session, Answers(results), terms),
-        "prepare": lambda: node_drain.prepare(session, terms.nodes[0], terms),
-        "empty": lambda: drain.empty(session, Answers(results), int(params["receipt"]), terms),
-        "release": lambda: undrain.release(session, Answers(results), terms),
-        "return": lambda: node_return.bring_back(session, results, terms.timeout, terms.parallel),
-        "finish": lambda: drain.finish(session, terms),
+        "choose": lambda: choose(session, options.nodes, options),
+        "begin": lambda: drain.begin(session, Answers(results), options),
+        "prepare": lambda: node_drain.prepare(session, options.nodes[0], options),
+        "empty": lambda: drain.empty(session, Answers(results), int(params["receipt"]), options),
+        "release": lambda: undrain.release(session, Answers(results), options),
+        "return": lambda: node_return.bring_back(
+            session, results, options.timeout, options.parallel
+        ),
+        "finish": lambda: drain.finish(session, options),
     }
     return steps[params["step"]]()
 
 
 def read_options(params: Params) -> RollingOptions:
-    options = Options(params, "drain_")
-    parallel = options.count("parallel", 1)
+    given = Options(params, "drain_")
+    parallel = given.count("parallel", 1)
     if not 1 <= parallel <= MOST_PARALLEL:
         raise InputError(f"drain_parallel: {parallel} is not between 1 and {MOST_PARALLEL}.")
     return RollingOptions(
-        options.duration("timeout", LONG_TIMEOUT),
-        options.choice("remaining_guests", "stop", [one for one in CHOICES if one != "leave"]),
+        given.duration("timeout", LONG_TIMEOUT),
+        given.choice("remaining_guests", "stop", [one for one in CHOICES if one != "leave"]),
         "never",
         parse_policy(params["policy"]),
         owner=params["playbook"],
-        noout=options.flag("noout"),
-        make_room=options.flag("make_room"),
+        noout=given.flag("noout"),
+        make_room=given.flag("make_room"),
         parallel=parallel,
-        nodes=options.words("nodes"),
+        nodes=given.words("nodes"),
     )
 
 

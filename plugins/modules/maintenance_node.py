@@ -180,34 +180,34 @@ REBOOTS = {
 
 
 def run(session: Session, params: Params) -> dict[str, Any]:
-    terms, results, receipt = read_options(params), params["answers"], params["receipt"]
+    options, results, receipt = read_options(params), params["answers"], params["receipt"]
     if session.check_mode and params["step"] != "begin":
         return {"node": "", "commands": []}
     steps: dict[str, Callable[[], dict[str, Any]]] = {
-        "begin": lambda: rolling.begin(session, results, terms),
-        "prepare": lambda: node_drain.prepare(session, params["node"], terms),
-        "drain": lambda: node_drain.drain(session, Answers(results), int(receipt), terms),
-        "verify": lambda: node_drain.verify(session, receipt, Answers(results), terms),
-        "return": lambda: node_return.bring_back(session, results, terms.timeout),
-        "finish": lambda: rolling.finish(session, terms.timeout),
+        "begin": lambda: rolling.begin(session, results, options),
+        "prepare": lambda: node_drain.prepare(session, params["node"], options),
+        "drain": lambda: node_drain.drain(session, Answers(results), int(receipt), options),
+        "verify": lambda: node_drain.verify(session, receipt, Answers(results), options),
+        "return": lambda: node_return.bring_back(session, results, options.timeout),
+        "finish": lambda: rolling.finish(session, options.timeout),
     }
     return steps[params["step"]]()
 
 
 def read_options(params: Params) -> rolling.RollingOptions:
-    options = Options(params)
-    terms = rolling.RollingOptions(
-        options.duration("timeout", LONG_TIMEOUT),
-        options.choice("remaining_guests", "stop", CHOICES),
-        options.choice("reboot", "never", REBOOTS),
+    given = Options(params)
+    options = rolling.RollingOptions(
+        given.duration("timeout", LONG_TIMEOUT),
+        given.choice("remaining_guests", "stop", CHOICES),
+        given.choice("reboot", "never", REBOOTS),
         parse_policy(params["policy"]),
     )
-    if not terms.stops_node and (params["has_tasks"] or terms.reboot != "never"):
+    if not options.stops_node and (params["has_tasks"] or options.reboot != "never"):
         raise InputError(
             "remaining_guests: leave keeps guests running on the node, so it goes with neither"
             " tasks nor a reboot. Choose migrate or shutdown."
         )
-    return terms
+    return options
 
 
 def main() -> None:

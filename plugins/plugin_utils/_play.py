@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from ..module_utils._model.addresses import CONTROLLER
 from ..module_utils._model.errors import InputError
 from ..module_utils._model.phrases import listing
 from ..module_utils._policy.values import nearest
 
-CONTROLLER = ("localhost", "127.0.0.1", "::1")
 LOCKSTEP = ("linear", "debug", "mitogen_linear")
 
 

@@ -13,6 +13,7 @@ Address = IPv4Interface | IPv6Interface
 
 _LINK = re.compile(r"ring(\d)_addr|link(\d)")
 _LINK_ADDRESS = re.compile(r"(?:^|,)(?:address=)?([^,=]+)(?=,|$)")
+CONTROLLER = ("localhost", "127.0.0.1", "::1")  # what Ansible calls its own machine
 _ADDRESS = re.compile(
     r"\d+(?:\.\d+){3}(?:/\d+)?|(?<![\w.:])[\da-f]*(?::[\da-f]*){2,}(?:/\d+)?(?![\w.:])", re.I
 )

@@ -1,5 +1,5 @@
 ---
-- name: Check the cluster, and see to the guests that HA will not move from {{ __drain_node }}
+- name: Check the cluster, and handle the guests that HA will not move from {{ __drain_node }}
   evenkeel.pve.drain_step:
     step: prepare
     nodes: "{{ __drain_plan.order[__drain_turn:] }}"

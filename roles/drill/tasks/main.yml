@@ -10,7 +10,7 @@
   module_defaults:
     evenkeel.pve.drill_step: "{{ __drill_options }}"
   block:
-    - name: Check that the cluster can bear the drills
+    - name: Check that the drills are safe on this cluster
       evenkeel.pve.drill_step:
         phase: begin
         exercise: {}

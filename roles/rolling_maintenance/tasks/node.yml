@@ -2,7 +2,7 @@
 - name: Empty the node
   run_once: "{{ __rolling_maintenance_once }}"  # noqa: run-once[task]
   block:
-    - name: Check the cluster, and see to the guests that HA will not move from {{ rolling_maintenance_node }}
+    - name: Check the cluster, and handle the guests that HA will not move from {{ rolling_maintenance_node }}
       evenkeel.pve.maintenance_node:
         step: prepare
         node: "{{ rolling_maintenance_node }}"
@@ -49,7 +49,7 @@
         __rolling_maintenance_on: ["{{ __rolling_maintenance_member }}"]
         __rolling_maintenance_commands: "{{ __rolling_maintenance_drained.checks }}"
 
-    - name: Reboot if that is due, and wait for a sound {{ rolling_maintenance_node }}
+    - name: Reboot if that is due, and wait for a healthy {{ rolling_maintenance_node }}
       evenkeel.pve.maintenance_node:
         step: verify
         answers: "{{ __rolling_maintenance_answers.results }}"

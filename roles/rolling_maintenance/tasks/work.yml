@@ -13,6 +13,6 @@
   ansible.builtin.meta: flush_handlers
 
 # The other hosts of the play carry on when this one fails. Without the receipt they stop.
-- name: Sign for the work
+- name: Record that the work succeeded
   ansible.builtin.set_fact:
     __rolling_maintenance_receipt: "{{ __rolling_maintenance_drained.receipt }}"

@@ -133,8 +133,8 @@ class DrainPlanner:
                 if (target := placement.get(sid)) and target != node and sid not in decided
             }
             ours = {sid: one.target for sid, one in decided.items() if one.target}
-            troubles = self._troubles(state, node, ours, moves)
-            fresh = {sid: reason for sid, reason in troubles.items() if sid not in decided}
+            causes = self._causes(state, node, ours, moves)
+            fresh = {sid: reason for sid, reason in causes.items() if sid not in decided}
             if not fresh:
                 judged = self._fit.arrivals({**ours, **moves})
                 doubts = {sid: clauses(reasons) for sid, reasons in judged.in_doubt.items()}
@@ -152,27 +152,27 @@ class DrainPlanner:
                     state = carried_out(state, holdout)
                     booked.update({holdout.sid: holdout.target} if holdout.target else {})
 
-    def _troubles(
+    def _causes(
         self, state: Cluster, node: str, ours: Mapping[str, str], moves: Mapping[str, str]
     ) -> dict[str, str]:
-        troubles = {}
+        causes = {}
         for sid in residents(state, node):
             limits = self._fit.mobilities[sid].limits
             if ties := [one.text for one in limits if one.blocks and one.code in BINDING]:
-                troubles[sid] = f"it cannot migrate: {listing(ties)}"
+                causes[sid] = f"it cannot migrate: {listing(ties)}"
             elif not state.under_ha(sid):
-                troubles[sid] = "it is outside HA"
+                causes[sid] = "it is outside HA"
             elif sid not in moves:
-                troubles[sid] = self._why_it_stays(state, sid)
+                causes[sid] = self._why_it_stays(state, sid)
             elif sid in self._never_shutdown and state.guests[sid].is_container:
-                troubles[sid] = "HA would move it, and a container restarts when it moves"
-        leaving = {sid: to for sid, to in {**ours, **moves}.items() if sid not in troubles}
+                causes[sid] = "HA would move it, and a container restarts when it moves"
+        leaving = {sid: to for sid, to in {**ours, **moves}.items() if sid not in causes}
         for sid, reasons in self._fit.arrivals(leaving, codes=BINDING).refused.items():
-            troubles[sid] = f"HA would send it to {leaving.pop(sid)}, but {clauses(reasons)}"
+            causes[sid] = f"HA would send it to {leaving.pop(sid)}, but {clauses(reasons)}"
         for target, use in self._fit.arrivals(leaving).memory.items():
             for sid in use.unfitting:
-                troubles[sid] = f"HA would send it to {target}, {gibibytes(use.short)} short"
-        return troubles
+                causes[sid] = f"HA would send it to {target}, {gibibytes(use.short)} short"
+        return causes
 
     def _why_it_stays(self, state: Cluster, sid: str) -> str:
         here = state.guests[sid].node
@@ -194,10 +194,10 @@ class DrainPlanner:
         if self._would_restart_protected(state, sid):
             return [Holdout(sid, f"{reason}; {_PROTECTED}")]
         if "migrate" in self._choice:
-            party = self._party(state, sid)
-            target, against = self._roomiest(state, party, booked)
+            group = self._group(state, sid)
+            target, against = self._roomiest(state, group, booked)
             if target:
-                return self._migrations(party, reason, target)
+                return self._migrations(group, reason, target)
             reason += "; no other node can take it"
             if more := [one.text for one in against if one.text not in reason]:
                 reason += f" ({listing(dict.fromkeys(more), 3)})"
@@ -207,24 +207,24 @@ class DrainPlanner:
             return [Holdout(sid, f"{reason}; {_PROTECTED}")]
         return [Holdout(sid, reason, "shutdown")]
 
-    def _party(self, state: Cluster, sid: str) -> list[str]:
+    def _group(self, state: Cluster, sid: str) -> list[str]:
         partners = self._rules.partners(sid) if state.under_ha(sid) else ()
         here = residents(state, state.guests[sid].node) if partners else ()
         return [sid, *(one for one in here if one in partners and state.under_ha(one))]
 
     def _would_restart_protected(self, state: Cluster, sid: str) -> bool:
-        party = self._never_shutdown.intersection(self._party(state, sid))
-        return any(state.guests[one].is_container for one in party)
+        group = self._never_shutdown.intersection(self._group(state, sid))
+        return any(state.guests[one].is_container for one in group)
 
     @staticmethod
-    def _migrations(party: list[str], reason: str, target: str) -> list[Holdout]:
-        reasons = [reason, *(f"it is kept together with {party[0]}" for _one in party[1:])]
-        return [Holdout(*pair, "migrate", target) for pair in zip(party, reasons, strict=True)]
+    def _migrations(group: list[str], reason: str, target: str) -> list[Holdout]:
+        reasons = [reason, *(f"it is kept together with {group[0]}" for _one in group[1:])]
+        return [Holdout(*pair, "migrate", target) for pair in zip(group, reasons, strict=True)]
 
     def _roomiest(
         self,
         state: Cluster,
-        party: list[str],
+        group: list[str],
         booked: Mapping[str, str],
         codes: Codes = BINDING,
         avoid: Collection[str] = (),
@@ -232,35 +232,35 @@ class DrainPlanner:
         """And what stands against the others."""
         by_then, fullness = self._fit.on(state), {}
         against: list[Reason] = []
-        for name in (name for name in self._targets(party) if name not in avoid):
-            if reasons := self._against(by_then, party, name, booked, codes):
+        for name in (name for name in self._targets(group) if name not in avoid):
+            if reasons := self._against(by_then, group, name, booked, codes):
                 against += reasons
-            elif (use := self._use_with(party, name, booked)) and use.short:
+            elif (use := self._use_with(group, name, booked)) and use.short:
                 text = self._fit.memory.shortage(name, use)
-                against.append(Reason("memory", party[0], name, None, text))
+                against.append(Reason("memory", group[0], name, None, text))
             elif use:
                 fullness[name] = use.needed / use.total
         return min(fullness, key=fullness.__getitem__, default=None), against
 
-    def _targets(self, party: list[str]) -> list[str]:
-        source = self._cluster.guests[party[0]].node
+    def _targets(self, group: list[str]) -> list[str]:
+        source = self._cluster.guests[group[0]].node
         return sorted(self._cluster.nodes.keys() - {source, *self._no_targets})
 
     def _against(
-        self, by_then: Fit, party: list[str], node: str, booked: Mapping[str, str], codes: Codes
+        self, by_then: Fit, group: list[str], node: str, booked: Mapping[str, str], codes: Codes
     ) -> Sequence[Reason]:
         """All but memory. Rules see the guests where they are by then."""
         return (
-            by_then.judge(party, node, codes=RULES & codes).reasons
-            or self._fit.judge(party, node, codes=codes - RULES - {"memory"}, booked=booked).reasons
+            by_then.judge(group, node, codes=RULES & codes).reasons
+            or self._fit.judge(group, node, codes=codes - RULES - {"memory"}, booked=booked).reasons
         )
 
-    def _use_with(self, party: list[str], node: str, booked: Mapping[str, str]) -> MemoryUse | None:
+    def _use_with(self, group: list[str], node: str, booked: Mapping[str, str]) -> MemoryUse | None:
         """Once the booked guests have come and gone. None without figures."""
         guests = self._cluster.guests
         moves = {sid: to for sid, to in booked.items() if node in (to, guests[sid].node)}
-        uses, unmeasured = self._fit.memory.after(moves | dict.fromkeys(party, node), ())
-        return uses.get(node) if set(party).isdisjoint(unmeasured) else None
+        uses, unmeasured = self._fit.memory.after(moves | dict.fromkeys(group, node), ())
+        return uses.get(node) if set(group).isdisjoint(unmeasured) else None
 
 
 def _stopped_by(reason: str, drain: Drain) -> Drain:

@@ -88,57 +88,57 @@ class _Planner(DrainPlanner):
         self._left_to_ha: set[str] = set()
         self._moved_aside: set[str] = set()
 
-    def _troubles(
+    def _causes(
         self, state: Cluster, node: str, ours: Mapping[str, str], moves: Mapping[str, str]
     ) -> dict[str, str]:
-        troubles = super()._troubles(state, node, ours, moves)
+        causes = super()._causes(state, node, ours, moves)
         detours = {
             sid: f"HA would send it to {target}, which is drained too"
             for sid, target in moves.items()
-            if target in self._no_targets and sid not in troubles and sid not in self._left_to_ha
+            if target in self._no_targets and sid not in causes and sid not in self._left_to_ha
         }
         self._misdirected = {sid for sid, target in moves.items() if target in self._no_targets}
         self._detours = set(detours)
-        return troubles | detours
+        return causes | detours
 
     def _decide(
         self, state: Cluster, sid: str, reason: str, booked: Mapping[str, str], stays: bool
     ) -> list[Holdout]:
         steers = state.under_ha(sid) and (self._make_room or sid in self._misdirected)
         if (steers or "migrate" in self._choice) and not self._would_restart_protected(state, sid):
-            party = self._party(state, sid)
-            target, _against = self._roomiest(state, party, booked)
+            group = self._group(state, sid)
+            target, _against = self._roomiest(state, group, booked)
             if target:
-                return self._migrations(party, reason, target)
-            if self._make_room and (found := self._room_for(state, party, booked)):
+                return self._migrations(group, reason, target)
+            if self._make_room and (found := self._room_for(state, group, booked)):
                 target, aside = found
                 self._moved_aside |= {one.sid for one in aside}
-                return [*aside, *self._migrations(party, reason, target)]
+                return [*aside, *self._migrations(group, reason, target)]
         if sid in self._detours:
             self._left_to_ha.add(sid)
             return []
         return super()._decide(state, sid, reason, booked, stays)
 
     def _room_for(
-        self, state: Cluster, party: list[str], booked: Mapping[str, str]
+        self, state: Cluster, group: list[str], booked: Mapping[str, str]
     ) -> tuple[str, list[Holdout]] | None:
         """A node that lacks only memory, and the moves that free it. The least lack goes first."""
         fit, lack = self._fit.on(state), {}
-        for name in self._targets(party):
-            if not self._against(fit, party, name, booked, BINDING):
-                lack[name] = self._lack(party, name, booked)
+        for name in self._targets(group):
+            if not self._against(fit, group, name, booked, BINDING):
+                lack[name] = self._lack(group, name, booked)
         for name in sorted((name for name in lack if lack[name]), key=lack.__getitem__):
-            if aside := self._free(state, party, name, dict(booked)):
+            if aside := self._free(state, group, name, dict(booked)):
                 return name, aside
         return None
 
     def _free(
-        self, state: Cluster, party: list[str], node: str, booked: dict[str, str]
+        self, state: Cluster, arriving: list[str], node: str, booked: dict[str, str]
     ) -> list[Holdout]:
-        source = self._cluster.guests[party[0]].node
+        source = self._cluster.guests[arriving[0]].node
         sizes = self._movable_groups(state, node, source, booked)
         aside: list[Holdout] = []
-        while lack := self._lack(party, node, booked):
+        while lack := self._lack(arriving, node, booked):
             if sum(sizes.values()) < lack:
                 return []
             # The smallest that is enough, or else the largest.
@@ -148,7 +148,7 @@ class _Planner(DrainPlanner):
             codes = BINDING if is_resident else ALL
             target, _against = self._roomiest(state, list(group), booked, codes, {node, source})
             for sid in group if target else ():
-                aside.append(Holdout(sid, f"it makes room for {party[0]}", "migrate", target))
+                aside.append(Holdout(sid, f"it makes room for {arriving[0]}", "migrate", target))
                 state, booked[sid] = carried_out(state, aside[-1]), str(target)
         return aside
 
@@ -174,6 +174,6 @@ class _Planner(DrainPlanner):
             return False
         return guest.config is not None and (state.under_ha(sid) or "migrate" in self._choice)
 
-    def _lack(self, party: list[str], node: str, booked: Mapping[str, str]) -> int:
-        use = self._use_with(party, node, booked)
+    def _lack(self, group: list[str], node: str, booked: Mapping[str, str]) -> int:
+        use = self._use_with(group, node, booked)
         return use.short if use else 0

@@ -20,7 +20,7 @@ _PATIENCE = 2  # moves in a row that gain nothing
 
 
 @dataclass(frozen=True, eq=False)
-class Mover:
+class MovableGroup:
     """Guests that may move, together."""
 
     pieces: tuple[Piece, ...]
@@ -30,7 +30,7 @@ class Mover:
     rivals: Mapping[str, str]  # sid: its node at the start
 
 
-Moves = tuple[tuple[Mover, str], ...]  # each with its target
+Moves = tuple[tuple[MovableGroup, str], ...]  # each with its target
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class State:
 
     @property
     def migrations(self) -> int:
-        return sum(len(mover.pieces) for mover, _target in self.moves)
+        return sum(len(group.pieces) for group, _target in self.moves)
 
     @property
     def faults(self) -> tuple[int, int]:
@@ -63,13 +63,13 @@ class Repair:
 
     sketch: Sketch
     losses: Sequence[str]  # the nodes whose loss counts
-    movers: Sequence[Mover]
+    movable_groups: Sequence[MovableGroup]
     room: Mapping[str, float]  # what arrivals may take on each node
     effort: float
     most_migrations: float = inf
     protect: bool = True  # no move may make a loss fatal that is survived at the start
     _guarded: set[str] = field(default_factory=set)
-    _children: dict[frozenset[tuple[Mover, str]], list[State]] = field(default_factory=dict)
+    _children: dict[frozenset[tuple[MovableGroup, str]], list[State]] = field(default_factory=dict)
 
     def improvements(self) -> list[State]:
         """States with fewer faults than the start, the best first."""
@@ -104,10 +104,10 @@ class Repair:
         fatal = [node for node, one in state.outcomes.items() if not one.survived]
         worst = sorted(fatal, key=lambda node: -_harm_of(state.outcomes[node]))[:_FIRST_LOOKS]
         rated, until = [], effort.spent + share
-        for mover, target in self._candidates(state, worst):
-            sketch = state.sketch.after(mover.pieces, mover.source, target)
+        for group, target in self._candidates(state, worst):
+            sketch = state.sketch.after(group.pieces, group.source, target)
             outcomes = {node: sketch.lose(node) for node in worst}
-            rated.append((_harm(sketch, outcomes), sketch, outcomes, (mover, target)))
+            rated.append((_harm(sketch, outcomes), sketch, outcomes, (group, target)))
             if effort.spent > until:
                 break
         kept: list[State] = []
@@ -128,31 +128,31 @@ class Repair:
                 return False
         return True
 
-    def _candidates(self, state: State, worst: Sequence[str]) -> Iterator[tuple[Mover, str]]:
+    def _candidates(self, state: State, worst: Sequence[str]) -> Iterator[tuple[MovableGroup, str]]:
         """The likeliest first: large guests, off a node that takes part, to a roomy one."""
         room = dict(self.room)
         moved: dict[str, str] = {}
-        for mover, target in state.moves:
-            room[mover.source] += mover.memory
-            room[target] -= mover.memory
-            moved |= {piece.sid: target for piece in mover.pieces}
+        for group, target in state.moves:
+            room[group.source] += group.memory
+            room[target] -= group.memory
+            moved |= {piece.sid: target for piece in group.pieces}
         short = (n for lost in worst for n, left in state.outcomes[lost].spare.items() if left < 0)
         involved = {*worst, *short}
         roomiest = {node: n for n, node in enumerate(sorted(room, key=lambda node: -room[node]))}
         left, larger, ranked = self.most_migrations - state.migrations, Counter[str](), []
-        for mover in sorted(self.movers, key=lambda one: -one.memory):
-            if mover.pieces[0].sid not in moved and len(mover.pieces) <= left:
-                larger[mover.source] += 1
-                ranked.append((mover.source not in involved, larger[mover.source], mover))
-        self.sketch.effort.spent += 2 * len(self.movers)
-        for _elsewhere, _larger, mover in sorted(ranked, key=lambda one: one[:2]):
-            barred = {mover.source, *(moved.get(sid, node) for sid, node in mover.rivals.items())}
-            targets = (n for n in mover.targets if n not in barred and mover.memory <= room[n])
+        for group in sorted(self.movable_groups, key=lambda one: -one.memory):
+            if group.pieces[0].sid not in moved and len(group.pieces) <= left:
+                larger[group.source] += 1
+                ranked.append((group.source not in involved, larger[group.source], group))
+        self.sketch.effort.spent += 2 * len(self.movable_groups)
+        for _elsewhere, _larger, group in sorted(ranked, key=lambda one: one[:2]):
+            barred = {group.source, *(moved.get(sid, node) for sid, node in group.rivals.items())}
+            targets = (n for n in group.targets if n not in barred and group.memory <= room[n])
             # The policy may count memory otherwise than the planner's limit does.
-            size = sum(piece.memory for piece in mover.pieces)
+            size = sum(piece.memory for piece in group.pieces)
             targets = (n for n in targets if size <= state.sketch.room[n])
             chosen = sorted(targets, key=roomiest.__getitem__)[:_MOST_TARGETS]
-            yield from ((mover, target) for target in chosen)
+            yield from ((group, target) for target in chosen)
 
 
 def lacking(sketch: Sketch, losses: Sequence[str]) -> dict[str, int]:

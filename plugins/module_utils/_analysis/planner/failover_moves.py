@@ -8,7 +8,7 @@ from math import inf
 
 from ..._model.phrases import any_one_of, count, gibibytes
 from ..capacity.failover import Loss, with_ha_settled
-from ..capacity.repair import Mover, Moves, Repair, lacking
+from ..capacity.repair import MovableGroup, Moves, Repair, lacking
 from ..capacity.sketch import Sketch, piece_of
 from ..placement.fit import Fit
 from .moves import Plan, PlannedMove
@@ -30,8 +30,13 @@ def plan_repair(start: Position) -> Plan:
     if start.fatal.intersection(losses) - lack.keys():
         room = {node: start.room(node) for node in sketch.online}
         most = inf if limits.max_moves is None else limits.max_moves
-        movers, curable = list(_movers(start, fit)), [node for node in losses if node not in lack]
-        repair = Repair(sketch, curable, movers, room, limits.effort, most, limits.protect_failover)
+        movable_groups, curable = (
+            list(_movable_groups(start, fit)),
+            [node for node in losses if node not in lack],
+        )
+        repair = Repair(
+            sketch, curable, movable_groups, room, limits.effort, most, limits.protect_failover
+        )
         plans = (_confirmed(start, one.moves) for one in repair.improvements()[:_MOST_CONFIRMED])
         plan = next(filter(None, plans), plan)
     memory = list(_memory_obstacles(plan.end, lack, repair))
@@ -51,12 +56,12 @@ def _faults(position: Position) -> tuple[int, int]:
     return len(position.fatal), sum(bool(loss.overfull) for loss in position.losses.values())
 
 
-def _movers(start: Position, fit: Fit) -> Iterator[Mover]:
+def _movable_groups(start: Position, fit: Fit) -> Iterator[MovableGroup]:
     """Without those that HA is about to move itself."""
-    for group in start.movers():
+    for group in start.movable_groups():
         guests = [fit.cluster.guests[sid] for sid in group.sids]
         if all(guest.node == group.source for guest in guests):
-            yield Mover(
+            yield MovableGroup(
                 tuple(piece_of(fit, guest, fit.mobilities[guest.sid].limits) for guest in guests),
                 group.source,
                 start.destinations(group),
@@ -67,8 +72,8 @@ def _movers(start: Position, fit: Fit) -> Iterator[Mover]:
 
 def _confirmed(start: Position, moves: Moves) -> Plan | None:
     positions, groups = [start], []
-    for mover, target in moves:
-        groups.append(positions[-1].mover(mover.pieces[0].sid))
+    for group, target in moves:
+        groups.append(positions[-1].guest_group(group.pieces[0].sid))
         if positions[-1].why_not(groups[-1], target):
             return None
         positions.append(positions[-1].after(groups[-1], target))
@@ -84,7 +89,7 @@ def _confirmed(start: Position, moves: Moves) -> Plan | None:
     reason = f"It makes room for the loss of {any_one_of(helped)}."
     planned = [
         PlannedMove.of(positions[turn], positions[turn + 1], groups[turn], target, reason)
-        for turn, (_mover, target) in enumerate(moves)
+        for turn, (_group, target) in enumerate(moves)
     ]
     return Plan(start, end, planned)
 

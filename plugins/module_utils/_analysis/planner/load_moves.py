@@ -46,12 +46,14 @@ class LoadPlanner:
         self._nodes = list(self.start.loads)
         if self.start.week:  # its search takes longer, so the checks get less of the time
             self.failover_check.checks_left //= 3
-        self._movers = [] if self.start.on_target else self.start.movers()
+        self._movable_groups = [] if self.start.on_target else self.start.movable_groups()
         self._verdicts: dict[frozenset[Assignment], str | None] = {}
         self._routes: dict[tuple[Assignment, ...], Route] = {(): Route((self.start,))}
 
     def plan(self) -> tuple[list[PlannedMove], Position]:
-        route = self._best_route() if self._movers and self.max_cost else Route((self.start,))
+        route = (
+            self._best_route() if self._movable_groups and self.max_cost else Route((self.start,))
+        )
         return list(self._moves(route)), route.end
 
     def _best_route(self) -> Route:
@@ -102,27 +104,31 @@ class LoadPlanner:
             return search
         by_size = {position.capacity(node): node for node in self._nodes}
         kinds = [by_size[size] for size in sorted(by_size)]
-        loads = [[position.hourly_load(mover, node) for node in kinds] for mover in self._movers]
+        loads = [
+            [position.hourly_load(group, node) for node in kinds] for group in self._movable_groups
+        ]
         return WeekSearch(position.week, loads, self.price()).search
 
     def _problem(self) -> Problem:
         position, nodes = self.start, self._nodes
         sizes = sorted({position.capacity(node) for node in nodes})
-        unit_of = {sid: index for index, mover in enumerate(self._movers) for sid in mover.sids}
+        unit_of = {
+            sid: index for index, group in enumerate(self._movable_groups) for sid in group.sids
+        }
         number = {node: index for index, node in enumerate(nodes)}
         units = []
-        for mover in self._movers:
-            rivals = position.rivals(mover)
+        for group in self._movable_groups:
+            rivals = position.rivals(group)
             taken = {
                 position.cluster.guests[rival].node for rival in rivals if rival not in unit_of
             }
-            free = (node for node in position.destinations(mover) if node not in taken)
+            free = (node for node in position.destinations(group) if node not in taken)
             units.append(
                 Unit(
-                    cost=len(mover.sids),
-                    home=number[mover.source],
-                    weights=[load_of(mover.demand, size) for size in sizes],
-                    memory=mover.memory,
+                    cost=len(group.sids),
+                    home=number[group.source],
+                    weights=[load_of(group.demand, size) for size in sizes],
+                    memory=group.memory,
                     targets=frozenset(number[node] for node in free),
                     rivals=sorted({unit_of[rival] for rival in rivals if rival in unit_of}),
                 )
@@ -177,41 +183,41 @@ class LoadPlanner:
 
     def _refuse(self, route: Route, step: Assignment) -> Assignment:
         if self._is_legal(route, step) and (why := self._why_unsafe(self._extended(route, step))):
-            guest = self.start.cluster.label(self._movers[step[0]].sids[0])
+            guest = self.start.cluster.label(self._movable_groups[step[0]].sids[0])
             self.refusals.append(f"{guest} cannot go to {self._nodes[step[1]]}: {why}.")
         return step
 
-    def _mover(self, position: Position, index: int) -> GuestGroup:
-        return position.mover(self._movers[index].sids[0])
+    def _guest_group(self, position: Position, index: int) -> GuestGroup:
+        return position.guest_group(self._movable_groups[index].sids[0])
 
     def _is_legal(self, route: Route, step: Assignment) -> bool:
-        mover, node = self._mover(route.end, step[0]), self._nodes[step[1]]
-        return node != mover.source and not route.end.why_not(mover, node)
+        group, node = self._guest_group(route.end, step[0]), self._nodes[step[1]]
+        return node != group.source and not route.end.why_not(group, node)
 
     def _extended(self, route: Route, step: Assignment) -> Route:
-        mover = self._mover(route.end, step[0])
-        position = route.end.after(mover, self._nodes[step[1]])
-        return Route((*route.boards, position), (*route.steps, step), route.cost + len(mover.sids))
+        group = self._guest_group(route.end, step[0])
+        position = route.end.after(group, self._nodes[step[1]])
+        return Route((*route.boards, position), (*route.steps, step), route.cost + len(group.sids))
 
     def _moves(self, route: Route) -> Iterator[PlannedMove]:
         for number, (index, target) in enumerate(route.steps):
             before, after = route.boards[number : number + 2]
-            mover, node = self._mover(before, index), self._nodes[target]
+            group, node = self._guest_group(before, index), self._nodes[target]
             yield PlannedMove.of(
-                before, after, mover, node, self._reason(route, number, mover, node)
+                before, after, group, node, self._reason(route, number, group, node)
             )
 
-    def _reason(self, route: Route, number: int, mover: GuestGroup, node: str) -> str:
+    def _reason(self, route: Route, number: int, group: GuestGroup, node: str) -> str:
         before, after = route.boards[number : number + 2]
         for index, target in route.steps[number + 1 :]:
-            if self._nodes[target] != mover.source:
+            if self._nodes[target] != group.source:
                 continue
-            later = self._mover(before, index)
-            if later.source != mover.source and before.why_not(later, mover.source):
-                return f"Makes room on {mover.source} for {before.cluster.label(later.sids[0])}."
+            later = self._guest_group(before, index)
+            if later.source != group.source and before.why_not(later, group.source):
+                return f"Makes room on {group.source} for {before.cluster.label(later.sids[0])}."
         loads = ", ".join(
             f"{name} from {before.loads[name]:.0%} to {after.loads[name]:.0%}".replace("%", " %")
-            for name in (mover.source, node)
+            for name in (group.source, node)
         )
         if after.imbalance < before.imbalance:
             return f"Levels the load: {loads}."

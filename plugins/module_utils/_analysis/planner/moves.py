@@ -28,15 +28,15 @@ class PlannedMove:
         cls,
         before: Position,
         after: Position,
-        mover: GuestGroup,
+        group: GuestGroup,
         target: str,
         reason: str,
         spread: str | None = None,
     ) -> PlannedMove:
         loads = {node: round(100 * load, 2) for node, load in after.loads.items()}
-        label = listing(map(after.cluster.label, mover.sids))
+        label = listing(map(after.cluster.label, group.sids))
         gain = before.imbalance - after.imbalance
-        way = mover.sids, mover.source, target
+        way = group.sids, group.source, target
         return cls(*way, reason, spread, gain, after.imbalance, loads, label)
 
     def __str__(self) -> str:

@@ -43,21 +43,21 @@ def _on(position: Position, node: str, moves_left: float, price: float) -> Itera
 
 
 def _why_stays(position: Position, sid: str, moves_left: float, price: float) -> str:
-    mover = position.mover(sid)
+    group = position.guest_group(sid)
     lighter = (
-        node for node in position.loads if position.loads[node] < position.loads[mover.source]
+        node for node in position.loads if position.loads[node] < position.loads[group.source]
     )
     emptiest = sorted(lighter, key=position.loads.__getitem__)[:_TARGETS_TRIED]
-    gains = {node: position.imbalance - position.imbalance_after(mover, node) for node in emptiest}
+    gains = {node: position.imbalance - position.imbalance_after(group, node) for node in emptiest}
     if not any(gain > 0 for gain in gains.values()):
         return "would only take the imbalance elsewhere"
-    worthwhile = [node for node, gain in gains.items() if gain > price * len(mover.sids)]
+    worthwhile = [node for node, gain in gains.items() if gain > price * len(group.sids)]
     if not worthwhile:
         return "would gain too little for a migration"
-    refusals = [position.why_not(mover, node) for node in worthwhile]
+    refusals = [position.why_not(group, node) for node in worthwhile]
     if all(refusals):
         return f"cannot go to {worthwhile[0]}, as {refusals[0]}"
-    if len(mover.sids) > moves_left:
+    if len(group.sids) > moves_left:
         return f"would pass the cap of {count(position.limits.max_moves or 0, 'migration')}"
     if position.limits.protect_failover:
         return "has no move that the search found safe for failover"

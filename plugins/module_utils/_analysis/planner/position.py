@@ -132,23 +132,23 @@ class Position:
     def room(self, node: str) -> float:
         return self.fit.memory.room(node) or 0
 
-    def imbalance_after(self, mover: GuestGroup, target: str) -> float:
-        if week := self._week_after(mover, target):
+    def imbalance_after(self, group: GuestGroup, target: str) -> float:
+        if week := self._week_after(group, target):
             return week.imbalance
         loads = dict(self.loads)
-        loads[mover.source] -= load_of(mover.demand, self.capacity(mover.source))
-        loads[target] += load_of(mover.demand, self.capacity(target))
+        loads[group.source] -= load_of(group.demand, self.capacity(group.source))
+        loads[target] += load_of(group.demand, self.capacity(target))
         return 100 * imbalance(list(loads.values()))
 
-    def hourly_load(self, mover: GuestGroup, node: str) -> Hours:
+    def hourly_load(self, group: GuestGroup, node: str) -> Hours:
         """What it would add to that node over the week."""
-        guests, expected = map(self.cluster.guests.__getitem__, mover.sids), self.limits.expected
+        guests, expected = map(self.cluster.guests.__getitem__, group.sids), self.limits.expected
         return expected.on_node(guests, self.cluster.nodes[node]) if expected else ()
 
     def group(self, sid: str) -> tuple[str, ...]:
         return tuple(sorted(self.rules.group(sid)))
 
-    def mover(self, sid: str) -> GuestGroup:
+    def guest_group(self, sid: str) -> GuestGroup:
         """For a guest that `why_held` lets go."""
         sids = self.group(sid)
         guests = [self.cluster.guests[member] for member in sids]
@@ -161,11 +161,11 @@ class Position:
         cores, memory = zip(*amounts, strict=True)
         return GuestGroup(sids, guests[0].node, (sum(cores), sum(memory)), sum(taken))
 
-    def movers(self) -> list[GuestGroup]:
+    def movable_groups(self) -> list[GuestGroup]:
         together = self.rules.together
         first = {group: min(group) for group in set(together.values())}
         leaders = (s for s in self.cluster.guests if s not in together or s == first[together[s]])
-        return [self.mover(sid) for sid in sorted(leaders) if not self.why_held(sid)]
+        return [self.guest_group(sid) for sid in sorted(leaders) if not self.why_held(sid)]
 
     def why_held(self, sid: str) -> str | None:
         """Why the guest must stay where it is, as a phrase that follows its name."""
@@ -193,26 +193,26 @@ class Position:
                 return f"is kept together with {self.cluster.label(partner)}, which {why}"
         return None
 
-    def why_not(self, mover: GuestGroup, node: str, *, any_zone: bool = False) -> str | None:
+    def why_not(self, group: GuestGroup, node: str, *, any_zone: bool = False) -> str | None:
         """Why it cannot go there now. `any_zone`: its node rule is about to be rewritten."""
         codes = ALL - _NODE_RULE if any_zone else ALL
-        reasons = self.fit.judge(mover.sids, node, "live", codes=codes).reasons
+        reasons = self.fit.judge(group.sids, node, "live", codes=codes).reasons
         # It must also be able to start there, after its next shutdown or a crash.
-        reasons = reasons or self.fit.judge(mover.sids, node, "cold", codes=NEEDS).reasons
+        reasons = reasons or self.fit.judge(group.sids, node, "cold", codes=NEEDS).reasons
         return reasons[0].text if reasons else None
 
-    def why_not_preferred(self, mover: GuestGroup, node: str) -> str | None:
-        reasons = self.fit.judge(mover.sids, node, "live", codes=_NODE_RULE).reasons
+    def why_not_preferred(self, group: GuestGroup, node: str) -> str | None:
+        reasons = self.fit.judge(group.sids, node, "live", codes=_NODE_RULE).reasons
         return reasons[0].text if reasons else None
 
-    def preferred(self, mover: GuestGroup) -> list[str]:
+    def preferred(self, group: GuestGroup) -> list[str]:
         """From any other node, failback or the balancer would take it away again."""
-        return self.rules.preferred(mover.sids[0], self.loads)
+        return self.rules.preferred(group.sids[0], self.loads)
 
-    def destinations(self, mover: GuestGroup) -> list[str]:
+    def destinations(self, group: GuestGroup) -> list[str]:
         """Where it may go, room and rivals aside."""
-        nodes = [n for n in self.preferred(mover) if n == mover.source or n in self._reachable]
-        for sid in mover.sids:
+        nodes = [n for n in self.preferred(group) if n == group.source or n in self._reachable]
+        for sid in group.sids:
             nodes = self.fit.meeting_needs(sid, self.fit.meeting_needs(sid, nodes, "live"), "cold")
             if any(device_needs(self.cluster.guests[sid])):
                 nodes = [n for n in nodes if self.fit.judge([sid], n, codes=_DEVICES).fits]
@@ -222,28 +222,28 @@ class Position:
     def _reachable(self) -> set[str]:
         return set(self.fit.taking_migrations())
 
-    def rivals(self, mover: GuestGroup) -> list[str]:
+    def rivals(self, group: GuestGroup) -> list[str]:
         """Stopped ones too: HA refuses a move to their node."""
-        rivals = {rival for sid in mover.sids for rival in self.rules.rivals(sid)}
+        rivals = {rival for sid in group.sids for rival in self.rules.rivals(sid)}
         return sorted(rival for rival in rivals if rival in self.cluster.guests)
 
-    def after(self, mover: GuestGroup, target: str) -> Position:
+    def after(self, group: GuestGroup, target: str) -> Position:
         nodes, guests = dict(self.cluster.nodes), dict(self.cluster.guests)
-        cores = sum((usage_of(guests[sid]) or (0, 0))[0] for sid in mover.sids)
-        for name, sign in ((mover.source, -1), (target, 1)):
+        cores = sum((usage_of(guests[sid]) or (0, 0))[0] for sid in group.sids)
+        for name, sign in ((group.source, -1), (target, 1)):
             node = nodes[name]
             cpu = (node.cpu or 0) + sign * cores / self.capacity(name)[0]
-            mem = round((node.mem or 0) + sign * mover.memory)
+            mem = round((node.mem or 0) + sign * group.memory)
             nodes[name] = replace(node, cpu=max(cpu, 0), mem=max(mem, 0))
-        guests.update({sid: replace(guests[sid], node=target) for sid in mover.sids})
+        guests.update({sid: replace(guests[sid], node=target) for sid in group.sids})
         manager = self.cluster.manager
         if manager is not None:
-            managed = (sid for sid in mover.sids if sid in manager.services)
+            managed = (sid for sid in group.sids if sid in manager.services)
             moved = {sid: replace(manager.services[sid], node=target) for sid in managed}
             manager = replace(manager, services={**manager.services, **moved})
         cluster = replace(self.cluster, nodes=nodes, guests=guests, manager=manager)
-        fit = self.fit.on(cluster, dict.fromkeys(mover.sids, target))
-        return replace(self, cluster=cluster, fit=fit, week=self._week_after(mover, target))
+        fit = self.fit.on(cluster, dict.fromkeys(group.sids, target))
+        return replace(self, cluster=cluster, fit=fit, week=self._week_after(group, target))
 
     def holding(self, held: Mapping[str, str]) -> Position:
         return replace(self, limits=replace(self.limits, held={**held, **self.limits.held}))
@@ -252,11 +252,11 @@ class Position:
         changed = replace(self.cluster, rules=cluster.rules)
         return replace(self, cluster=changed, fit=self.fit.on(changed, {}))
 
-    def _week_after(self, mover: GuestGroup, target: str) -> Week | None:
+    def _week_after(self, group: GuestGroup, target: str) -> Week | None:
         if self.week is None:
             return None
-        lifted, landed = (self.hourly_load(mover, node) for node in (mover.source, target))
-        return self.week.after(mover.source, lifted, target, landed)
+        lifted, landed = (self.hourly_load(group, node) for node in (group.source, target))
+        return self.week.after(group.source, lifted, target, landed)
 
     def _why_held_itself(self, sid: str) -> str | None:
         guest = self.cluster.guests.get(sid)

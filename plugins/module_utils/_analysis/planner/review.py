@@ -71,20 +71,20 @@ def _why_gone(position: Position, move: PlannedMove) -> str | None:
 
 
 def _take(game: SpreadPlanner, move: PlannedMove) -> str | None:
-    mover = game.position.mover(move.sids[0])
+    group = game.position.guest_group(move.sids[0])
     if move.spread is None:
-        return _take_for_load(game, move, mover)
+        return _take_for_load(game, move, group)
     if move.spread not in game.states:
         return f"the policy has no spread {move.spread}"
-    return game.take(move.spread, mover, move.target)
+    return game.take(move.spread, group, move.target)
 
 
-def _take_for_load(game: SpreadPlanner, move: PlannedMove, mover: GuestGroup) -> str | None:
+def _take_for_load(game: SpreadPlanner, move: PlannedMove, group: GuestGroup) -> str | None:
     before = game.position
-    if why := before.why_not(mover, move.target):
+    if why := before.why_not(group, move.target):
         return why
-    game.position = before.after(mover, move.target)
-    game.moves.append(PlannedMove.of(before, game.position, mover, move.target, move.reason))
+    game.position = before.after(group, move.target)
+    game.moves.append(PlannedMove.of(before, game.position, group, move.target, move.reason))
     if move.gain > 0 > game.moves[-1].gain:
         return "it would now raise the imbalance"
     return game.failover_check.why_unsafe(game.position)

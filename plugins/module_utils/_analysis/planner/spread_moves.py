@@ -37,24 +37,24 @@ class SpreadPlanner:
                     self.waits.append(f"Spread {name} waits at {tally(counts)}: {shown}.")
                     break
 
-    def take(self, name: str, mover: GuestGroup, node: str) -> str | None:
+    def take(self, name: str, group: GuestGroup, node: str) -> str | None:
         """Add the move to the plan, or say why not."""
         state, cluster = self.states[name], self.position.cluster
         counts, zone = state.settled(cluster), state.zone_of(node)
-        if zone is None or not self._helps(state, counts, mover, zone):
+        if zone is None or not self._helps(state, counts, group, zone):
             return f"it would not make spread {name} more even"
-        if why := self.position.why_not(mover, node, any_zone=True):
+        if why := self.position.why_not(group, node, any_zone=True):
             return why
-        states = {key: self._followed(other, mover, node) for key, other in self.states.items()}
+        states = {key: self._followed(other, group, node) for key, other in self.states.items()}
         try:
             rules = with_homes(cluster, list(states.values()))
         except RefusedError:
             return f"the rules of spread {name} would then clash with another rule"
-        after = self.position.under_rules_of(rules).after(mover, node)
-        if why := after.why_not_preferred(mover, node) or self.failover_check.why_unsafe(after):
+        after = self.position.under_rules_of(rules).after(group, node)
+        if why := after.why_not_preferred(group, node) or self.failover_check.why_unsafe(after):
             return why
         reason = f"Spread {name} has {tally(counts)}, and {zone} is short."
-        self.moves.append(PlannedMove.of(self.position, after, mover, node, reason, name))
+        self.moves.append(PlannedMove.of(self.position, after, group, node, reason, name))
         self.position, self.states = after, states
         return None
 
@@ -64,11 +64,11 @@ class SpreadPlanner:
             return [f"another move {why}"]
         causes: list[str] = []
         options = sorted(self._options(self.states[name], counts, causes))
-        for tries, (*_rank, mover, node) in enumerate(options, 1):
-            why = self.take(name, mover, node)
+        for tries, (*_rank, group, node) in enumerate(options, 1):
+            why = self.take(name, group, node)
             if why is None:
                 return []
-            causes.insert(0, self._refusal(mover, node, why))
+            causes.insert(0, self._refusal(group, node, why))
             if tries >= _UNSAFE_TRIES and self.failover_check.checks_left <= 0:
                 break
         return causes or ["its guests are away from their zone, or move only as a group"]
@@ -91,27 +91,27 @@ class SpreadPlanner:
             if why := position.why_held(sid) or self._why_over_cap(len(position.group(sid))):
                 held.append(f"{cluster.label(sid)} {why}")
                 continue
-            mover = position.mover(sid)
+            group = position.guest_group(sid)
             for zone, node in targets:
-                if node not in position.loads or not self._helps(state, counts, mover, zone):
+                if node not in position.loads or not self._helps(state, counts, group, zone):
                     continue
-                if why := position.why_not(mover, node, any_zone=True):
-                    causes.append(self._refusal(mover, node, why))
+                if why := position.why_not(group, node, any_zone=True):
+                    causes.append(self._refusal(group, node, why))
                     continue
-                balance = position.imbalance_after(mover, node)
-                rank = state.homes[sid] != zone, counts[zone] - surplus, len(mover.sids), balance
-                yield *rank, (sid, node), mover, node
+                balance = position.imbalance_after(group, node)
+                rank = state.homes[sid] != zone, counts[zone] - surplus, len(group.sids), balance
+                yield *rank, (sid, node), group, node
         causes += held
 
     def _helps(
-        self, state: SpreadState, counts: Mapping[str, int], mover: GuestGroup, zone: str
+        self, state: SpreadState, counts: Mapping[str, int], group: GuestGroup, zone: str
     ) -> bool:
-        members = [sid for sid in mover.sids if sid in state.homes]
-        here = state.zone_of(mover.source)
+        members = [sid for sid in group.sids if sid in state.homes]
+        here = state.zone_of(group.source)
         # One that an outage or a drain has taken from its zone keeps that zone.
         if not members or any(state.settles_in(self.position.cluster, s) != here for s in members):
             return False
-        return _surplus(state, counts, mover.source) - counts[zone] > len(members)
+        return _surplus(state, counts, group.source) - counts[zone] > len(members)
 
     def _why_over_cap(self, guests: int) -> str | None:
         cap = self.position.limits.max_moves
@@ -119,13 +119,13 @@ class SpreadPlanner:
             return f"would pass the cap of {count(cap, 'migration')}"
         return None
 
-    def _refusal(self, mover: GuestGroup, node: str, why: str) -> str:
-        return f"{self.position.cluster.label(mover.sids[0])} cannot go to {node}, as {why}"
+    def _refusal(self, group: GuestGroup, node: str, why: str) -> str:
+        return f"{self.position.cluster.label(group.sids[0])} cannot go to {node}, as {why}"
 
     @staticmethod
-    def _followed(state: SpreadState, mover: GuestGroup, node: str) -> SpreadState:
+    def _followed(state: SpreadState, group: GuestGroup, node: str) -> SpreadState:
         zone = state.zone_of(node)
-        return state if zone is None else state.rehomed(mover.sids, zone)
+        return state if zone is None else state.rehomed(group.sids, zone)
 
 
 def _short_zones(counts: Mapping[str, int]) -> list[str]:

@@ -17,7 +17,7 @@ from ..capacity.failover import Loss
 from ..history.node_load import imbalance_over_time, thinned
 from ..tuning.tune import Tuning
 from .inventory import guest_rows, rule_rows
-from .load_forecast import outlook
+from .load_forecast import load_forecast
 
 FIRST_THINGS = 4
 CHART_POINTS = 360
@@ -27,7 +27,7 @@ def assessment(
     cluster: Cluster, policy: Policy | None, audit: Audit, tuning: Tuning | None = None
 ) -> dict[str, Any]:
     policy = policy or Policy()
-    ahead = outlook(cluster, audit, policy, tuning)
+    ahead = load_forecast(cluster, audit, policy, tuning)
     findings = _widest_first(audit.findings)
     writes = sorted(plan_writes(cluster, audit.cluster), key=lambda one: one.action != "delete")
     return {

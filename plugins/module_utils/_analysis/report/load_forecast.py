@@ -36,7 +36,9 @@ _WITHOUT_HA = (
 )
 
 
-def outlook(have: Cluster, audit: Audit, policy: Policy, tuning: Tuning | None) -> dict[str, Any]:
+def load_forecast(
+    have: Cluster, audit: Audit, policy: Policy, tuning: Tuning | None
+) -> dict[str, Any]:
     """A balancer that stays off is supposed on: what it would do is why one audits."""
     cluster = audit.cluster
     supposed = not cluster.crs.balancing

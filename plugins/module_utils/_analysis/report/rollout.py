@@ -15,9 +15,9 @@ from ..rollout.state import State
 from ..rollout.wanted import describe_crs
 
 
-def headline(cluster: Cluster, imagined: bool = False) -> str:
+def headline(cluster: Cluster, simulated: bool = False) -> str:
     note = rollout_note(cluster)
-    if imagined:
+    if simulated:
         return "That is the plan. Nothing was written."
     if note is None:
         return "The rollout has not written to the cluster."

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..._model.addresses import CONTROLLER
 from ..._model.errors import InputError
 from ..._policy.options import Options
 from .output import cluster_folder, save_text
 
 COLLECTOR_DIRECTORY = "/var/lib/prometheus/node-exporter"  # Debian's
 SUFFIX = ".prom"
-_CONTROLLER = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,4 @@ class Textfile:
 
 def host_of(params: Mapping[str, Any]) -> str:
     host = Options(params).text("host", "localhost")
-    return "localhost" if host in _CONTROLLER else host
+    return "localhost" if host in CONTROLLER else host

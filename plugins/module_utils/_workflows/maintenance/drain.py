@@ -39,7 +39,7 @@ from .node_claim import claim_nodes, put_away_leftovers, work_to_claim
 from .rolling import RollingOptions
 
 
-def choose(session: Session, names: Sequence[str], terms: RollingOptions) -> dict[str, Any]:
+def choose(session: Session, names: Sequence[str], options: RollingOptions) -> dict[str, Any]:
     """The nodes that still have to be emptied. One that is drained may be out of reach."""
     if not names:
         raise InputError("Name the nodes to take out of service in drain_nodes.")
@@ -58,24 +58,24 @@ def choose(session: Session, names: Sequence[str], terms: RollingOptions) -> dic
     put_away_leftovers(session, DRAIN)
     for node in sorted(done):
         session.say(f"{node} is drained already.")
-    if done and terms.noout and uses_ceph(session, cluster):
+    if done and options.noout and uses_ceph(session, cluster):
         _add_noout(session, done)
     return {"nodes": sorted(wanted - done)}
 
 
-def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str, Any]:
+def begin(session: Session, answers: Answers, options: RollingOptions) -> dict[str, Any]:
     """Forecast the drains, then take the claim and pause the balancer in one write."""
     cluster, wanted = identify(session, answers), set(answers.nodes)
     work = work_to_claim(cluster, wanted, DRAIN)
     refuse_unless_sound(session, cluster, work)
     order = sorted(wanted, key=lambda name: (name != work.node, name))
-    drains = rolling.forecast_drains(session, cluster, order, replace(terms, nodes=order))
+    drains = rolling.forecast_drains(session, cluster, order, replace(options, nodes=order))
     for drain in drains:
         session.say("\n".join(drain.lines(cluster)))
     session.keep(order=order, drains=[drain.as_dict() for drain in drains])
     rolling.check_drains(session, cluster, drains)
-    _warn(session, cluster, order, terms)
-    if fatal := newly_fatal(read_details(session, cluster, ()), drains, terms.policy.failover):
+    _warn(session, cluster, order, options)
+    if fatal := newly_fatal(read_details(session, cluster, ()), drains, options.policy.failover):
         session.warn(
             f"While {listing(order)} is out of service, the loss of {any_one_of(fatal)} is not"
             " survived. After the drain, the audit says why."
@@ -86,27 +86,29 @@ def begin(session: Session, answers: Answers, terms: RollingOptions) -> dict[str
     return {}
 
 
-def empty(session: Session, answers: Answers, since: int, terms: RollingOptions) -> dict[str, Any]:
+def empty(
+    session: Session, answers: Answers, since: int, options: RollingOptions
+) -> dict[str, Any]:
     """Once nothing runs on the node, what the run owes it passes to the node's own note."""
-    moved = node_drain.drain(session, answers, since, terms)["moved"]
-    _keep(session, terms)
+    moved = node_drain.drain(session, answers, since, options)["moved"]
+    _keep(session, options)
     return {"moved": moved}
 
 
-def finish(session: Session, terms: RollingOptions) -> dict[str, Any]:
+def finish(session: Session, options: RollingOptions) -> dict[str, Any]:
     """A failed drain is undone, unless its node was out of service before or is empty by now."""
-    cluster = wait_for_api(session, terms.timeout)
+    cluster = wait_for_api(session, options.timeout)
     work = cluster.notes.get(NodeWork) or NodeWork()
     stays_out = work.emptied or work.node in noted_drains(cluster.notes)
     if work.run == this_run() and stays_out and not work.returning:
-        _keep(session, terms)
-    return rolling.finish(session, terms.timeout, terms.owner)
+        _keep(session, options)
+    return rolling.finish(session, options.timeout, options.owner)
 
 
-def _keep(session: Session, terms: RollingOptions) -> None:
+def _keep(session: Session, options: RollingOptions) -> None:
     def change(cluster: Cluster) -> Cluster:
         work = held_work(cluster)
-        shares = terms.noout and any(one.noout for one in noted_drains(cluster.notes).values())
+        shares = options.noout and any(one.noout for one in noted_drains(cluster.notes).values())
         notes = with_work_kept(cluster.notes, replace(work, noout=work.noout or shares))
         notes = with_guests_noted(replace(cluster, notes=notes), work.node)
         return replace(cluster, notes=notes.put(work.released()))
@@ -138,7 +140,7 @@ def _add_noout(session: Session, nodes: set[str]) -> None:
                 ceph.write_noout(session.client, True)
 
 
-def _warn(session: Session, cluster: Cluster, order: list[str], terms: RollingOptions) -> None:
+def _warn(session: Session, cluster: Cluster, order: list[str], options: RollingOptions) -> None:
     """Of what follows if the nodes are powered off or removed."""
     out = sorted({*order, *drained_nodes(cluster)})
     if loses_quorum(session, cluster, [out]):
@@ -156,7 +158,7 @@ def _warn(session: Session, cluster: Cluster, order: list[str], terms: RollingOp
     if uses_ceph(session, cluster):
         session.say(
             "Ceph's noout is set until `undrain`, so Ceph replaces no failed OSD on any node."
-            if terms.noout
+            if options.noout
             else "Ceph's noout is not touched: without it, Ceph copies the data of a node that is"
             " off to the others. drain_noout=true prevents that."
         )

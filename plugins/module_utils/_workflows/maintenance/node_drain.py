@@ -43,29 +43,29 @@ from .node_return import release, wait_for_ceph, wait_out_reboot, warn_of_old_da
 from .rolling import RollingOptions, check_drains, forecast_drains
 
 
-def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any]:
+def prepare(session: Session, node: str, options: RollingOptions) -> dict[str, Any]:
     """Deal with the guests that HA will not, before HA tries: it would retry without end."""
-    work = held_work(wait_for_api(session, terms.timeout))
+    work = held_work(wait_for_api(session, options.timeout))
     if work.node not in ("", node):
         raise RefusedError(f"{work.node} is still out of service, so {node} cannot follow.")
-    wait_out_reboot(session, work, terms.timeout)
+    wait_out_reboot(session, work, options.timeout)
     if not work.node:
-        wait_for_probes(session, terms.policy, node, terms.timeout)
+        wait_for_probes(session, options.policy, node, options.timeout)
     wait_for_cluster(
-        session, f"{node} to settle", lambda seen: _unsettled(seen, node), terms.timeout
+        session, f"{node} to settle", lambda seen: _unsettled(seen, node), options.timeout
     )
     cluster = read_cluster(session, "health")
     refuse_unless_sound(session, cluster, work)
-    if not terms.lasts:
-        _mind_drained_nodes(session, cluster, node, terms.reboot != "never")
-    [drain] = forecast_drains(session, cluster, [node], terms)
+    if not options.lasts:
+        _mind_drained_nodes(session, cluster, node, options.reboot != "never")
+    [drain] = forecast_drains(session, cluster, [node], options)
     plan = NodePlan(session)
     plan.check_drain(cluster, drain)
     check_drains(session, cluster, [drain])
     refuse_unplanned_shutdowns(cluster, drain, work)
-    has_ceph = terms.stops_node and uses_ceph(session, cluster)
+    has_ceph = options.stops_node and uses_ceph(session, cluster)
     if has_ceph:
-        _wait_for_leave(session, node, terms.timeout)
+        _wait_for_leave(session, node, options.timeout)
 
     to_stop = [holdout.sid for holdout in drain.by("shutdown")]
     to_move = {holdout.sid: str(holdout.target) for holdout in drain.by("migrate")}
@@ -75,8 +75,8 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
         residents=packed(cluster, residents(cluster, node), work.residents),
         migrated=packed(cluster, to_move, work.migrated),
         left=packed(cluster, (holdout.sid for holdout in drain.by("leave"))),
-        maintenance=work.maintenance or terms.lasts or uses_ha(cluster),
-        noout=work.noout or (has_ceph and terms.noout and not ceph.read_noout(session.client)),
+        maintenance=work.maintenance or options.lasts or uses_ha(cluster),
+        noout=work.noout or (has_ceph and options.noout and not ceph.read_noout(session.client)),
         reboot_ordered=0,
     )
     note(session, work)
@@ -84,32 +84,34 @@ def prepare(session: Session, node: str, terms: RollingOptions) -> dict[str, Any
         ceph.write_noout(session.client, True)
     # Each move that makes room may need the one before it.
     to_make_room = {one.sid: str(one.target) for one in drain.room}
-    for moves, at_once in ((to_make_room, 1), (to_move, terms.parallel)):
-        for error in migrate_guests(session, cluster, moves, terms.timeout, at_once).values():
+    for moves, at_once in ((to_make_room, 1), (to_move, options.parallel)):
+        for error in migrate_guests(session, cluster, moves, options.timeout, at_once).values():
             raise error
-    shut_down_noted(session, work, to_stop, terms.timeout)
+    shut_down_noted(session, work, to_stop, options.timeout)
 
     daemons = ceph.read_daemons(session.client, node) if has_ceph else []
     osds = [str(int(name)) for kind, name in daemons if kind == "osd"]
     # The API judges one OSD at a time; only Ceph's own command judges them together.
     commands = [f"ceph osd ok-to-stop {' '.join(osds)}"] if osds else []
     commands += plan.package_commands()
-    if terms.stops_node:
+    if options.stops_node:
         commands.append(GUEST_LIST)
     if work.maintenance:
         commands.append(maintenance_command("enable", node))
     return {"commands": commands, "receipt": str(nodes.read_time(session.client, node))}
 
 
-def drain(session: Session, answers: Answers, since: int, terms: RollingOptions) -> dict[str, Any]:
+def drain(
+    session: Session, answers: Answers, since: int, options: RollingOptions
+) -> dict[str, Any]:
     """Ends when nothing runs on the node. `receipt` is to be shown once the work is done."""
-    timeout = terms.timeout
+    timeout = options.timeout
     answers.check()
     cluster = wait_for_api(session, timeout)
     work = held_work(cluster)
     NodePlan(session).check_packages(answers, work.node)
-    if terms.stops_node:
-        check_sees_all(session, cluster, answers, work.node, terms.reboot != "never")
+    if options.stops_node:
+        check_sees_all(session, cluster, answers, work.node, options.reboot != "never")
 
     def pending(cluster: Cluster) -> str | None:
         if missing := absences(cluster):
@@ -119,7 +121,7 @@ def drain(session: Session, answers: Answers, since: int, terms: RollingOptions)
 
     wait = wait_until_it_holds if work.maintenance else wait_for_cluster
     wait(session, f"{work.node} to be empty", pending, timeout)
-    if terms.stops_node:
+    if options.stops_node:
         _wait_until_it_may_stop(session, work, timeout)
         session.say(f"No guest runs on {work.node}.")
     work = replace(work, emptied=nodes.read_time(session.client, work.node))
@@ -128,31 +130,31 @@ def drain(session: Session, answers: Answers, since: int, terms: RollingOptions)
     went = {sid: cluster.guests[sid].node for sid in unpacked(cluster, work.residents)}
     moved = {sid: node for sid, node in went.items() if node != work.node}
     report_drained(session, cluster, work.node, moved, unpacked(cluster, work.shut_down))
-    checks = list(REBOOT_CHECKS) if terms.reboot == "if_needed" else []
-    if terms.reboot in ("always", "if_needed"):
+    checks = list(REBOOT_CHECKS) if options.reboot == "if_needed" else []
+    if options.reboot in ("always", "if_needed"):
         checks.append(GUEST_LIST)
     return {"moved": moved, "checks": checks, "receipt": _receipt(work)}
 
 
 def verify(
-    session: Session, receipt: str, answers: Answers, terms: RollingOptions
+    session: Session, receipt: str, answers: Answers, options: RollingOptions
 ) -> dict[str, Any]:
     """Reboot if that is asked for, and see that the node is fit to take guests again."""
-    cluster = wait_for_api(session, terms.timeout)
+    cluster = wait_for_api(session, options.timeout)
     work = held_work(cluster)
     node = work.node
     if receipt != _receipt(work):
         raise EvenkeelError(f"The tasks on {node} failed, or the node became unreachable.")
-    reason = {"always": "that was asked for"}.get(terms.reboot)
-    if terms.reboot == "if_needed":
+    reason = {"always": "that was asked for"}.get(options.reboot)
+    if options.reboot == "if_needed":
         reason = reboot_reason(answers, node)
     if reason:
         check_sees_all(session, cluster, answers, node, reboots=True)
-    if reason or terms.reboot == "by_tasks":
-        _reboot(session, work, reason, terms.timeout)
-    wait_until_steady(session, terms.timeout)
-    wait_for_ceph(session, terms.timeout)
-    wait_for_storage(session, node, work.residents, terms.timeout)
+    if reason or options.reboot == "by_tasks":
+        _reboot(session, work, reason, options.timeout)
+    wait_until_steady(session, options.timeout)
+    wait_for_ceph(session, options.timeout)
+    wait_for_storage(session, node, work.residents, options.timeout)
     warn_of_old_daemons(session, [node])
     rebooted = nodes.read_boot_time(session.client, node) > work.emptied
     session.say(f"{node} is sound{', on a new boot' if rebooted else ''}.")

@@ -60,10 +60,10 @@ class RollingOptions:
         return self.remaining_guests != "leave"
 
 
-def begin(session: Session, results: Sequence[Row], terms: RollingOptions) -> dict[str, Any]:
+def begin(session: Session, results: Sequence[Row], options: RollingOptions) -> dict[str, Any]:
     """Forecast every drain, then take the claim and pause the balancer in one write."""
     session.require("read", "write_options")
-    if terms.reboot in ("always", "if_needed"):
+    if options.reboot in ("always", "if_needed"):
         session.require("reboot")
     rivals = Rivals(CONFLICTS[NODE_WORK])
     rivals.wait(session, lock_timeout())
@@ -77,20 +77,20 @@ def begin(session: Session, results: Sequence[Row], terms: RollingOptions) -> di
     refuse_unless_sound(session, cluster, work)
     master = cluster.manager and cluster.manager.master
     order = sorted(wanted, key=lambda name: (name != work.node, name == master, name))
-    check_quorum(session, cluster, order, terms.reboot != "never")
+    check_quorum(session, cluster, order, options.reboot != "never")
 
     session.say(f"Order: {', '.join(n + ' (HA master)' * (n == master) for n in order)}")
     if others := sorted(set(cluster.nodes) - wanted):
         session.say(f"Left out: {listing(others)}")
     session.keep(order=order)
-    drains = forecast_drains(session, cluster, order, terms)
+    drains = forecast_drains(session, cluster, order, options)
     for drain in drains:
         session.say("\n".join(drain.lines(cluster)))
     session.keep(drains=[drain.as_dict() for drain in drains])
-    plan.check_run(cluster, drains, terms.reboot)
+    plan.check_run(cluster, drains, options.reboot)
     check_drains(session, cluster, drains)
     claim_nodes(session, cluster, wanted, drains, OWNER, rivals)
-    plan.save(cluster, drains, terms.reboot)
+    plan.save(cluster, drains, options.reboot)
     return {}
 
 
@@ -120,17 +120,17 @@ def finish(session: Session, timeout: float, owner: str = OWNER) -> dict[str, An
 
 
 def forecast_drains(
-    session: Session, cluster: Cluster, nodes: Sequence[str], terms: RollingOptions
+    session: Session, cluster: Cluster, nodes: Sequence[str], options: RollingOptions
 ) -> list[Drain]:
     concerned = [sid for sid, guest in cluster.guests.items() if guest.node in nodes]
     detailed = read_details(session, with_live_states(session, cluster, concerned), concerned)
-    if not terms.lasts:
-        planner = DrainPlanner.under(terms.policy, detailed, terms.remaining_guests)
+    if not options.lasts:
+        planner = DrainPlanner.under(options.policy, detailed, options.remaining_guests)
         return [planner.plan(node) for node in nodes]
 
     def plan(known: Cluster) -> list[Drain]:
-        choices = terms.remaining_guests, terms.policy, terms.make_room
-        return list(islice(plan_lasting_drains(known, terms.nodes, *choices), len(nodes)))
+        choices = options.remaining_guests, options.policy, options.make_room
+        return list(islice(plan_lasting_drains(known, options.nodes, *choices), len(nodes)))
 
     drains = plan(detailed)
     if not any(drain.stuck for drain in drains):

@@ -43,7 +43,7 @@ from .node_return import wait_for_ceph
 from .rolling import RollingOptions
 
 
-def choose(session: Session, names: Sequence[str], terms: RollingOptions) -> dict[str, Any]:
+def choose(session: Session, names: Sequence[str], options: RollingOptions) -> dict[str, Any]:
     """The nodes to bring back, the last drained first. One that has been removed needs no shell."""
     session.require("read", "write_options")
     Rivals(CONFLICTS[NODE_WORK]).wait(session, lock_timeout())
@@ -60,7 +60,7 @@ def choose(session: Session, names: Sequence[str], terms: RollingOptions) -> dic
     due = wanted & owed.keys()
     order = sorted(due & cluster.nodes.keys(), key=lambda n: (n != in_hand, -owed[n].since, n))
     for node in order:
-        _check(session, cluster, node, owed[node], terms.policy)
+        _check(session, cluster, node, owed[node], options.policy)
     put_away_leftovers(session, UNDRAIN)
     for node in sorted(due - cluster.nodes.keys()):
         _forget_removed(session, node)
@@ -68,7 +68,7 @@ def choose(session: Session, names: Sequence[str], terms: RollingOptions) -> dic
     return {"nodes": order}
 
 
-def release(session: Session, answers: Answers, terms: RollingOptions) -> dict[str, Any]:
+def release(session: Session, answers: Answers, options: RollingOptions) -> dict[str, Any]:
     """Until the claim is made, a failure leaves the node drained as it was."""
     cluster = identify(session, answers)
     [node] = answers.nodes
@@ -77,12 +77,12 @@ def release(session: Session, answers: Answers, terms: RollingOptions) -> dict[s
         return [f"{node} is offline"] if now.nodes[node].offline else []
 
     # Another node may be down, and then this one is needed all the more.
-    wait_until_steady(session, terms.timeout, cluster.nodes, absent)
+    wait_until_steady(session, options.timeout, cluster.nodes, absent)
     whole = not any(one.offline for one in cluster.nodes.values())
     if whole and _lifts_noout(cluster, node):
-        wait_for_ceph(session, terms.timeout)
+        wait_for_ceph(session, options.timeout)
     if drained := _owed(cluster).get(node):
-        wait_for_storage(session, node, drained.residents, terms.timeout)
+        wait_for_storage(session, node, drained.residents, options.timeout)
     cluster = read_cluster(session, "health")
     refuse_for(reasons_against_return(cluster), f"{node} stays drained:")
 
