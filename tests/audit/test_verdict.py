@@ -175,6 +175,7 @@ def test_the_filter_names_a_mistake(data, policy, message):
         "plans/plans",
     ],
 )
+@pytest.mark.slow
 def test_every_recorded_cluster_gets_a_verdict_that_agrees_with_the_recording(name):
     for case in cases(name):
         result = audit(case["cluster"])
