@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import venv
 from pathlib import Path
 
 import pytest
@@ -21,11 +22,14 @@ pytestmark = pytest.mark.slow
 class Machine:
     def __init__(self, home, *pins):
         self.home = home
-        subprocess.run([sys.executable, "-m", "venv", home / "venv"], check=True)
-        self.run("pip", "install", "--quiet", "-r", ROOT / "requirements.txt", *pins)
+        venv.create(home / "venv", symlinks=True)
+        self.pip("install", "--quiet", "--no-compile", "-r", ROOT / "requirements.txt", *pins)
+
+    def pip(self, *arguments):
+        self.run(sys.executable, "-m", "pip", "--python", self.home / "venv/bin/python", *arguments)
 
     def run(self, *command, env=None, fails=False):
-        ours = ("ANSIBLE_", "PROXMOX_", "PYTHONPATH", "VIRTUAL_ENV")
+        ours = ("ANSIBLE_", "PROXMOX_", "EVENKEEL_", "PYTHON", "VIRTUAL_ENV")
         clean = {key: value for key, value in os.environ.items() if not key.startswith(ours)}
         clean["PATH"] = f"{self.home / 'venv/bin'}{os.pathsep}{os.defpath}"
         clean["ANSIBLE_HOME"] = str(self.home / "ansible")
@@ -41,8 +45,8 @@ class Machine:
         assert bool(done.returncode) == fails, done.stdout
         return done.stdout
 
-    def demo(self, *arguments):
-        output = self.run("ansible-playbook", "evenkeel.pve.demo", *arguments)
+    def demo(self, *arguments, env=None):
+        output = self.run("ansible-playbook", "evenkeel.pve.demo", *arguments, env=env)
         folder = self.home / "evenkeel-output/demo"
         assert f"The report is {folder / 'report.html'}" in output
         assert output.partition("TASK [Sum up]")[2].count("  passed  ") == 5
@@ -65,7 +69,7 @@ def test_from_the_tarball_on_the_oldest_ansible(tmp_path, start_lab):
     machine.run("ansible-galaxy", "collection", "install", tarball)
     machine.demo()
 
-    machine.run("pip", "uninstall", "--yes", "proxmoxer")
+    machine.pip("uninstall", "--yes", "proxmoxer")
     lab = start_lab(snapshot())
     output = machine.run("ansible-playbook", "evenkeel.pve.audit", env=lab.env, fails=True)
     assert "Failed to import the required Python library (proxmoxer)" in output
@@ -80,4 +84,4 @@ def test_from_git_with_localhost_in_the_inventory(tmp_path):
         machine.run(*git, *command)
     machine.run("ansible-galaxy", "collection", "install", f"git+file://{source}")
     (tmp_path / "hosts").write_text("localhost\n")
-    machine.demo("--inventory=hosts")
+    machine.demo("--inventory=hosts", env={"PYTHONPATH": str(ROOT / "tools" / "compile_cache")})
