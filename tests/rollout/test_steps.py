@@ -6,6 +6,7 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._model.errors import 
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.load import cluster_imbalance
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.write.writer import Writer
 from support.clusters import ct, snapshot, vm
+from support.modules import run_module
 from support.rollouts import (
     MOVABLE,
     NEVER_MOVED,
@@ -67,6 +68,15 @@ def test_a_second_run_writes_nothing_with_or_without_the_state(start_lab, tmp_pa
         assert not result["changed"]
         assert result["rollout"]["finished"]
     assert len(lab.writes()) == written
+
+
+def test_a_users_task_without_a_step_writes_what_the_roles_eight_do(start_lab, tmp_path):
+    by_role, by_task = (start_lab(used_cluster(), stepped=True) for _lab in range(2))
+    roll(by_role, tmp_path / "role")
+    options = {"policy": POLICY, "wait": True, "tune": False, "output_dir": tmp_path / "task"}
+    assert run_module("rollout_step", by_task, **options)["rollout"]["finished"]
+    assert configuration(by_task) == configuration(by_role)
+    assert set().union(*exposure(by_task, used_cluster())) == MOVABLE
 
 
 def test_check_mode_prints_the_whole_plan_and_writes_nothing(start_lab, tmp_path):
