@@ -1,12 +1,19 @@
 """The command at the head of the report takes the change back."""
 
+import itertools
+import re
 import shlex
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.report.change.back_out import (
+    of_moves,
+)
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.desired import in_effect
 from support.clusters import ct, enrolled, snapshot, vm
 from support.maintenance import Failed, placement, small_cluster
@@ -25,6 +32,7 @@ IN_USE = {
         {"rule": "home", "type": "node-affinity", "resources": "ct:103", "nodes": "pve3:2,pve1"},
     ],
 }
+STARTED = {"guests": [102], "ha_state": "started"}
 POLICIES = {
     "crs": {"crs": {"mode": "static", "auto_rebalance": False, "margin": 7}},
     "no crs": {"crs": {"state": "absent"}},
@@ -103,13 +111,61 @@ def test_half_an_apply_is_backed_out(direct_lab):
     assert in_force(lab) == before
 
 
-def test_rebalancing_is_backed_out(direct_lab):
-    lab = direct_lab(lopsided())
+@pytest.mark.parametrize("writes_before", [0, 1, 2])
+def test_what_others_did_during_an_apply_is_not_backed_out(direct_lab, monkeypatch, writes_before):
+    def others(lab):
+        for path, fields in {
+            "/cluster/ha/resources/vm:101": {"state": "started"},
+            "/cluster/ha/resources/vm:102": {"max_restart": 7},
+            "/cluster/options": {"crs": "ha=dynamic,ha-auto-rebalance=0"},
+        }.items():
+            lab.send("PUT", path, fields)
+
+    def meddling(request, node):
+        is_write = request.method != "GET" and "/cluster/ha/" in request.path
+        if is_write and next(ha_writes) == writes_before:
+            busy.append(True)
+            others(lab)
+        return exchange(request, node)
+
+    def started():
+        lab = direct_lab(snapshot(GUESTS, **IN_USE))
+        lab.send("PUT", "/cluster/ha/resources/vm:101", {"state": "stopped"})
+        return lab
+
+    others(without_us := started())
+    expected, lab = in_force(without_us), started()
+    exchange, ha_writes, busy = lab.exchange, itertools.count(), []
+    monkeypatch.setattr(lab, "exchange", meddling)
+    policy = {"resources": [{"guests": [100, 101, 104], "comment": "ours"}]}
+    [command] = back_out_of(run_module("policy_apply", lab, policy=policy))["commands"]
+    assert (busy, parsed(command)[1]) == ([True], {})
+    follow(lab, command)
+    assert in_force(lab) == expected
+
+
+def test_a_back_out_that_stops_a_guest_says_so_beside_its_command(direct_lab):
+    lab = direct_lab(snapshot(GUESTS, **IN_USE))
+    assert "It stops" not in str(run_module("policy_apply", lab, policy=POLICIES["power"]))
+    done = run_module("policy_apply", lab, policy={"resources": [STARTED]})
+    assert back_out_of(done)["limits"][0].startswith("It stops vm:102")
+    assert re.search(r"To back out: .*\n  It stops vm:102", "\n".join(done["progress"]))
+
+
+def test_rebalancing_is_backed_out(direct_lab, tmp_path):
+    lab, folder = direct_lab(lopsided()), tmp_path / "own"
     before = placement(lab)
-    done = run_module("rebalance", lab, quiet_period="0s")
+    done = run_module("rebalance", lab, quiet_period="0s", output_dir=folder)
     assert placement(lab) != before
     follow(lab, *back_out_of(done)["commands"])
     assert placement(lab) == before
+    assert [path.parent.parent for path in tmp_path.rglob("moves.json")] == [folder]
+
+
+def test_moving_a_container_back_is_told_as_a_restart():
+    cluster = parse_snapshot(snapshot(GUESTS, **IN_USE))
+    moves = [SimpleNamespace(sids=[s], source="pve2", spread=None) for s in ("vm:100", "ct:103")]
+    assert of_moves(cluster, moves).limits[0] == f"It restarts {cluster.label('ct:103')} once more."
 
 
 def test_a_rollout_is_backed_out(direct_lab, tmp_path):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 from .._model.cluster import Cluster
-from .._model.config import Resource
+from .._model.config import Crs, Resource
 from .comments import done_waiting, stood_up
 from .desired import in_effect
 from .export import crs_settings, rule_entry
@@ -25,6 +27,35 @@ def undo_policy(before: Cluster, after: Cluster) -> dict[str, Any]:
     return {key: section for key, section in policy.items() if section}
 
 
+def before_own_edits(plans: Sequence[tuple[Cluster, Cluster]]) -> Cluster:
+    """Of a run that planned again after a conflict. What others wrote meanwhile stays in it."""
+    start = plans[-1][0]
+    for have, want in reversed(plans[:-1]):
+        start = replace(
+            start,
+            crs=Crs(_reverted(start.crs.stored, have.crs.stored, want.crs.stored)),
+            resources=_reverted(start.resources, have.resources, want.resources),
+            rules=_reverted(start.rules, have.rules, want.rules),
+        )
+    return start
+
+
+def _reverted(
+    now: Mapping[str, Any], old: Mapping[str, Any], new: Mapping[str, Any]
+) -> dict[str, Any]:
+    result = dict(now)
+    for key in (one for one in {**old, **new} if old.get(one) != new.get(one)):
+        if key not in old:
+            result.pop(key, None)
+        elif key not in new or isinstance(old[key], str):
+            result[key] = old[key]
+        elif key in now:
+            was = {one.name: getattr(old[key], one.name) for one in fields(old[key])}
+            edited = {name: was[name] for name in was if was[name] != getattr(new[key], name)}
+            result[key] = replace(now[key], **edited)
+    return result
+
+
 def _crs(before: Cluster, after: Cluster) -> dict[str, Any]:
     if after.crs.stored and not before.crs.stored:
         return {"state": "absent"}
@@ -37,9 +68,9 @@ def _resources(before: Cluster, after: Cluster) -> list[dict[str, Any]]:
     for sid in sorted({*before.resources, *after.resources}, key=vmid_of):
         old, new = before.resources.get(sid), after.resources.get(sid)
         # The resource of a deleted guest cannot be made again.
-        if old != new and (new or sid in after.guests) and (fields := _restoring(old, new)):
-            alike.setdefault(tuple(fields.items()), []).append(sid)
-    return [{"guests": sids, **dict(fields)} for fields, sids in alike.items()]
+        if old != new and (new or sid in after.guests) and (entry := _restoring(old, new)):
+            alike.setdefault(tuple(entry.items()), []).append(sid)
+    return [{"guests": sids, **dict(entry)} for entry, sids in alike.items()]
 
 
 def _restoring(old: Resource | None, new: Resource | None) -> dict[str, object]:

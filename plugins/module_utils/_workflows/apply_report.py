@@ -17,6 +17,7 @@ from .._operations.module.session import Session
 from .._operations.read.cluster import read_memory_details, with_identity
 from .._operations.write.converge import WriteResult
 from .._policy.document import Policy
+from .._policy.undo import before_own_edits
 from .approval import Approval, save_plan
 from .change_report import only_for_the_report, report_change, save_undoing, tell_change
 
@@ -38,12 +39,12 @@ class ApplyReport:
             yield
         except EvenkeelError as error:
             if self._intended and self.session.changed:
-                self._report(self._intended[0][0], self._intended[-1][1], "failed", str(error))
+                self._report(*self._own_change(), self._intended[-1][0], "failed", str(error))
             raise
 
     def made(self, outcome: WriteResult) -> None:
-        if outcome.writes and not self.session.check_mode:
-            self._report(outcome.before, outcome.after, "done", " ".join(outcome.unmet))
+        if outcome.writes and self._intended:
+            self._report(*self._own_change(), outcome.after, "done", " ".join(outcome.unmet))
 
     def planned(self, outcome: WriteResult) -> None:
         session, have, want = self.session, outcome.before, outcome.after
@@ -56,18 +57,24 @@ class ApplyReport:
                 have, crs=want.crs, resources=want.resources, rules=want.rules, notes=want.notes
             )
         if self.approval:
-            self._report(have, want, "planned")
+            self._report(have, want, have, "planned")
         else:
             draft = _draft(have, want)
             save_plan(session, have, draft, self._change(have, want, draft, "planned"))
 
-    def _report(self, have: Cluster, want: Cluster, status: Status, remark: str = "") -> None:
+    def _own_change(self) -> tuple[Cluster, Cluster]:
+        """Not the first and last readings: the back-out would undo what others did between them."""
+        return before_own_edits(self._intended), self._intended[-1][1]
+
+    def _report(
+        self, have: Cluster, want: Cluster, now: Cluster, status: Status, remark: str = ""
+    ) -> None:
         with only_for_the_report(self.session):
             change = self._change(have, want, _draft(have, want), status)
             plan_id = self.approval.plan.id if self.approval else None
             change = replace(change, plan_id=plan_id, remark=remark)
             tell_change(self.session, change)
-            report_change(self.session, want if status == "done" else have, change)
+            report_change(self.session, now, change)
 
     def _change(self, have: Cluster, want: Cluster, draft: ChangePlan, status: Status) -> Change:
         undoing = back_out.of_apply(have, want) if draft.writes else back_out.Undoing()

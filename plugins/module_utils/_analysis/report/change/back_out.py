@@ -94,6 +94,13 @@ def of_apply(have: Cluster, want: Cluster) -> Undoing:
         if (want.resources[sid].requested == "started") != have.guests[sid].running
     }:
         limits.append(f"It leaves {have.labels(powered)} in the power state that the policy gave.")
+    if stopped := {
+        sid
+        for entry in policy.get("resources", ())
+        if entry.get("ha_state") in ("stopped", "disabled")
+        for sid in entry["guests"]
+    }:
+        limits.insert(0, f"It stops {have.labels(stopped)}, as HA's earlier state asks.")
     task = "Restore the earlier settings", "policy_apply", {"policy": policy}
     return Undoing([task], variables, limits)
 
@@ -112,6 +119,10 @@ def of_moves(cluster: Cluster, moves: Sequence[PlannedMove]) -> Undoing:
             f"No command moves {cluster.labels(rehomed)} back: the rule of a spread keeps a guest"
             " in its new zone."
         )
+    back = {sid for move in moves if rehomed.isdisjoint(move.sids) for sid in move.sids}
+    guests = (cluster.guests[sid] for sid in back if sid in cluster.guests)
+    if restarts := {guest.sid for guest in guests if action_of_move(guest) == "restart"}:
+        limits.append(f"It restarts {cluster.labels(restarts)} once more.")
     if tasks and cluster.crs.balancing:
         limits.append("The balancer is on, and may move the guests again.")
     return Undoing(tasks, limits=limits)

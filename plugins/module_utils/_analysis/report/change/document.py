@@ -74,6 +74,8 @@ class Change:
             f"Risk: {one.text}" for one in risks if one.severity != "info" and not one.finding
         )
         yield from (f"{one.purpose}: {one.command}" for one in self.back_out.commands)
+        if self.back_out.commands:
+            yield from (f"  {limit}" for limit in self.back_out.limits)
 
     def _gravest_first(self) -> list[Risk]:
         return sorted(self.risks, key=lambda risk: SEVERITIES.index(risk.severity))

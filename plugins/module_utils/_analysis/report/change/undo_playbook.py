@@ -81,5 +81,6 @@ def _task(name: str, module: str, options: Mapping[str, Any], run: Invocation) -
         consents = {
             key: _Template(f"{{{{ evenkeel_{key} | default(omit) }}}}") for key in _CONSENTS
         }
-        options = {**options, **consents, "output_dir": run.output_dir}
+        options = {**options, **consents}
+    options = {**options, "output_dir": run.output_dir}
     return {"name": name, f"evenkeel.pve.{module}": options, **_LOCAL}
