@@ -98,6 +98,20 @@ def test_an_audit_keeps_the_way_back_of_the_last_real_change(lab, run_on):
     assert ("done not current: as of 20" in old, command["command"] in old) == (True, True)
 
 
+def test_nightly_runs_keep_a_waiting_plan_until_it_is_carried_out(lab, run_on):
+    planned = report_of(apply(run_on(lab), check=True))["change"]
+    files = []
+    for _night in range(2):
+        idle = run_on(lab).module("policy_apply", policy={"crs": "basic"}, check=True)
+        current, old = Page(drawn(idle)).text.split("Earlier: not current")
+        assert (planned["plan_id"] in current, planned["plan_id"] in old) == (False, True)
+        assert report_of(idle)["last_plan"] == planned
+        files.append(sorted(Path(idle["report_json"]).parent.iterdir()))
+        lab.event("time-jump 86400")
+    assert files[0] == files[1]
+    assert "last_plan" not in report_of(apply(run_on(lab)))
+
+
 def test_a_node_at_99_percent_of_its_memory_is_not_green(tmp_path):
     guests = [vm(100, "pve2")]
     state = snapshot(guests, resources=enrolled(guests))

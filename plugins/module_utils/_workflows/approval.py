@@ -68,7 +68,8 @@ def save_plan(session: Session, cluster: Cluster, draft: ChangePlan, change: Cha
         session.warn(f"The plan is not saved. {error}")
         return
     session.keep(plan_file=str(path))
-    session.say(f"To do this and no more, run again with -e evenkeel_plan_file={path}")
+    purpose = "To forbid a run any change" if plan.is_empty else "To do this and no more"
+    session.say(f"{purpose}, run again with -e evenkeel_plan_file={path}")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ansible import constants
 from jinja2 import ChainableUndefined, Environment, FileSystemBytecodeCache, FileSystemLoader
 
 from ...module_utils._analysis.report.change.document import SECTION
-from ...module_utils._analysis.report.contents import LAST_CHANGE, OWN_KEYS
+from ...module_utils._analysis.report.contents import LAST_CHANGE, LAST_PLAN, OWN_KEYS
 from ...module_utils._model import phrases
 from ...module_utils._model.errors import EvenkeelError
 from ...module_utils._operations.files.output import save_text
@@ -39,7 +39,7 @@ def write_report(folder: Path) -> Path:
 
 
 def render_report(report: Mapping[str, Any], label: str) -> str:
-    apart = (*OWN_KEYS, "assessment", SECTION, LAST_CHANGE)
+    apart = (*OWN_KEYS, "assessment", SECTION, LAST_CHANGE, LAST_PLAN)
     runs = {name: data for name, data in report.items() if name not in apart}
     earlier = report.get("earlier", ())
     return render(

@@ -14,7 +14,7 @@ from .header import report_header
 FORMAT = 1
 REQUIRED_KEYS = ("format", "cluster", "times", "check_mode")
 OWN_KEYS = (*REQUIRED_KEYS, "origins", "earlier")  # every other key is a section
-LAST_CHANGE = "last_change"
+LAST_CHANGE, LAST_PLAN = "last_change", "last_plan"
 # These describe the cluster as it stood. The others tell what a run did.
 _READINGS = ("assessment", "capacity")
 
@@ -25,7 +25,8 @@ def with_sections(
     report: Report, cluster: Cluster, sections: Report, run: str, check_mode: bool
 ) -> dict[str, Any]:
     origin = {"run": run, "state": _state_of(cluster)}
-    new = {**_keeping_way_back(report, sections), **sections, "format": FORMAT}
+    kept = _keeping_plan(_keeping_way_back(report, sections), sections)
+    new = {**kept, **sections, "format": FORMAT}
     new["cluster"] = _header(report.get("cluster", {}), cluster)
     new["origins"] = new.get("origins", {}) | dict.fromkeys(sections, origin)
     for key, value in (("times", cluster.time), ("check_mode", check_mode)):
@@ -64,8 +65,20 @@ def _keeping_way_back(report: Report, sections: Report) -> Report:
     return {**report, LAST_CHANGE: old}
 
 
+def _keeping_plan(report: Report, sections: Report) -> Report:
+    """Nor must an audit, or a nightly run with nothing to do, wipe out a plan that waits."""
+    old, new = report.get(SECTION), sections.get(SECTION)
+    if new and (_is_made(new) or _waits(new)):
+        return {key: value for key, value in report.items() if key != LAST_PLAN}
+    return {**report, LAST_PLAN: old} if old and new and _waits(old) else report
+
+
 def _is_made(change: Report) -> bool:
     return change["status"] in BEGUN and bool(change["changes"] or change["guests"])
+
+
+def _waits(change: Report) -> bool:
+    return change["status"] == "planned" and bool(change["changes"] or change["guests"])
 
 
 def _state_of(cluster: Cluster) -> str:
