@@ -8,7 +8,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ._summary.call_log import CallLog, errors_logged
-from ._summary.run import Call
+from ._summary.run import HIDDEN, Call
 
 _STEP_OPTIONS = ("step", "phase", "state")
 
@@ -20,6 +20,8 @@ class Action(ActionBase):
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         task, variables = self._task, task_vars or {}
+        if task.no_log:
+            CallLog.of_task(variables).add(Call(HIDDEN, "", {}))
         # Such a task may succeed although its module fails, or must not be seen.
         if task.no_log or task.failed_when or task.until or task.retries or task.async_val:
             return self.work(variables)

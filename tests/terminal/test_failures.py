@@ -43,6 +43,13 @@ def test_a_failure_prints_its_message_and_registers_every_key(start_lab, tmp_pat
         assert {"failed", "msg", "ready", "verdict", "findings", "report", "published"} <= {*keys}
 
 
+def test_under_no_log_the_summary_neither_shows_nor_denies_the_work(start_lab, tmp_path):
+    environment = {**start_lab(snapshot([vm(100, "pve1")])).env, "ANSIBLE_NO_LOG": "true"}
+    output = run_playbook("evenkeel.pve.apply", tmp_path, environment, {"evenkeel_policy": POLICY})
+    assert "The run succeeded, and no_log hides its results." in summary_in(output)
+    assert "vm:100" not in output
+
+
 def test_a_fleet_ends_with_each_clusters_outcome_and_those_not_started(start_lab, tmp_path):
     full, fine = start_lab(FULL), start_lab(snapshot([vm(100, "pve1")]))
     clusters = {

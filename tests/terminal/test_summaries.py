@@ -13,6 +13,7 @@ from support.clusters import enrolled, snapshot, vm
 from support.collection import ROOT
 from support.direct_lab import DirectLab
 from support.modules import run_module
+from support.reports import lopsided
 
 GUESTS = [vm(100, "pve1"), vm(101, "pve2")]
 
@@ -95,3 +96,26 @@ def test_a_node_whose_drain_was_undone_is_not_done():
         "Not done: pve2 and pve3.",
         "1 guest did not go back: vm:100.",
     ]
+
+
+def test_recommended_moves_that_could_not_be_saved_are_not_told_as_made(tmp_path):
+    (tmp_path / "file").touch()
+    with DirectLab(lopsided()) as lab:
+        options = {"level": "recommend", "quiet_period": "0s", "output_dir": tmp_path / "file"}
+        result = run_module("rebalance", lab, fails=True, **options)
+    lines = cluster_lines("rebalance", Run([Call("rebalance", "", result)], ["localhost"]))
+    assert result["moves"]
+    assert lines[0].startswith("Failed: Cannot write")
+
+
+def test_an_unwritable_output_directory_fails_neither_apply_nor_a_move(direct_lab, tmp_path):
+    (tmp_path / "file").touch()
+    options = {"policy": {"resources": "all"}, "output_dir": tmp_path / "file"}
+    lab = direct_lab(snapshot(GUESTS))
+    for check in (True, False):
+        result = run_module("policy_apply", lab, check=check, **options)
+        lines = cluster_lines("apply", Run([Call("policy_apply", "", result)], [], check))
+        assert ("2 changes" in lines[0], len(lines)) == (True, 2)
+    lab.rounds(3)
+    moved = run_module("ha_migrate", lab, guest=100, node="pve3", output_dir=tmp_path / "file")
+    assert moved["changed"]

@@ -114,7 +114,8 @@ def guard(run: Run) -> Summary:
 
 def rebalance(run: Run) -> Summary:
     if not (result := run.last("rebalance")):
-        moves = [] if run.check_mode else run.value("moves", "rebalance")
+        only_planned = run.check_mode or run.value("plan", "rebalance")
+        moves = [] if only_planned else run.value("moves", "rebalance")
         return Summary([f"It had completed {count(len(moves), 'move')}."] if moves else [])
     if result["held_back"]:
         step = "Run this again when nothing holds it back."

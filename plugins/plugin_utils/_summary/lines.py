@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ...module_utils._model.phrases import count, listing
 from . import balancing, looking, maintenance
-from .run import Run, Summary
+from .run import HIDDEN, Run, Summary
 
 SUMMARIES: Mapping[str, Callable[[Run], Summary]] = {
     summary.__name__: summary
@@ -27,6 +27,9 @@ _WITH_USERS_TASKS = ("maintenance_window", "rolling_maintenance")
 
 
 def cluster_lines(playbook: str, run: Run) -> list[str]:
+    if {call.plugin for call in run.calls} == {HIDDEN}:
+        outcome = "failed" if run.failed else "succeeded"
+        return [f"The run {outcome}, and no_log hides its results.", "Next: Read the recap below."]
     summary = SUMMARIES[playbook](run)
     lines, step = _shortened(summary.happened), summary.next
     if run.failed and not summary.tells_failure:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 Result = Mapping[str, Any]
+HIDDEN = "no_log"  # in place of the plugin, for a call whose result must not be seen
 
 
 @dataclass(frozen=True)
