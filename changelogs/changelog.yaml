@@ -23,10 +23,14 @@ releases:
           audit and the rollout until the policy gives it ``enabled``.
         - A move that a backup's lock refused counts against no guest, in ``guard``,
           ``crs_observe`` or a rollout.
+        - A pause of the balancer can end while a node runs a release before 9.2.
         - A paused VM counts as running, and is migrated online.
         - A rollout does not finish while a rule is broken, ignored, disabled or gone.
         - A run whose notes were erased from an old browser tab still undoes its disarm,
           pause and pins.
+        - A write of the datacenter options through an older node no longer deletes
+          a ``crs`` that the node does not understand. The run uses an upgraded host
+          of ``api_host``, or refuses.
         - AWX - ``load.yml`` loads the workflow, and the templates that take no node
           out of service launch without answers.
         - AWX - state and plans survive the hand-over between jobs on ansible-core
@@ -56,14 +60,20 @@ releases:
         - The audit advises only a CPU type that every node can run.
         - The audit of a policy counts the strict rules that ``apply`` and ``rollout``
           add, and returns them as ``confining_rules``.
+        - The audit of a policy forecasts no move for a guest that ``apply`` and ``rollout``
+          would pin.
         - The emergency stop needs only the datacenter options, and binds every run
           that began before it.
         - The example of ``forecast`` asks the audit whether a loss is survived, because
           HA does not check memory.
+        - The terminal and the report of a rollout name the moves of its own steps,
+          keep-together partners included. A pilot's forecast ends with its observation.
         - Two windows, or ``recover`` beside a window, no longer arm HA while a window's
           tasks run.
         - Variables take blank text and null. A ``rebalance_level`` of spaces used
           to mean ``automatic``.
+        - When a rule moves a guest while others are enrolled, HA is given a round
+          to count those first, so that the guest goes to the node that was forecast.
         - '``export`` no longer writes ``auto_rebalance: true`` for containers, which
           allowed the balancer to restart them. Remove it from earlier exports.'
         - '``ha_state: started`` on a resource in the state error gives a warning
@@ -72,6 +82,11 @@ releases:
           gateways, routes, alternative interface names, pending network changes,
           and the networks of replication and Ceph.
         - audit - in a play of several hosts the role audits their cluster once.
+        - drill - the ``rollback`` drill keeps a pin that ``guard`` sets meanwhile.
+        - drill role - ``evenkeel_timeout`` now limits the waits of the ``maintenance``
+          drill too.
+        - maintenance_window - its note fits beside the pins of 5,000 scattered guest
+          ids on 32 nodes.
         - maintenance_window - opens while an empty node is in maintenance. A dead
           node's unfinished task and an idle HA manager's old status block nothing.
         - rolling_maintenance - shuts down only guests that its first forecast named,
@@ -80,6 +95,10 @@ releases:
         - rolling_maintenance - waits out a Ceph timeout, and no longer forecasts
           moves to a node that is down.
         - rollout - ``evenkeel_tune=auto`` is accepted, and ``drill_live`` is read.
+        - rollout - a breach switches the balancer off even when the state cannot
+          be read.
+        - rollout - a run that another has overtaken no longer overwrites that run's
+          ``state.json``.
         - rollout - the wait for the balancer after a drill no longer counts its hold
           against the timeout.
         - tune - half-hour averages made short holds look calm, so it recommended
@@ -91,15 +110,24 @@ releases:
       minor_changes:
         - A JMESPath query may take 250 steps for each guest. One that needs more
           is refused.
+        - A failed task prints only its message. Registered results keep every key,
+          and ``-v`` prints them.
         - A later entry of ``rules`` may amend an earlier one, so that every remedy
           of the audit can be added to an exported policy. A confining remedy keeps
           node priorities.
         - A live watch reads only what is new on each look.
+        - A policy may name the nodes that ``what_if`` adds or retires.
+        - A run compiles the report's templates once, and no longer in each task that
+          draws the page.
         - A snapshot holds the free space of each node's storage, as ``storage_free``.
         - A state or plan is matched to its cluster by the CA as well as the name.
           After a new CA, set ``evenkeel_same_cluster``.
         - AWX - new workflows of check, approval and run for ``apply`` and ``upgrade``.
           The rollout's workflow is bound to the plan of its first job.
+        - An audit that fails on its findings names their remedies, and still publishes
+          ``evenkeel_audit``.
+        - Every playbook ends with what happened, what is next and where the report
+          is, also after a failure and over a fleet.
         - Runs take the disabled HA rule ``evenkeel-lock`` around each write of ``crs``
           or the notes, and claim longer work. ``evenkeel_lock_timeout`` says how
           long one waits for another. Give ``Sys.Console`` to every token that writes.
@@ -108,6 +136,8 @@ releases:
           ``lab_lifetime`` and ``upgrade_package_timeout`` take a unit, such as ``30m``.
         - The audit has the new findings ``migration-network``, ``storage-inactive``,
           ``replica-unusable``, ``cloud-init-local`` and ``failover-device``.
+        - The audit notes a node that ``drain`` has emptied with ``node-drained``,
+          which is no blocker.
         - The audit warns with ``pair-in-one-zone`` of redundant guests that all run
           in one zone.
         - The audit, the planner, drains and ``ha_migrate`` now judge a move alike.
@@ -116,14 +146,20 @@ releases:
           and how many guests a mapping serves.
         - The filter ``capacity`` counts how many more guests fit with every node
           loss still survived.
+        - The filter ``capacity`` counts past a guest that stays down, if the policy
+          accepts its finding.
         - The filter ``what_if`` returns a snapshot with other nodes, other guests
           or more load.
         - The filter and the module ``place`` choose a safe node for each new guest.
         - The finding ``failover-memory`` offers those moves, or says how much memory
           is lacking.
         - The lookups ``hosts`` and ``option`` are new.
+        - The module ``ha_migrate`` notes each move in ``moves.json`` in the output
+          directory, so that ``explain`` can name it.
         - The playbook ``capacity`` reports the room now and after a change, with
           a picture of each node.
+        - The playbook ``drain`` warns of each node loss that is not survived while
+          it lasts.
         - The playbook ``explain`` says where a guest has been and why, and where
           it may go. The filter ``explain`` gives the second part from a snapshot.
         - The playbook ``monitor`` writes metrics for Prometheus. ``monitoring/``
@@ -132,8 +168,16 @@ releases:
           and bring them back.
         - The policy key ``never_shutdown`` names guests that no drain and no drill
           may stop.
+        - The report opens with the change, under ``change`` in ``report.json`` -
+          the policy's hash, the plan's id, what changes, what happens to which guest,
+          the risks, and the command that backs it out. ``apply``, ``upgrade`` and
+          ``rolling_maintenance`` write it in real runs too.
+        - The report sets the sections of earlier runs apart and dates them, marks
+          a node whose memory is nearly full, and starts a shortened list with its
+          worst cases.
         - Unknown names, large keep-together groups and thousands of rules no longer
           cost quadratic time.
+        - '``apply`` and ``rebalance`` save a playbook that backs them out, ``CLUSTER/back-out-ID.yml``.'
         - '``apply``, ``rollout``, ``upgrade`` and ``rolling_maintenance`` save a
           plan and the report under ``--check``, as does a rollout that ends after
           step 2. ``evenkeel_plan_file``, or ``evenkeel_require_plan`` in AWX, binds
@@ -186,18 +230,24 @@ releases:
       - approved-plans.yml
       - awx.yml
       - capacity.yml
+      - capacity.yml
+      - change-document.yml
       - corosync.yml
       - drain.yml
       - explain.yml
       - fit.yml
       - fresh-facts.yml
       - lab.yml
+      - mixed-releases.yml
       - monitor.yml
       - overlap.yml
+      - overtaken-state.yml
       - packaging.yml
       - playbooks-agree.yml
       - real-load.yml
       - storage-and-network.yml
+      - templates-once.yml
+      - terminal.yml
     modules:
       - description: Report the room for more guests, now and after a change
         name: cluster_capacity
@@ -213,6 +263,10 @@ releases:
         namespace: ''
       - description: Choose the node for each new guest
         name: place
+        namespace: ''
+      - description: 'Role step: say what happened, what is next and where the report
+          is'
+        name: playbook_summary
         namespace: ''
     objects:
       role:
@@ -240,4 +294,4 @@ releases:
         - description: Read a variable that a survey may have left empty
           name: option
           namespace: null
-    release_date: '2026-12-29'
+    release_date: '2027-01-02'
