@@ -72,12 +72,13 @@ releases:
           tasks run.
         - Variables take blank text and null. A ``rebalance_level`` of spaces used
           to mean ``automatic``.
-        - When a rule moves a guest while others are enrolled, HA is given a round
-          to count those first, so that the guest goes to the node that was forecast.
         - '``export`` no longer writes ``auto_rebalance: true`` for containers, which
           allowed the balancer to restart them. Remove it from earlier exports.'
         - '``ha_state: started`` on a resource in the state error gives a warning
           with the way out, and is drift.'
+        - apply, rollout - when a rule moves a guest while others are enrolled, HA
+          is given a round to count those first, so that the guest goes to the node
+          that was forecast.
         - audit - corosync is traced with link priorities, link mode, host names,
           gateways, routes, alternative interface names, pending network changes,
           and the networks of replication and Ceph.

@@ -89,6 +89,7 @@ def apply_policy(session: Session, options: ApplyOptions) -> dict[str, Any]:
             in_doubt=partial(guests_in_doubt, options.policy, options.prune),
             removes_as_told=not options.prune,
             claim=claimed,
+            as_forecast=True,
         )
     # After a conflict, the last plan lacks what was written before it.
     left = {write.name for write in outcome.pending}

@@ -11,7 +11,7 @@ from ..._model.config import AUTO_REBALANCE
 from ..._model.errors import InputError, RefusedError
 from ..._model.id_ranges import pack_ids, unpack_ids
 from ..._model.identity import why_foreign
-from ..._model.notes import Pause, Pins
+from ..._model.notes import FinishedRollout, Pause, Pins
 from ..._model.snapshot import dump_resource, dump_rule
 from ..._policy.published import read_published
 from ..safeguards.pilot import Pilot
@@ -112,7 +112,8 @@ def _check_note_is_latest(cluster: Cluster, known: list[State]) -> None:
         return
     for state in known:
         standing = sids_of(cluster, unpack_ids(state.pins.rollout)) - unpinned(cluster)
-        if state.started > note.started and standing:
+        is_believed = state.id == note.id or isinstance(note, FinishedRollout)
+        if is_believed and state.started > note.started and standing:
             raise RefusedError(
                 "Datacenter > Notes are of an earlier rollout than the one that has pinned"
                 f" {cluster.labels(standing)}. Somebody has saved them from an old browser tab."

@@ -46,6 +46,7 @@ def converge(
     in_doubt: Callable[[Cluster], Iterable[str]] = lambda _have: (),
     removes_as_told: bool = False,
     claim: Callable[[Cluster], bool] = lambda _have: False,
+    as_forecast: bool = False,
 ) -> WriteResult:
     """`change` gives the wanted state, and is asked again after another writer got in between.
 
@@ -55,6 +56,7 @@ def converge(
     `in_doubt` names the guests whose own node is asked before a plan is made.
     With `removes_as_told`, a guest leaves HA whatever its state, so that is not read.
     `claim` is called before any write. Once it has claimed the work, the plan is made again.
+    With `as_forecast`, it waits for HA where a guest would else go to another node than forecast.
     """
     earlier = len(session.writes)
     backoff = Backoff(session.client.settings.retry_timeout)
@@ -82,7 +84,7 @@ def converge(
         if before_writes:
             before_writes(have, plan.after)
         try:
-            carry_out(session, plan.writes, _newcomers(have, plan))
+            carry_out(session, plan.writes, _newcomers(have, plan) if as_forecast else ())
         except StoppedError as stopped:
             if not stopped.may_replan or not (backoff.pause() or next(replans) < LEAST_REPLANS):
                 raise

@@ -174,6 +174,7 @@ class RolloutWriter:
                 before_writes=intend,
                 in_doubt=worth_asking,
                 claim=claim,
+                as_forecast=True,
             )
         except StoppedError:
             self.session.memory.keep(_POSITION, None)  # how far it got is not known
