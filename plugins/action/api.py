@@ -14,14 +14,15 @@ from ansible import constants
 from ansible.plugins.loader import connection_loader
 
 from ..module_utils._model.addresses import CONTROLLER
-from ..module_utils._operations.module.memory import MEMORY_VARIABLE
-from ..module_utils._operations.module.progress import PROGRESS_VARIABLE
-from ..module_utils._operations.module.run_id import RUN_VARIABLE, run_of
-from ..module_utils._operations.module.run_settings import (
+from ..module_utils._operations.module.environment import (
     HOST_VARIABLE,
     INVENTORY_VARIABLE,
+    MEMORY_VARIABLE,
+    PROGRESS_VARIABLE,
+    RUN_VARIABLE,
     RUN_VARIABLES,
 )
+from ..module_utils._operations.module.run_id import run_of
 from ..plugin_utils._action import Action
 from ..plugin_utils._progress import live_progress, show
 
@@ -78,9 +79,9 @@ class ActionModule(Action):
         in_background = bool(self._task.async_val)
         own = self._task.environment
         self._task.environment = [environment, *(own if isinstance(own, list) else [own or {}])]
-        # Packing the module parses all that it imports. Collecting garbage meanwhile is slow, and
-        # gains nothing in a worker that ends with its task.
-        gc.disable()
+        # Packing the module makes much garbage. Each collection would also go through all that
+        # this worker has inherited, which lasts until it ends with its task.
+        gc.freeze()
         try:
             return dict(
                 self._execute_module(
@@ -88,7 +89,6 @@ class ActionModule(Action):
                 )
             )
         finally:
-            gc.enable()
             self._task.environment = own
             if not in_background:
                 self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call]

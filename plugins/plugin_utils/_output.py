@@ -6,8 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..module_utils._operations.files.output import DEFAULT_OUTPUT_DIR
-from ..module_utils._workflows.rollout.state_file import names_a_file
+from ..module_utils._operations.files.output import DEFAULT_OUTPUT_DIR, names_a_file
 
 FLEET = "evenkeel_clusters"
 

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.run_settings import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.environment import (
     RUN_VARIABLES,
 )
 from support.awx_variables import dump_extra_vars

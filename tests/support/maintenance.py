@@ -5,7 +5,7 @@ import sys
 import tempfile
 
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module import run_id as runs
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.memory import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.environment import (
     MEMORY_VARIABLE,
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._operations.read.cluster import (

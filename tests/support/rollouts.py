@@ -4,7 +4,7 @@ import re
 import tempfile
 from urllib.parse import unquote
 
-from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.memory import (
+from ansible_collections.evenkeel.pve.plugins.module_utils._operations.module.environment import (
     MEMORY_VARIABLE,
 )
 from support.clusters import GIB, ct, snapshot, stopped, vm

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 
 from .cluster import Cluster, Guest, Node
 
 Amount = tuple[float, float]  # cores, bytes
+_THREADS = attrgetter("maxcpu")
 
 
 def imbalance(loads: Sequence[float]) -> float:
@@ -43,7 +45,7 @@ def static_size(cluster: Cluster, guest: Guest) -> Amount | None:
         return size
     cores = float(config.get("cpulimit") or 0) or float(config.get("cores") or 0)
     # The list gives one without a limit its node's threads. Older snapshots kept neither key.
-    if cores or any(node.maxcpu == guest.maxcpu for node in cluster.nodes.values()):
+    if cores or guest.maxcpu in map(_THREADS, cluster.nodes.values()):
         return cores, size[1]
     return size
 

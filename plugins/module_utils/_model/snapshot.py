@@ -121,7 +121,8 @@ def _dump_node(node: Node) -> dict[str, Any]:
 def _parse_guest(row: Row) -> Guest:
     get = row.get
     vmid, kind, tags = int(row["vmid"]), one_of(row["type"], "qemu", "lxc"), get("tags")
-    config, history, snapshots = get("config"), get("history"), get("snapshots")
+    config, history = get("config"), get("history")
+    memhost, snapshots = get("memhost"), get("snapshots")
     return Guest(
         f"ct:{vmid}" if kind == "lxc" else f"vm:{vmid}",
         vmid,
@@ -139,7 +140,7 @@ def _parse_guest(row: Row) -> Guest:
         get("lock") or None,
         None if config is None else dict(config),
         None if history is None else _parse_history(history),
-        as_whole(get("memhost")),
+        None if memhost is None else as_whole(memhost),
         None if snapshots is None else {name: dict(one) for name, one in snapshots.items()},
     )
 

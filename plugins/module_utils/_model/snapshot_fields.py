@@ -9,12 +9,14 @@ from .cluster import Row, Version
 from .config import is_true
 from .history import LARGEST
 
+_NUMBERS = (float, int)
+_LISTS = (list, tuple, set, frozenset)
 _LIST_ITEM = re.compile(r"[^,;\s]+")
 
 
 def split_list(value: Any) -> list[str]:
     """The items of a list, or of text that separates them by commas, semicolons or blanks."""
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, _LISTS):
         value = ",".join(map(str, value))
     return [] if value is None else _LIST_ITEM.findall(str(value))
 
@@ -38,6 +40,9 @@ def one_of(value: Any, *choices: str | None) -> Any:
 
 
 def as_amount(value: Any) -> float | None:
+    # The usual case first: a large snapshot has tens of thousands of numbers.
+    if type(value) in _NUMBERS and 0 <= value < LARGEST:
+        return value  # type: ignore[no-any-return]
     if value is None or value == "":
         return None
     number = value if isinstance(value, int) and not isinstance(value, bool) else float(value)
@@ -47,7 +52,6 @@ def as_amount(value: Any) -> float | None:
 
 
 def as_whole(value: Any) -> int | None:
-    # A large snapshot has tens of thousands of these.
     if value is None or (type(value) is int and 0 <= value < LARGEST):
         return value
     number = as_amount(value)

@@ -9,7 +9,7 @@ from ..._model.rules import effective_rules
 from ..._policy.plan import expected_moves
 from ..capacity.drain import Drain, residents
 from ..rollout.drill_plan import MAINTENANCE, NODE_LOSS
-from .plan import Action, Impact, KnownGuest
+from .plan import Action, Impact, KnownGuest, action_of_move
 
 # Whoever approved the greater interruption has no quarrel with the lesser.
 _COVERED_BY: dict[Action, set[Action]] = {
@@ -75,10 +75,6 @@ def known_guest(guest: Guest) -> KnownGuest:
 
 def is_same_guest(then: KnownGuest, now: KnownGuest) -> bool:
     return then.uuid == now.uuid if then.uuid and now.uuid else then.name == now.name
-
-
-def action_of_move(guest: Guest) -> Action:
-    return "restart" if guest.is_container and guest.running else "move"
 
 
 def _power_changes(have: Cluster, want: Cluster) -> Iterator[Impact]:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from ..._model.cluster import Guest
 from ..._model.errors import InputError
 
 FORMAT = 1
@@ -18,6 +19,10 @@ Action = Literal["move", "restart", "shutdown", "start"]
 ACTIONS: tuple[Action, ...] = ("shutdown", "restart", "start", "move")  # the worst first
 Cause = Literal["policy", "drain", "drills"]
 Fields = Mapping[str, Any]
+
+
+def action_of_move(guest: Guest) -> Action:
+    return "restart" if guest.is_container and guest.running else "move"
 
 
 @dataclass(frozen=True)

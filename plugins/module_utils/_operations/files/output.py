@@ -26,6 +26,11 @@ def cluster_folder(params: Mapping[str, Any], cluster_name: str | None) -> Path:
     return Path(params.get("output_dir") or DEFAULT_OUTPUT_DIR) / safe
 
 
+def names_a_file(given: object) -> bool:
+    """Of an option that takes a path, or what such a file holds."""
+    return isinstance(given, str) and "{" not in given and "\n" not in given.strip()
+
+
 def save_text(path: Path, text: str, mode: int | None = None) -> None:
     """Replace the file whole, so that a kill never leaves half of one."""
     try:

@@ -17,9 +17,9 @@ from ..._model.cluster import Cluster
 from ..._model.config import Crs
 from ..._model.lost_notes import with_remembered
 from ..._model.notes import Notes, Stop
+from .environment import MEMORY_VARIABLE
 from .run_id import run_age, this_run
 
-MEMORY_VARIABLE = "EVENKEEL_MEMORY_DIR"
 _CLOCK_SLACK = 60  # seconds by which another controller's clock may be ahead
 
 

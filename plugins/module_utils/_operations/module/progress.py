@@ -7,7 +7,7 @@ import os
 import threading
 from pathlib import Path
 
-PROGRESS_VARIABLE = "EVENKEEL_PROGRESS_FILE"
+from .environment import PROGRESS_VARIABLE
 
 
 class Controller:

@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 
 from ..._model.notes import RECOVER, Claim
+from .environment import RUN_VARIABLE
 
-RUN_VARIABLE = "EVENKEEL_RUN"
 _RUN = re.compile(
     r"(?P<machine>[0-9a-f]{12})-(?P<pid>\d{1,9})-(?P<started>\d+)"
     r"(-workflow\d+)?(-job(?P<job>\d+))?"

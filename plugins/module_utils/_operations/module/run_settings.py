@@ -6,9 +6,8 @@ import os
 from urllib.parse import unquote
 
 from ..._policy.options import Options
+from .environment import HOST_VARIABLE, INVENTORY_VARIABLE, RUN_VARIABLES
 
-RUN_VARIABLES = ("evenkeel_lock_timeout", "evenkeel_same_cluster")
-INVENTORY_VARIABLE, HOST_VARIABLE = "EVENKEEL_INVENTORIES", "EVENKEEL_FLEET_HOST"  # URL-quoted
 DEFAULT_LOCK_TIMEOUT = 60
 
 

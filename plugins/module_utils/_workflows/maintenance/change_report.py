@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..._analysis.approval.impacts import action_of_move
-from ..._analysis.approval.plan import Impact
+from ..._analysis.approval.plan import Impact, action_of_move
 from ..._analysis.report.change.back_out import after_node_work
 from ..._analysis.report.change.document import SECTION, Change, Risk
 from ..._analysis.report.change.guests import of_impacts

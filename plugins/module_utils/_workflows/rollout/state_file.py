@@ -17,7 +17,7 @@ from ..._model.cluster import Cluster
 from ..._model.errors import InputError
 from ..._model.notes import FIRST_WRITING_STEP
 from ..._model.phrases import listing
-from ..._operations.files.output import cluster_folder, load_json, save_json
+from ..._operations.files.output import cluster_folder, load_json, names_a_file, save_json
 from ..._operations.module.run_settings import same_cluster
 from ..._operations.module.session import Session
 from ..._policy.published import without_templates
@@ -68,10 +68,6 @@ def saved_progress(session: Session, cluster: Cluster) -> object:
         if writes := saved["ledger"]["writes"]:
             return writes, [(row["number"], row["status"]) for row in steps]
     return None
-
-
-def names_a_file(given: object) -> bool:
-    return isinstance(given, str) and "{" not in given and "\n" not in given.strip()
 
 
 def _path(session: Session, cluster_name: str | None) -> Path:

@@ -16,7 +16,7 @@ from ...._policy.desired import desired_state
 from ...._policy.parse import parse_policy
 from ...._policy.plan import DEFAULT_MAX_MOVES, expected_moves
 from ...._policy.undo import undo_policy
-from ...approval.impacts import action_of_move
+from ...approval.plan import action_of_move
 from ...planner.moves import PlannedMove
 from ...safeguards.pins import unpinned
 from .document import BackOut, Command

@@ -9,8 +9,7 @@ from typing import Any, Literal
 
 from ...._model.cluster import Cluster
 from ...._model.phrases import count, listing
-from ...approval.impacts import action_of_move
-from ...approval.plan import ACTIONS, Action, Impact
+from ...approval.plan import ACTIONS, Action, Impact, action_of_move
 
 # "expected" goes by today's load; "may" depends on what the load is by then.
 Certainty = Literal["failed", "done", "will", "expected", "may"]
