@@ -20,14 +20,14 @@ from .._model.errors import InputError, RefusedError
 from .._model.phrases import count, listing
 from .._model.snapshot import dump_snapshot
 from .._operations.files.output import cluster_folder, save_json
-from .._operations.files.report import PAGE_FILE, save_requested_section
+from .._operations.files.report import PAGE_FILE, save_requested_sections
 from .._operations.files.snapshot import load_snapshot
 from .._operations.module.session import Params, Session
 from .._operations.read.cluster import read_cluster
 from .._policy.document import Policy
 from .._policy.options import Options
 from .._policy.parse import parse_policy
-from .change_report import report_change
+from .change_report import change_section
 
 _PUBLISHED = ("id", "severity", "message", "remedy")
 MOST_FINDINGS_TOLD = 12
@@ -81,9 +81,8 @@ def run_audit(session: Session, options: AuditOptions) -> dict[str, Any]:
     section: dict[str, Any] = assessment(cluster, options.policy, found, tuning) | {
         "untuned": untuned
     }
-    save_requested_section(session, cluster, "assessment", section)
-    change = of_audit(cluster, found.cluster, section)
-    report_change(session, cluster, change)
+    change = change_section(session, of_audit(cluster, found.cluster, section))
+    save_requested_sections(session, cluster, {"assessment": section, **change})
     _tell(session, section)
     moves = [of_move(cluster, move, "expected") for move in section["forecast"]["moves"]]
     for line in guest_lines(moves, MOST_MOVES_TOLD, section["forecast"]["supposed"]):

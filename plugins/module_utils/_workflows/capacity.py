@@ -13,7 +13,7 @@ from .._analysis.capacity.what_if import CHANGES, Changes, what_if
 from .._analysis.report.capacity import capacity_section, described
 from .._model.cluster import Cluster
 from .._operations.files.output import cluster_folder
-from .._operations.files.report import PAGE_FILE, save_requested_section
+from .._operations.files.report import PAGE_FILE, save_requested_sections
 from .._operations.module.session import Params, Session
 from .._operations.read.cluster import read_cluster, read_for_new_guests
 from .._policy.limits import check_size
@@ -39,7 +39,7 @@ def run_capacity(session: Session, params: Params) -> dict[str, Any]:
         later = what_if(cluster, policy, changes)
         after = headroom(later, lenient(policy), sample)
         session.say(f"With {described(changes)}: {after.summary}")
-    save_requested_section(session, cluster, "capacity", capacity_section(now, after, changes))
+    save_requested_sections(session, cluster, {"capacity": capacity_section(now, after, changes)})
     session.say(f"Report: {cluster_folder(params, cluster.name) / PAGE_FILE}")
 
     result = {"now": now.as_dict(), "after": after.as_dict() if after else None}

@@ -25,8 +25,12 @@ def report_change(
     session: Session, cluster: Cluster, change: Change, **sections: Mapping[str, Any]
 ) -> None:
     """Together with other sections of the same moment."""
+    save_sections(session, cluster, {**change_section(session, change), **sections})
+
+
+def change_section(session: Session, change: Change) -> dict[str, Any]:
     change = replace(change, policy_hash=change.policy_hash or policy_hash(session))
-    save_sections(session, cluster, {SECTION: change.as_dict(), **sections})
+    return {SECTION: change.as_dict()}
 
 
 def tell_change(session: Session, change: Change) -> None:

@@ -37,11 +37,11 @@ def save_sections(session: Session, cluster: Cluster, sections: Mapping[str, Any
         session.warn(f"The report is not up to date. {error}")
 
 
-def save_requested_section(
-    session: Session, cluster: Cluster, name: str, data: Mapping[str, Any]
+def save_requested_sections(
+    session: Session, cluster: Cluster, sections: Mapping[str, Any]
 ) -> None:
     """For a run whose purpose is the report, and which has failed without it."""
-    _save(session, cluster, {name: data})
+    _save(session, cluster, sections)
 
 
 def save_status(session: Session, cluster: Cluster) -> None:
