@@ -39,7 +39,7 @@
                 msg: "Cannot reach {{ monitor_result.host }}. Check monitor_host and the inventory."
               when: __monitor_copy is unreachable
 
-            - name: Put them in its place
+            - name: Replace the file with that copy
               ansible.builtin.command:
                 argv: [mv, -fT, --, "{{ monitor_result.path }}.new", "{{ monitor_result.path }}"]
               changed_when: false

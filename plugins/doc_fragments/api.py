@@ -68,7 +68,7 @@ options:
     default: 40
   api_retry_timeout:
     description:
-      - The time for which a request is tried again after a passing fault, such as a lock
+      - The time for which a request is tried again after a temporary fault, such as a lock
         timeout or a dropped connection.
       - Falls back on E(PROXMOX_RETRY_TIMEOUT).
     type: raw

@@ -6,7 +6,7 @@ class ModuleDocFragment:
 options:
   guests:
     description:
-      - A new guest, or a list of up to 1,000. Each is taken to use all its memory.
+      - A new guest, or a list of up to 1,000. Each is assumed to use all its memory.
       - C(memory) is required. It is MiB, as in Proxmox, or has a unit, as in V(16G).
       - C(name), C(tags), C(pool) and C(vmid) are what the policy's selectors see. The id is by
         default the one after the highest.

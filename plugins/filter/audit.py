@@ -63,7 +63,7 @@ _value:
       description: The number of findings of each severity.
       type: dict
     findings:
-      description: The findings, gravest first.
+      description: The findings, most severe first.
       type: list
       elements: dict
       contains:
@@ -96,7 +96,7 @@ _value:
           description: YAML to merge into the policy, where that is the remedy. Otherwise empty.
           type: str
         cure:
-          description: The same lines as data.
+          description: What C(policy_lines) holds, as data.
           type: dict
         data:
           description: The numbers behind the message.
@@ -105,7 +105,7 @@ _value:
           description: Whether the policy accepts it.
           type: bool
         reason:
-          description: The policy's reason for that, or null.
+          description: The policy's reason for accepting it, or null.
           type: str
     failover:
       description:
@@ -120,7 +120,7 @@ _value:
     confining_rules:
       description:
         - The strict rules that C(apply) and C(rollout) would add for the guests that the policy
-          enrols, each with C(name), C(resources) and C(nodes). The findings count on them.
+          enrols, each with C(name), C(resources) and C(nodes). The findings assume them.
         - M(evenkeel.pve.ha_policy) does not add them.
       type: list
       elements: dict

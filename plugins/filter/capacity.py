@@ -11,7 +11,7 @@ description:
   - Adds guests of one size, each with the next id, for as long as the loss of each node is
     survived by Proxmox's own recovery. It counts up to 10,000.
   - On a cluster that is unsafe already, the count is 0. A loss that leaves a guest down or ends
-    the quorum is no bar if the policy accepts that finding. A lack of memory always is.
+    the quorum is allowed if the policy accepts that finding. A lack of memory never is.
 positional: guest, policy
 options:
   _input:
@@ -51,7 +51,7 @@ _value:
       description: How many fit.
       type: int
     placements:
-      description: A node's name for each. The cluster is safe after every one.
+      description: The node of each new guest. The cluster is safe after every one.
       type: list
       elements: str
     limit:

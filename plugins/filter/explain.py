@@ -46,7 +46,7 @@ _value:
       description: The guest.
       type: str
     node:
-      description: Its node.
+      description: The guest's node.
       type: str
     nodes:
       description:
@@ -55,7 +55,7 @@ _value:
         - C(sid) may be a guest that is kept together with it.
       type: dict
     unknown:
-      description: What could not be told, in the form of those reasons.
+      description: What could not be checked, in the same form as the reasons in RV(_value.nodes).
       type: list
       elements: dict
     balancer:

@@ -8,10 +8,10 @@ short_description: What Proxmox will do with a cluster, left alone or after an e
 version_added: 0.1.0
 author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
-  - Plays the HA manager's rounds on a snapshot until nothing moves. It reads only the snapshot.
+  - Simulates the HA manager's rounds on a snapshot until nothing moves. It reads nothing else.
   - Rules are always enforced. The balancer runs if it is on in the snapshot, or in O(policy).
   - Events that are named together happen together, once the rules are obeyed.
-  - It takes HA to be armed and quorate, every move to succeed, and guest load to be constant.
+  - It assumes that HA is armed and quorate, every move succeeds, and guest load is constant.
   - A list may also be one string, such as V(pve1, pve2). An empty string is the same as no value.
 positional: policy
 options:
@@ -110,11 +110,11 @@ _value:
         no_candidate: Nothing may move.
         blocked: A resource that its pick is kept apart from is on the target, though stopped.
         failed: A resource that it could move is on a node that is not online.
-        oscillates: The moves repeat for ever. They are listed up to the first repeat.
+        oscillates: The moves repeat without end. They are listed up to the first repeat.
         max_moves: It has made O(max_moves) migrations, and may make more.
         unknown: The snapshot lacks figures that it needs.
     best:
-      description: With C(below_margin) and C(blocked), the pick that is turned down.
+      description: With C(below_margin) and C(blocked), the move that is refused.
       type: dict
     moves:
       description:

@@ -54,7 +54,7 @@ _value:
       type: list
       elements: dict
     migrations:
-      description: The number of guests that those moves take.
+      description: The number of guests that the plan moves.
       type: int
     imbalance:
       description: The imbalance before the first move.
@@ -67,8 +67,8 @@ _value:
       type: float
     reached:
       description:
-        - Whether RV(_value.final_imbalance) is within it, or with the goal V(failover), whether
-          the loss of each node is survived.
+        - Whether RV(_value.final_imbalance) is within the target, or with the goal V(failover),
+          whether the loss of each node is survived.
       type: bool
     obstacles:
       description: What is in the way of the target, or of an even spread.

@@ -21,7 +21,7 @@ options:
     type: dict
     required: true
   policy:
-    description: A policy to take as applied.
+    description: A policy to treat as if it were applied.
     type: dict
   target:
     description:

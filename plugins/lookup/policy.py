@@ -5,7 +5,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: policy
-short_description: Read an HA policy from a file, as editors really save it
+short_description: Read an HA policy from a YAML or JSON file
 version_added: 0.1.0
 author: The evenkeel.pve maintainers (!UNKNOWN)
 description:

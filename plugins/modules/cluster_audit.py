@@ -44,8 +44,8 @@ options:
     default: auto
   fail_on:
     description:
-      - Fail, once the report is written, at a finding this grave or graver that the policy does
-        not accept. From the gravest, V(blocker), V(warning) or V(unknown); or V(never).
+      - Fail, once the report is written, at a finding of this severity or higher that the policy
+        does not accept. From the highest, V(blocker), V(warning) or V(unknown); or V(never).
     type: str
     default: never
 """

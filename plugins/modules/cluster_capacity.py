@@ -51,7 +51,7 @@ now:
   returned: success
   type: dict
 after:
-  description: The same after the change, or null without O(what_if).
+  description: As RV(now), but after the change, or null without O(what_if).
   returned: success
   type: dict
 """

@@ -70,7 +70,7 @@ up:
   returned: success
   type: bool
 problem:
-  description: Why it could not; otherwise empty.
+  description: Why the cluster could not be read; otherwise empty.
   returned: success
   type: str
 text:
@@ -82,7 +82,7 @@ host:
   returned: success
   type: str
 path:
-  description: The file's path there.
+  description: The file's path on RV(host).
   returned: success
   type: str
 """

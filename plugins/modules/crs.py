@@ -9,7 +9,7 @@ short_description: Set the cluster resource scheduler and its load balancer
 description:
   - Changes the C(crs) datacenter option. Settings that you leave out stay as they are, those
     unknown to this module included.
-  - It does as it is told. Switching the balancer on lets it move every HA resource that is not
+  - It sets no pins. Switching the balancer on lets it move every HA resource that is not
     pinned; the playbook C(evenkeel.pve.rollout) gets there in steps.
 author: The evenkeel.pve maintainers (!UNKNOWN)
 extends_documentation_fragment:
@@ -41,7 +41,7 @@ options:
   threshold:
     description:
       - The imbalance, in percent, above which the balancer acts.
-      - A number between 0 and 1 is refused as a likely fraction. Write V(0.3%) to mean it.
+      - A number between 0 and 1 is refused as a likely fraction. If you mean it, write V(0.3%).
     type: raw
   margin:
     description:

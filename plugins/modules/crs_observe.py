@@ -13,7 +13,7 @@ description:
   - Only moves that the journal shows as the balancer's count. The others are listed.
   - Without any option the period is the last hour. If the period ends in the future, the module
     watches until the cluster's clock gets there, and shows each move as it ends.
-  - Indicators that do not hold are no failure of the module. Test RV(holds).
+  - The module does not fail when the indicators do not hold. Test RV(holds).
   - Needs Sys.Audit, VM.Audit and Sys.Syslog on C(/).
 extends_documentation_fragment:
   - evenkeel.pve.api
@@ -89,7 +89,7 @@ indicators:
       elements: str
     migrations:
       description:
-        - Everybody's, each with C(sid), C(name), C(source), C(target), C(started), C(seconds),
+        - All migrations, each with C(sid), C(name), C(source), C(target), C(started), C(seconds),
           C(ok), C(error), C(by_balancer) and C(bounce).
       type: list
       elements: dict
@@ -97,16 +97,16 @@ indicators:
       description: The number of the balancer's migrations.
       type: int
     failed:
-      description: Those of them that failed.
+      description: How many of the balancer's migrations failed.
       type: int
     bounces:
-      description: Those of them back to a node that the guest left less than an hour before.
+      description: How many of the balancer's migrations took a guest back within an hour.
       type: int
     migrations_per_hour:
-      description: Their rate over the period, or over an hour if it is shorter.
+      description: The balancer's rate over the period, or over an hour if that is longer.
       type: float
     mean_seconds:
-      description: Their mean duration.
+      description: The mean duration of the balancer's migrations.
       type: float
     imbalance_gained:
       description: C(imbalance_before) less C(imbalance_after), in percentage points.

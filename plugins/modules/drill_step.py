@@ -28,7 +28,7 @@ attributes:
 options:
   phase:
     description:
-      - V(begin) refuses what the cluster could not bear, and pauses the balancer.
+      - V(begin) refuses drills that are unsafe on this cluster, and pauses the balancer.
       - V(end) ends that pause, and simulates the drills that did not run live.
     type: str
     required: true

@@ -10,7 +10,7 @@ author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
   - For a host of the group C(evenkeel_clusters). It runs on the controller and contacts no cluster.
   - Marks the cluster's run as begun in C(index.html), so that the page never shows an earlier
-    success for a run that broke off. Each module that keeps files then adds its outcome.
+    success for a run that was cut short. Each module that keeps files then adds its outcome.
   - Fails, and says so on the page, when the host's C(evenkeel_api) or policy cannot be read.
 extends_documentation_fragment:
   - evenkeel.pve.attributes

@@ -14,8 +14,8 @@ description:
   - Most causes are in HA's journal, which needs Sys.Syslog. Without it they are unknown.
   - HA does not log which rule made it move a guest, so that is inferred from today's rules.
   - HA does not log who asked it either. A user is known from the task that the guest's Migrate
-    button leaves, and our runs from C(moves.json) in the cluster's folder. Requests by
-    C(ha-manager), M(evenkeel.pve.ha_migrate) and the playbook C(recover) leave neither.
+    button leaves, and our runs from C(moves.json) in the cluster's folder. A request by
+    C(ha-manager) leaves neither.
 extends_documentation_fragment:
   - evenkeel.pve.api
   - evenkeel.pve.attributes

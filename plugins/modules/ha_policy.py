@@ -13,8 +13,8 @@ description:
     allow the write, and returns what was written. Running it again finishes the change.
   - On an older cluster it writes what that cluster can do safely, then fails, naming the release
     that the rest needs.
-  - It does as it is told. The playbook C(evenkeel.pve.apply) also respects a rollout under way
-    and an emergency stop.
+  - It writes what the policy says. The playbook C(evenkeel.pve.apply) also respects a rollout
+    under way and an emergency stop.
 notes:
   - An unchanged policy takes 8 requests, and 1 more to log in with a password.
   - A change adds 1 for each node, 2 to read back, 2 for each resource or rule, and 8 for C(crs)
@@ -102,7 +102,7 @@ put_back:
   type: list
   elements: dict
 not_put_back:
-  description: Such writes that failed too. The C(after) of each is the rule as it was.
+  description: The writes that failed to restore a removed rule. Each C(after) is that rule.
   returned: when a write failed
   type: list
   elements: dict

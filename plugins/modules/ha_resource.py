@@ -68,7 +68,7 @@ options:
     aliases: [max-restart]
   max_relocate:
     description:
-      - How many other nodes are tried after that.
+      - How many other nodes are tried once O(max_restart) is used up.
     type: raw
     aliases: [max-relocate]
   comment:

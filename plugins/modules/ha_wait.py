@@ -41,7 +41,7 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Wait for the moves that a new rule set off
+- name: Wait for the moves that a new rule causes
   evenkeel.pve.ha_wait:
 
 - name: Wait until pve2 is empty

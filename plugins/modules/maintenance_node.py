@@ -60,7 +60,7 @@ options:
     type: bool
     default: false
   tasks:
-    description: The file of those tasks, which a plan holds by its hash.
+    description: The file of the tasks to run on the node. A plan records its hash.
     type: path
     version_added: 0.2.0
   playbook:
@@ -136,7 +136,7 @@ plan_file:
   type: str
   version_added: 0.2.0
 published:
-  description: That plan as C(evenkeel_plan), for M(ansible.builtin.set_stats).
+  description: The saved plan as C(evenkeel_plan), for M(ansible.builtin.set_stats).
   returned: with a new plan
   type: dict
   version_added: 0.2.0

@@ -52,7 +52,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 recovered:
-  description: What runs that are over had left.
+  description: What was undone, for runs that have ended.
   returned: success
   type: list
   elements: str
@@ -66,7 +66,7 @@ node:
   returned: success
   type: str
 commands:
-  description: What to run on that node first.
+  description: What to run on RV(node) first.
   returned: success
   type: list
   elements: str

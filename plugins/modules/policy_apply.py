@@ -8,7 +8,7 @@ module: policy_apply
 short_description: Apply an HA policy with the caution of a scheduled job
 author: The evenkeel.pve maintainers (!UNKNOWN)
 description:
-  - This is the playbook C(evenkeel.pve.apply). M(evenkeel.pve.ha_policy) does as it is told;
+  - This is the playbook C(evenkeel.pve.apply). M(evenkeel.pve.ha_policy) only writes a policy;
     this module also respects other users of the balancer.
   - It switches the balancer on, or lifts a pin, only with O(balancer_on). It never ends a pause,
     and during a rollout it leaves C(crs) and the pins to the rollout.
@@ -69,7 +69,7 @@ writes:
   type: list
   elements: dict
 expected_moves:
-  description: The moves that it causes, each with C(sid), C(source), C(target) and C(how).
+  description: The moves that the change causes, each with C(sid), C(source), C(target) and C(how).
   returned: success
   type: list
   elements: dict
@@ -81,7 +81,7 @@ held:
 drift:
   description:
     - What still differs from the policy. In check mode that includes each planned write.
-    - A rollout, a pause and the lasting pins that this collection has noted are not drift.
+    - A rollout, a pause and the permanent pins that this collection has noted are not drift.
   returned: success, or failure on drift
   type: list
   elements: str
@@ -100,7 +100,7 @@ plan_file:
   type: str
   version_added: 0.2.0
 published:
-  description: That plan as C(evenkeel_plan), for M(ansible.builtin.set_stats).
+  description: The saved plan as C(evenkeel_plan), for M(ansible.builtin.set_stats).
   returned: with a new plan
   type: dict
   version_added: 0.2.0

@@ -26,25 +26,25 @@ attributes:
 options:
   dest:
     description:
-      - The file to begin. Without it, or if it exists and holds something else, the export goes to
+      - The file to write. Without it, or if it exists and holds something else, the export goes to
         C(policy.yml) in the cluster's folder, so your own edits are never overwritten.
       - A relative path starts where C(ansible-playbook) was run.
     type: path
 """
 
 EXAMPLES = r"""
-- name: Begin a policy from the cluster as it is
+- name: Write a first policy from the cluster as it is
   evenkeel.pve.policy_export:
     dest: exported.yml
 """
 
 RETURN = r"""
 path:
-  description: The file.
+  description: The path of the exported policy.
   returned: success
   type: str
 policy:
-  description: What it holds.
+  description: The exported policy.
   returned: success
   type: dict
 """

@@ -13,7 +13,7 @@ description:
   - Proxmox's balancer is paused meanwhile. After a kill, the C(recover) playbook ends the pause.
   - It moves nothing in the quiet period, during backups or C(quiet_hours), while HA is disarmed,
     recovering or moving a guest, during a rollout or maintenance, or after an emergency stop.
-    That is no failure, unless a saved plan was given; see RV(held_back).
+    It still succeeds, unless a saved plan was given; see RV(held_back).
   - A guest whose probe fails stays. One whose probe fails after its move is moved back, and the
     module fails.
   - Times are given with their unit, such as V(90s) or V(2h). A number alone is seconds, except
@@ -57,7 +57,7 @@ options:
       - Only its moves are made, by its own O(target) and O(over). It is refused once it is stale.
     type: raw
   plan_file:
-    description: The same, from the file that RV(plan_file) named.
+    description: As O(plan), from the file that RV(plan_file) named.
     type: path
   plan_max_age:
     description: The age at which even a valid saved plan is stale; V(24h) by default.
@@ -153,7 +153,7 @@ published:
   type: dict
   version_added: 0.2.0
 plan_file:
-  description: Where that plan was saved. The name changes with the moves.
+  description: Where RV(plan) was saved. The name changes with the moves.
   returned: when RV(plan) has moves
   type: str
 cluster:

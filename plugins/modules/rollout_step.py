@@ -121,7 +121,7 @@ writes:
   type: list
   elements: dict
 findings:
-  description: The findings that closed a gate.
+  description: The findings that made a gate fail.
   returned: when a gate failed on findings
   type: list
   elements: dict

@@ -24,7 +24,7 @@ argument_specs:
         type: raw
         default: ""
       drill_power_on_tasks:
-        description: A file of your tasks that restores it.
+        description: A file of your tasks that restores the power of O(drill_node).
         type: raw
         default: ""
       drill_accept_outage:

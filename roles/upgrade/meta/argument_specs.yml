@@ -6,7 +6,7 @@ argument_specs:
       - Proves that each host is the node that it should be, and refuses 8.x.
       - Runs C(evenkeel.pve.rolling_maintenance) with a package upgrade on the nodes that have
         packages to install or a reboot pending. The others are not drained.
-      - In check mode it goes by the package lists that the nodes have, without refreshing them.
+      - In check mode it uses the package lists that the nodes have, without refreshing them.
     author: The evenkeel.pve maintainers
     options:
       upgrade_nodes:
