@@ -74,7 +74,7 @@ def _address(text: str) -> _Address:
         host, port = "", None
     if port == 0 or not (_HOST_NAME.fullmatch(host) or _is_ipv6(host)):
         raise InputError(
-            f"api_host: cannot read {text!r}. Write a name or address, with a port if need be:"
+            f"api_host: cannot read {text!r}. Write a name or address, with a port if needed:"
             " pve1.example.com, pve1:8006, [2001:db8::1]:8006 or https://pve1:8006."
         )
     if url.scheme != "https":

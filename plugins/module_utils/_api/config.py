@@ -47,7 +47,7 @@ def write_options(client: Client, present: Options, crs: Crs, notes: Notes) -> N
         values["description"] = write_notes(present.description, notes)
         if len(values["description"]) > DESCRIPTION_LIMIT:
             raise NotesFullError(
-                "Datacenter > Notes would outgrow its 64 KiB with our block in it."
+                "Datacenter > Notes would exceed its 64 KiB with our block in it."
                 " Shorten the text there."
             )
     # An empty crs crashed the HA manager of early releases.

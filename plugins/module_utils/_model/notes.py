@@ -159,7 +159,7 @@ def read_notes(description: str) -> Notes:
         try:
             entries[match[1]] = json.loads(match[2])
         except ValueError:
-            raise _damaged(f"the line {line!r} is not whole") from None
+            raise _damaged(f"the line {line!r} is incomplete") from None
     return Notes(entries)
 
 

@@ -89,7 +89,7 @@ def run_audit(session: Session, options: AuditOptions) -> dict[str, Any]:
         session.say(line)
     for rule in found.confining:
         session.say(
-            f"This counts on the strict rule {rule.name}, which `apply` and `rollout` add to keep"
+            f"This assumes the strict rule {rule.name}, which `apply` and `rollout` add to keep"
             f" {cluster.labels(rule.resources)} on {listing(rule.nodes)}."
         )
     session.say(f"Tuning: {tuning.reason if tuning else untuned}")

@@ -6,7 +6,7 @@ from ...module_utils._model.phrases import count
 from .run import Run, Summary, command
 
 _AFTER_AUDIT = {
-    "blocked": "Remove each blocker, or waive it with `accept` in the policy. Then audit again.",
+    "blocked": "Fix each blocker, or list it under `accept` in the policy. Then audit again.",
     "unknown": "Let the audit read what it could not, as the report says. Then audit again.",
     "warnings": "Read the warnings in the report. None of them stops `apply` or `rollout`.",
     "ready": "Nothing needs fixing. To change the cluster, run `apply` or `rollout` with --check.",

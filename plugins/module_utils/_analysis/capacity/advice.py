@@ -85,7 +85,7 @@ def warnings(admission: Admission, placed: Mapping[str, str]) -> list[str]:
     if doubts := admission.doubts(placed):
         told.append(f"Check by hand, or for a typing error: {'; '.join(doubts[:_MOST_DOUBTS])}.")
     if any(one.config is None for one in admission.cluster.guests.values() if one.running):
-        told.append("Guests whose configuration was not read are taken to start on any node.")
+        told.append("Guests whose configuration was not read are assumed to start on any node.")
     return told
 
 

@@ -152,7 +152,7 @@ class Causes:
             return Cause("unknown", "HA moved it unasked, and none of today's rules explains that")
         kind: Kind = "failback" if all(one.code == "failback" for one in reasons) else "rule"
         rules = sorted({one.rule for one in reasons if one.rule})
-        return Cause(kind, f"{clauses(reasons)}, going by today's rules", True, rules)
+        return Cause(kind, f"{clauses(reasons)}, judging by today's rules", True, rules)
 
     def _as_at(self, index: int) -> Cluster:
         """With the guests where they were at that order. Only its two nodes count as online."""

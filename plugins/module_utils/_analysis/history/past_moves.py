@@ -11,7 +11,7 @@ from ..._model.trail import ROOT, Trail, UserTask
 from .causes import LEAVING, SKEW_SECONDS, Cause, Causes
 from .migrations import TASK_DELAY_SECONDS
 
-_UNRECORDED = Cause("unknown", "no task or journal that could be read tells of this move")
+_UNRECORDED = Cause("unknown", "no task or journal that could be read shows this move")
 
 
 @dataclass(frozen=True, slots=True)

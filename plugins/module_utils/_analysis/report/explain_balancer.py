@@ -77,7 +77,7 @@ def _not_a_candidate(scheduler: Scheduler, sid: str) -> Iterator[_Why]:
     elif pinned := started & scheduler.pinned:
         yield "pinned", f"The guest is kept together with the pinned {cluster.labels(pinned)}."
     elif away := {one for one in started if services[one].node != service.node}:
-        yield "group_split", f"The guest has yet to join {cluster.labels(away)}."
+        yield "group_split", f"The guest has not yet joined {cluster.labels(away)}."
     else:
         yield "no_target", "The rules and the states of the nodes leave the guest no other node."
 
@@ -91,7 +91,7 @@ def _chosen(fit: Fit, sid: str, pick: BalancerPick, earlier: int) -> str:
     if pick.how == "relocate" and fit.cluster.guests[sid].running:
         text += " That restarts the guest."
     if reasons := fit.judge([sid], pick.target, codes=ALL - RULES).reasons:
-        text += f" It heeds only rules, and overlooks this: {clauses(reasons)}."
+        text += f" It checks only rules, and does not see this: {clauses(reasons)}."
     return text
 
 

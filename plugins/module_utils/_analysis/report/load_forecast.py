@@ -23,8 +23,8 @@ _ENDINGS = {
     "below_threshold": ", which is within the threshold.",
     "oscillates": ". It would never stop: it moves guests back and forth.",
     "max_moves": ". The forecast stops there; the balancer would go on.",
-    "blocked": ". There it sticks: a keep-apart rule bars its best move, and it tries no other.",
-    "failed": ". There it sticks: a guest that it may move is on a node that is not online.",
+    "blocked": ". It stops there: a keep-apart rule blocks its best move, and it tries no other.",
+    "failed": ". It stops there: a guest that it may move is on a node that is not online.",
     "unknown": ". A node lacks the figures that the balancer needs.",
     "disabled": ". With a threshold and a margin of 0, the balancer never acts.",
 }

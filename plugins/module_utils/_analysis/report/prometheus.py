@@ -10,7 +10,7 @@ PREFIX = "evenkeel_"
 HELP: Mapping[str, str] = {
     "up": "Whether the cluster could be read.",
     "last_run_timestamp_seconds": "When this file was made.",
-    "unread": "A part that could not be read. Figures that rest on it are left out.",
+    "unread": "A part that could not be read. Figures that depend on it are left out.",
     "node_loss_survived": "Whether every started HA guest would run again without this node.",
     "node_loss_accepted": "The loss of this node is not survived, and the policy accepts why.",
     "node_in_planned_work": "A drain or rolling maintenance has taken this node out of service.",
@@ -19,7 +19,7 @@ HELP: Mapping[str, str] = {
     "balancer_enabled": "Whether Proxmox's balancer runs.",
     "emergency_stop": "Whether an emergency stop keeps the balancer off.",
     "quiet_time": "Whether it is within the policy's quiet hours.",
-    "claim_age_seconds": "How long the oldest window, pause, drain or run of this kind has stood.",
+    "claim_age_seconds": "The age of the oldest window, pause, drain or run of this kind.",
     "claim_abandoned": "Work of this kind was left behind by a run that has ended.",
     "findings": "The audit's findings for the cluster as it is. Accepted ones count as info.",
     "policy_applicable": "Whether the policy can be applied to this cluster.",

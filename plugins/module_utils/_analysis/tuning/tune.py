@@ -206,7 +206,7 @@ def _limits(load: RecordedLoad, with_topsis: bool) -> list[str]:
         f"History holds averages over {averages}, and Proxmox decides on samples 10 s apart."
         " Shorter spikes do not show here, so a short hold may move more guests than forecast.",
         "The replay starts from today's placement, and expects a week much like the past one.",
-        "Every migration is taken to succeed within one round and to add no load of its own.",
+        "Every migration is assumed to succeed within one round and to add no load of its own.",
         "What a node uses beyond its guests is held at its present level.",
     ]
     if load.unrecorded:
@@ -215,7 +215,7 @@ def _limits(load: RecordedLoad, with_topsis: bool) -> list[str]:
         )
     if load.drifting:
         limits.append(
-            f"Taken to go on rising or falling as on every day so far: {listing(load.drifting)}."
+            f"Assumed to keep rising or falling as on every day so far: {listing(load.drifting)}."
         )
     if not with_topsis:
         limits.append("The topsis method was not tried: it takes too long on a cluster this large.")

@@ -97,7 +97,7 @@ def disarming_state(manager: Manager) -> str | None:
     if manager.armed_state == "disarmed":
         return None
     if not manager.disarmed:
-        return "the HA manager has not taken up the request"
+        return "the HA manager has not acted on the request"
     busy = [
         f"{sid} is in state {service.state}"
         for sid, service in manager.services.items()

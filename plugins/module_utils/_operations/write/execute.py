@@ -71,7 +71,7 @@ def _wait_until_counted(session: Session, sids: Collection[str]) -> None:
         return f"{count(len(unseen), 'resource')} to go" if unseen else None
 
     with suppress(WaitTimeout):
-        wait_for(session, "HA to take up the new resources", look, COUNTING_TIMEOUT)
+        wait_for(session, "HA to notice the new resources", look, COUNTING_TIMEOUT)
 
 
 def _stop(

@@ -144,7 +144,7 @@ def _acquire(session: Session, hold: _Hold, timeout: float) -> None:
         wait_for(session, "the lock", look, timeout)
     except WaitTimeout as error:
         raise LockBusyError(
-            f"The lock {LOCK_RULE} did not come free within {duration(timeout)}: {error.state}."
+            f"The lock {LOCK_RULE} was not released within {duration(timeout)}: {error.state}."
             " Run again, or raise evenkeel_lock_timeout. The lock of a run that has died is taken"
             f" over after {duration(LAPSE_SECONDS)}."
         ) from None

@@ -125,7 +125,7 @@ class _Recovery:
             if cluster.notes.get(Stop):
                 self._session.warn("The balancer stays off: the emergency stop is in force.")
             elif work and work.run != pause.run and not is_over(work):
-                self._session.say(f"The pause passes to {work.owner}, which counts on it.")
+                self._session.say(f"The pause passes to {work.owner}, which still needs it.")
 
     def _window(self, cluster: Cluster) -> None:
         session, window, rivals = self._session, _own_window(cluster), Rivals([WINDOW])

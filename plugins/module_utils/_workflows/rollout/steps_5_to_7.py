@@ -67,7 +67,7 @@ def exclusions(step: Step) -> None:
     step.conclude(
         f"{count(len(reasons), 'guest')} pinned permanently: {cluster.labels(scope.excluded)}."
         if reasons
-        else "No guest needs a lasting pin."
+        else "No guest needs a permanent pin."
     )
 
 

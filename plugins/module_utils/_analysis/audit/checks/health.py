@@ -119,7 +119,7 @@ def _absent_nodes(cluster: Cluster) -> Iterator[Finding]:
             "blocker",
             tuple(down),
             f"Offline: {listing(down)} ({len(down)} of {count(len(cluster.nodes), 'node')})."
-            " The audit counts on no capacity there.",
+            " The audit counts no capacity there.",
             "Bring the node back, or remove it from the cluster with `pvecm delnode`.",
             {"nodes": len(cluster.nodes), "offline": len(down)},
         )
@@ -130,7 +130,7 @@ def _absent_nodes(cluster: Cluster) -> Iterator[Finding]:
             tuple(resting),
             f"In maintenance mode: {listing(resting)} ({len(resting)} of"
             f" {count(len(cluster.nodes), 'node')}). Such a node reads as online and looks empty,"
-            " but takes no guest, so the audit counts on no capacity there.",
+            " but takes no guest, so the audit counts no capacity there.",
             f"When the work is done, run `{maintenance_command('disable', resting[0])}` on any"
             f" node, or `{RECOVER}` if a playbook left it so.",
             {"nodes": len(cluster.nodes), "maintenance": len(resting)},
@@ -150,7 +150,7 @@ def _drained(cluster: Cluster) -> Iterator[Finding]:
             "node-drained",
             "info",
             tuple(nodes),
-            f"Out of service on purpose: {listing(map(told, nodes))}. The audit counts on no"
+            f"Out of service on purpose: {listing(map(told, nodes))}. The audit counts no"
             " capacity there.",
             "When the work is done, or the node has been removed, run"
             f" `{undrain_command(','.join(nodes))}`.",

@@ -46,7 +46,7 @@ def loss_findings(context: AuditContext) -> Iterator[Finding]:
             "unknown",
             tuple(unseen),
             f"HA lists {listing(unseen)}, but the snapshot has no such guest, so the failover"
-            " figures may rest on a partial view.",
+            " figures may be incomplete.",
             "Take the snapshot with VM.Audit on /, or remove the resource of a deleted guest.",
         )
 

@@ -33,7 +33,7 @@ def placement_findings(context: AuditContext) -> Iterator[Finding]:
         yield _violated(context, old, "warning", expected, remedy)
     if new:
         expected = "HA will move guests to correct it as soon as the policy is applied."
-        remedy = "Apply the policy at a time when those moves are welcome."
+        remedy = "Apply the policy at a time when those moves do no harm."
         if restarted := _relocated_containers(context, new):
             expected += f" That restarts {context.cluster.labels(restarted)}."
             remedy += " A restart needs `evenkeel_allow_restarts=true`."
