@@ -10,12 +10,10 @@ import copy
 import heapq
 from collections.abc import Iterable
 
-from ..cluster import MOVING, Cluster, NodeStatus, Service
+from ..cluster import CHANGING_NODE, MOVING, Cluster, NodeStatus, Service
 from .balancer import BalancerPick, How, how_moved
 from .move import Move
 from .scheduler import Scheduler
-
-_IN_TRANSIT = (*MOVING, "request_start_balance")
 
 
 class Rounds:
@@ -119,7 +117,7 @@ class Rounds:
             return self._recover(sid, service)
         if state == "request_start":
             return self._place(sid, service)
-        if sid in self._answered and state in _IN_TRANSIT:
+        if sid in self._answered and state in CHANGING_NODE:
             return self._arrive(sid, service.target or service.node)
         if sid in self._answered and state == "request_stop":
             return self._enter(sid, "stopped", service.node)
@@ -234,7 +232,7 @@ def _services(cluster: Cluster) -> dict[str, Service]:
         up = guest.running or (not guest.stopped and resource.requested == "started")
         service = running[guest.node] if up else Service("stopped", guest.node)
         if seen is not None and resource.requested != "disabled":
-            under_way = seen.state in _IN_TRANSIT and seen.target in cluster.nodes
+            under_way = seen.state in CHANGING_NODE and seen.target in cluster.nodes
             if seen.state == "error" or (under_way and seen.node == guest.node != seen.target):
                 service = Service(seen.state, guest.node, seen.target, False, seen.maintenance_node)
             elif seen.maintenance_node:
