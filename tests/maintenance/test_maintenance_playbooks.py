@@ -48,6 +48,8 @@ class Site:
 
     def interrupt(self, number):
         """Signal the run once it has reached the task HOLD."""
+        # A shell's background job ignores SIGINT, and would pass that on to the run.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with subprocess.Popen(
             playbook_command("site.yml", arguments=["-i", str(self.lab.inventory)]),
             cwd=self.directory,
