@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -11,6 +12,7 @@ from ._summary.call_log import CallLog, errors_logged
 from ._summary.run import HIDDEN, Call
 
 _STEP_OPTIONS = ("step", "phase", "state")
+_COLLECTION = Path(__file__).resolve().parents[2]
 
 
 class Action(ActionBase):
@@ -32,8 +34,20 @@ class Action(ActionBase):
             step = next((task.args[key] for key in _STEP_OPTIONS if key in task.args), "")
             CallLog.of_task(variables).add(Call(plugin, str(step), result))
         crashed = "module_stderr" in result
-        if result.get("failed") and not (crashed or task.loop or self._display.verbosity):
+        is_brief = not (crashed or task.loop or self._display.verbosity)
+        if result.get("failed") and is_brief and not _is_rescued_by_its_author(task):
             # A callback prints the very result that is registered. Only of `debug` does it print
             # the message alone, and it asks this copy of the task, whose work is done.
             task.action = "ansible.builtin.debug"
         return result
+
+
+def _is_rescued_by_its_author(task: Any) -> bool:
+    """A user's `rescue` may ask `ansible_failed_task.action` which of their tasks has failed."""
+    source = Path(task.get_path().rpartition(":")[0]).resolve()
+    if any(source.is_relative_to(_COLLECTION / ours) for ours in ("roles", "playbooks")):
+        return False
+    while task := task._parent:
+        if getattr(task, "rescue", None):
+            return True
+    return False

@@ -43,6 +43,17 @@ def test_a_failure_prints_its_message_and_registers_every_key(start_lab, tmp_pat
         assert {"failed", "msg", "ready", "verdict", "findings", "report", "published"} <= {*keys}
 
 
+def test_a_rescue_can_tell_which_of_its_own_tasks_failed(start_lab, tmp_path):
+    audit = {"evenkeel.pve.cluster_audit": {"policy": POLICY, "fail_on": "blocker"}}
+    (tmp_path / "inner.json").write_text(json.dumps([{"block": [audit]}]))
+    tell = {"debug": {"msg": "Rescued {{ ansible_failed_task.action }}"}}
+    tasks = [{"block": [one], "rescue": [tell]} for one in (audit, {"include_tasks": "inner.json"})]
+    play = {"hosts": "localhost", "gather_facts": False, "tasks": tasks}
+    (tmp_path / "site.yml").write_text(json.dumps([play]))
+    output = run_playbook("site.yml", tmp_path, start_lab(FULL).env, {})
+    assert output.count("Rescued evenkeel.pve.cluster_audit") == 2
+
+
 def test_under_no_log_the_summary_neither_shows_nor_denies_the_work(start_lab, tmp_path):
     environment = {**start_lab(snapshot([vm(100, "pve1")])).env, "ANSIBLE_NO_LOG": "true"}
     output = run_playbook("evenkeel.pve.apply", tmp_path, environment, {"evenkeel_policy": POLICY})
