@@ -20,7 +20,7 @@ from support.clusters import ct, enrolled, snapshot, stopped, vm
 from support.direct_lab import DirectLab
 from support.drains import drain, undrain
 from support.lab import AUDITOR
-from support.maintenance import Run, small_cluster
+from support.maintenance import Failed, Run, small_cluster
 from support.modules import open_session, run_module
 from support.playbooks import run_playbook
 from support.recordings import conversations
@@ -170,6 +170,20 @@ def test_a_drain_its_undoing_and_ha_migrate_are_our_runs_too(start_lab, ask, tmp
     run_module("ha_migrate", lab, guest=100, node="pve2", output_dir=tmp_path)
     assert [move["text"] for guest in (200, 100) for move in ask(lab, guest)["moves"]] == [
         f"one of our runs{work} asked for it" for work in (" (drain)", " (undrain)", "")
+    ]
+
+
+def test_the_way_back_after_failed_work_is_put_down_to_recover(start_lab, ask, tmp_path):
+    lab = start_lab(small_cluster(outside_ha=[vm(200, "pve3")]), round_seconds=0.02)
+    failing, recovering = (Run(lab, output_dir=tmp_path) for _ in range(2))
+    failing.at["work"] = Failed
+    with pytest.raises(Failed):
+        failing.roll(["pve3"], remaining_guests="migrate")
+    failing.end()
+    recovering.recover()
+    recovering.end()
+    assert [move["text"] for move in ask(lab, 200)["moves"]] == [
+        f"one of our runs ({work}) asked for it" for work in ("rolling_maintenance", "recover")
     ]
 
 
