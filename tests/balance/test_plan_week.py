@@ -112,6 +112,46 @@ def test_an_approved_plan_outlasts_a_noisy_minute_but_not_a_change_of_cluster(st
     assert "CA differs" in check(plan={**weekly, "identity": "AA:BB"}, fails=True)["msg"]
 
 
+def nearly_full(cpu, usual_cpu):
+    """With vm:100 on pve2, that node's loss fits on pve1, which HA passes over while it is busy."""
+    guests = [
+        recorded(vm(100, "pve1", maxcpu=8, cpu=0.5, maxmem=16 * GIB, mem=16 * GIB)),
+        recorded(
+            vm(110, "pve1", maxcpu=16, cpu=cpu, maxmem=60 * GIB, mem=43 * GIB), lambda _: usual_cpu
+        ),
+        recorded(vm(111, "pve3", maxcpu=16, cpu=0.05, maxmem=60 * GIB, mem=46 * GIB)),
+    ]
+    return snapshot(guests, resources=enrolled(guests[:1]), crs={"ha": "dynamic"}, time=NOW)
+
+
+def test_a_busy_minute_that_changes_where_ha_recovers_leaves_a_plan_valid(start_lab, tmp_path):
+    lab = start_lab(nearly_full(cpu=0.05, usual_cpu=0.05))
+    lab.rounds(3)
+
+    def check(**options):
+        return run_module(
+            "rebalance", lab, check=True, output_dir=tmp_path, quiet_period="0s", **options
+        )
+
+    weekly, instant = check(over="week")["plan"], check()["plan"]
+    lab.event("load 110 0.75")
+    lab.rounds(6)
+    assert "no longer survive the loss of pve2" in check(plan=instant, fails=True)["msg"]
+    assert [move["sid"] for move in check(plan=weekly)["moves"]] == ["vm:100"]
+    lab.event("load 110 0.75 0.78")
+    lab.rounds(6)
+    assert "no longer survive the loss of pve2" in check(plan=weekly, fails=True)["msg"]
+
+
+@pytest.mark.parametrize(("cpu", "usual_cpu"), [(0.05, 0.75), (0.75, 0.05)])
+def test_a_move_must_keep_failover_both_now_and_at_the_usual_cpu_load(cpu, usual_cpu):
+    cluster = nearly_full(cpu, usual_cpu)
+    assert plan_moves(cluster, over="week", protect_failover=False)["migrations"] == 1
+    plan = plan_moves(cluster, over="week")
+    assert plan["moves"] == []
+    assert "no longer survive the loss of pve2" in plan["obstacles"][0]
+
+
 def test_an_automatic_run_parts_the_guests_of_the_night(start_lab, tmp_path):
     guests = [vm(100 + n, TWO[n // 2], maxcpu=8, cpu=0.1) for n in range(4)]
     night = {"guests": [100, 101], "cycle": "nightly", "peak": 0.9, "at": 1, "hours": 8}

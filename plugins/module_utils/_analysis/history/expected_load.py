@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, groupby
 from operator import add, mul
 from statistics import fmean, median
@@ -39,6 +40,26 @@ class ExpectedLoad:
         columns += [([cores] * hours, [memory] * hours) for cores, memory in steady]
         cores, memory = (map(sum, zip(*part, strict=True)) for part in zip(*columns, strict=True))
         return [(c / all_cores + m / all_memory) / 2 for c, m in zip(cores, memory, strict=True)]
+
+    def at_usual_cpu(self, cluster: Cluster) -> Cluster:
+        """With the week's mean CPU load, and memory as it is."""
+        guests = dict(cluster.guests)
+        busy = {name: self.own_use.get(name, (0.0, 0.0))[0] for name in cluster.nodes}
+        for sid, guest in cluster.guests.items():
+            if guest.running and (used := usage_of(guest)) and guest.maxcpu:
+                cores = self._usual_cores.get(sid, used[0])
+                guests[sid] = replace(guest, cpu=cores / guest.maxcpu)
+                busy[guest.node] += cores
+        nodes = {
+            name: replace(node, cpu=max(busy[name], 0) / node.maxcpu)
+            for name, node in cluster.nodes.items()
+            if node.online and node.maxcpu
+        }
+        return replace(cluster, nodes={**cluster.nodes, **nodes}, guests=guests)
+
+    @cached_property
+    def _usual_cores(self) -> Mapping[str, float]:
+        return {sid: max(fmean(cores), 0) for sid, (cores, _memory) in self.guests.items()}
 
 
 def expected_load(cluster: Cluster) -> ExpectedLoad:

@@ -26,11 +26,15 @@ class FailoverCheck:
     """Judges later states against the first, and counts the work that this takes.
 
     Each state is replayed. Once the work is spent, one within the last replay's margin is not.
+
+    HA recovers by CPU load too, so a busy minute can turn a verdict. A plan for the week must
+    therefore be safe at the usual CPU load as well, and a review lets that outvote the minute.
     """
 
     def __init__(self, start: Position, settings: FailoverSettings) -> None:
         self._start, self._settings = start, settings
         self.on = start.limits.protect_failover
+        self.reviewing = False
         cluster = start.cluster
         size = (len(cluster.guests) + _OVERHEAD) * (len(cluster.nodes) + _OVERHEAD)
         self.checks_left = _WORK // size
@@ -49,20 +53,36 @@ class FailoverCheck:
             return "failover is too tight to check more moves at once (plan again after these)"
         self.checks_left -= 1
         losses = self._losses(position)
-        fatal = (node for node, loss in losses.items() if loss.survived is False)
         # The first state is judged only now: a large cluster with room to spare never needs it.
-        if newly := [node for node in fatal if node not in self._fatal_already]:
+        newly = [node for node in _fatal(losses) if node not in self._fatal_already]
+        if position.week and bool(newly) == self.reviewing:
+            newly = [node for node in self._usually(position) if node not in self._usually_fatal]
+        if newly:
             return f"the cluster would no longer survive the loss of {any_one_of(newly)}"
         survived = {node: loss for node, loss in losses.items() if loss.survived is not False}
         self._margin = _Margin(position, survived, self._settings)
         return None
 
     @cached_property
-    def _fatal_already(self) -> set[str]:
-        return {node for node, loss in self._losses(self._start).items() if loss.survived is False}
+    def _fatal_already(self) -> list[str]:
+        return _fatal(self._losses(self._start))
+
+    @cached_property
+    def _usually_fatal(self) -> list[str]:
+        return self._usually(self._start)
+
+    def _usually(self, position: Position) -> list[str]:
+        """The losses that are fatal at the usual CPU load."""
+        expected, cluster = position.limits.expected, position.cluster
+        usual = expected.at_usual_cpu(cluster) if expected else cluster
+        return _fatal(failover(usual, self._settings, position.fit.mobilities))
 
     def _losses(self, position: Position) -> Mapping[str, Loss]:
         return failover(position.cluster, self._settings, position.fit.mobilities)
+
+
+def _fatal(losses: Mapping[str, Loss]) -> list[str]:
+    return [node for node, loss in losses.items() if loss.survived is False]
 
 
 @dataclass(frozen=True)

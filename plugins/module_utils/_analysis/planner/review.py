@@ -26,7 +26,7 @@ def review(
 ) -> Plan:
     """The same moves with fresh figures, without those that the target no longer needs."""
     game = start_planning(cluster, policy, limits)
-    start = game.position
+    start, game.failover_check.reviewing = game.position, True
     if limits.repairs:
         return _review_repair(game, moves)
     promised = gained = 0.0
