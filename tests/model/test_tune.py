@@ -15,12 +15,15 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning impo
     replay as tuning_replay,
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.tuning import tune as tuning
+from ansible_collections.evenkeel.pve.plugins.module_utils._model.history import pack_column
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.balancer import Balancer
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.scheduler.rounds import Rounds
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from support.clusters import GIB, enrolled, snapshot, vm
+from support.direct_lab import DirectLab
 from support.filters import load_filter
 from support.histories import DAY, HOUR, NOW, SHORT, WEEK, recorded
+from support.modules import run_module
 
 tune, forecast = load_filter("tune"), load_filter("forecast")
 
@@ -149,6 +152,39 @@ def test_gaps_are_not_idleness():
     load = recorded_load(parse_snapshot(snapshot(guests)))
     assert [set(column) for column in load.cores] == [{1.0}, {0.5}, {0.5}]
     assert load.unrecorded == ["vm:102"]
+
+
+def test_a_new_guest_has_not_been_booting_all_week():
+    def since_boot(booting, later):
+        return lambda time: None if time < NOW - 6000 else booting if time == NOW - 6000 else later
+
+    new = recorded(vm(102, "pve2"), since_boot(1, 0), WEEK, since_boot(GIB // 8, 2 * GIB))
+    old = [recorded(vm(vmid, "pve1"), frames=WEEK) for vmid in (100, 101)]
+    load = recorded_load(parse_snapshot(snapshot([*old, new])))
+    before = -10  # samples of the day
+    assert max(load.cores[2][:before]) <= 0.2
+    assert min(load.memory[2][:before]) == pytest.approx(2 * GIB, rel=0.001)
+
+
+def test_a_resized_guest_keeps_the_load_that_it_had_as_far_as_it_still_can():
+    def resized(vmid, had, **size):
+        guest = recorded(vm(vmid, "pve1", **size), lambda _: 0.75, WEEK, lambda _: 3 * 10**9)
+        for series in guest["history"].values():
+            samples = series["columns"]["cpu"].split(",")
+            series["columns"]["maxcpu"] = pack_column(had for _sample in samples)
+        return guest
+
+    guests = [
+        resized(100, had=2, maxcpu=8),
+        resized(101, had=8, maxcpu=2, maxmem=2 * GIB, mem=GIB),
+        resized(102, had=4, maxcpu=4),
+    ]
+    with DirectLab(snapshot(guests, time=NOW)) as lab:
+        read = run_module("cluster_info", lab, gather=["history"])["snapshot"]
+    load = recorded_load(parse_snapshot(read))
+    assert [column[9] for column in load.cores] == [1.5, 2, 3]
+    assert [column[9] for column in load.memory] == [3 * 10**9, 2 * GIB, 3 * 10**9]
+    assert "maxcpu" not in read["guests"][2]["history"]["week"]["columns"]
 
 
 def test_a_trend_goes_on_and_a_working_week_does_not():

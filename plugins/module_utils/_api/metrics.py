@@ -28,7 +28,10 @@ def read_node_series(client: Client, node: str, timeframe: str) -> Series | None
 
 def read_guest_series(client: Client, guest: Guest, timeframe: str) -> Series | None:
     path = ("nodes", guest.node, guest.type, guest.vmid, "rrddata")
-    return _series(client.get(*path, timeframe=timeframe), _GUEST_KEYS)
+    rows = client.get(*path, timeframe=timeframe) or ()
+    # `cpu` is a share of the cores that it had then.
+    resized = any(float(row["maxcpu"]) != guest.maxcpu for row in rows if row.get("maxcpu"))
+    return _series(rows, (*_GUEST_KEYS, "maxcpu") if resized else _GUEST_KEYS)
 
 
 def _series(rows: Sequence[Row] | None, keys: Sequence[str]) -> Series | None:

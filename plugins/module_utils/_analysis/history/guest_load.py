@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from operator import mul
-from statistics import median_low
+from statistics import fmean, median_low
 
 from ..._model.cluster import Cluster, Guest
 from ..._model.history import LARGEST, Series
@@ -60,9 +60,15 @@ class _Track:
     def end(self) -> int:
         return self.start + self.step * len(self.cores)
 
-    def positions(self, times: range) -> list[int]:
+    def at(self, times: range) -> tuple[list[float], list[float]]:
+        """Its first sample may be of a boot, so it does not stand for the times before it."""
         start, step, last = self.start, self.step, len(self.cores) - 1
-        return [min(max((time - start) // step, 0), last) for time in times]
+        positions = [min((time - start) // step, last) for time in times if time >= start]
+        before = len(times) - len(positions)
+        return (
+            [fmean(self.cores)] * before + [self.cores[at] for at in positions],
+            [self.memory[-1]] * before + [self.memory[at] for at in positions],
+        )
 
 
 def recorded_load(cluster: Cluster, *, coarse: bool = False) -> RecordedLoad:
@@ -81,10 +87,9 @@ def recorded_load(cluster: Cluster, *, coarse: bool = False) -> RecordedLoad:
         used = usage_of(guest) or (0.0, 0.0)
         fallback = next(iter(own.values()), _Track(0, 1, [used[0]], [used[1]]))
         for frame, times in timeline.items():
-            track = own.get(frame, fallback)
-            positions = track.positions(times)
-            cores.extend(map(track.cores.__getitem__, positions))
-            memory.extend(map(track.memory.__getitem__, positions))
+            more = own.get(frame, fallback).at(times)
+            cores.extend(more[0])
+            memory.extend(more[1])
         all_cores.append(cores)
         all_memory.append(memory)
     # The week's last average is cut short where the day begins.
@@ -169,8 +174,10 @@ def _track(guest: Guest, series: Series) -> _Track | None:
     cpu, memory = series.column("cpu"), series.column("mem")
     sizes = series.column("maxcpu")
     sizes += [None] * (len(cpu) - len(sizes))
+    # A guest that has been made smaller cannot take as much again.
+    most_cores, most_memory = guest.maxcpu or 0, max(guest.maxmem or LARGEST, guest.mem or 0)
     samples = [
-        (share * (size or guest.maxcpu or 0), used)
+        (min(share * (size or most_cores), max(share, 1) * most_cores), min(used, most_memory))
         if share is not None and used is not None and 0 <= share + used < LARGEST
         else None
         for share, used, size in zip(cpu, memory, sizes, strict=False)
