@@ -77,6 +77,14 @@ def test_a_margin_that_the_policy_sets_stays_and_no_move_is_expected(tmp_path):
         assert (lab.cluster().crs.margin, free(lab)) == (15, {"vm:110"})
 
 
+def test_a_margin_that_the_policy_gains_after_step_4_stays_too(tmp_path):
+    with BusyLab(lopsided()) as lab:
+        assert "expect moves" in said(roll(lab, tmp_path, POLICY, steps="1-4", tune=True))
+        result = roll(lab, tmp_path, {**POLICY, "crs": {"margin": 15}}, tune=True, wait=False)
+        assert "no move is expected" in said(result)
+        assert (lab.cluster().crs.margin, free(lab)) == (15, {"vm:110"})
+
+
 def test_the_policys_pilot_replaces_the_guess_of_step_2(tmp_path):
     with BusyLab(lopsided()) as lab:
         roll(lab, tmp_path, POLICY, steps="1-4", tune=True)
@@ -145,3 +153,15 @@ def test_other_signs_of_a_pair_keep_a_guest_out_of_the_guess(tmp_path):
     }
     with BusyLab(snapshot(guests)) as lab:
         assert "{pilot: [108]}" in said(roll(lab, tmp_path, policy, steps="1-2"))
+
+
+@pytest.mark.parametrize(
+    "pair", [("db-master", "db-slave"), ("fw-active", "fw-passive"), ("sql01a", "sql01b")]
+)
+def test_neither_of_a_pair_is_guessed(tmp_path, pair):
+    guests = [
+        vm(100 + n, f"pve{n + 1}", name=name, maxmem=(1 + n) * GIB, mem=GIB)
+        for n, name in enumerate([*pair, "wiki"])
+    ]
+    with BusyLab(snapshot(guests)) as lab:
+        assert "{pilot: [102]}" in said(roll(lab, tmp_path, ENROL, steps="1-2"))

@@ -50,6 +50,8 @@ def scope_for_pilot(step: Step, cluster: Cluster) -> Scope:
 def _stands(step: Step, cluster: Cluster, kept: Pilot, scope: Scope) -> bool:
     if kept.guessed and kept.guests & never_guessed(cluster, step.policy.spread):
         return False
+    if kept.margin is not None and not tunes_margin(step.policy, step.writer.state.tuning):
+        return False
     return (
         kept.guests == scope.pilot
         and kept.guessed != bool(step.policy.rollout.pilot)

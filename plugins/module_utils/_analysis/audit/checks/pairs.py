@@ -20,7 +20,10 @@ _MEMBER = re.compile(
     r"([a-z](?:.*[a-z]|.*\d(?=[-_]))?)"
     r"(?:[-_]?0*\d{1,2}|[-_](?:[abc]|primary|secondary|master|replica|standby))"
 )
-_ROLE = re.compile(r"(?<![a-z])(?:primary|secondary|master|replica|standby)(?![a-z])")
+_ROLE = re.compile(
+    r"(?<![a-z])(?:primary|secondary|master|slave|replica|standby|active|passive)(?![a-z])"
+)
+_SIDE = re.compile(r"(?<=\d)[abc]$")  # as in sql01a
 LARGEST_SET = 3  # a pair or a quorum; more is a farm, which is spread rather than kept apart
 
 Families = Mapping[str, Sequence[str]]  # the common part of their names: sids
@@ -77,7 +80,7 @@ def _families(guests: Iterable[Guest], *, unnumbered: bool = False) -> Families:
         if match := _MEMBER.fullmatch(host):
             families[match[1] + dot + domain].append(guest.sid)
         elif unnumbered and host:
-            families[host + dot + domain].append(guest.sid)
+            families[_SIDE.sub("", host) + dot + domain].append(guest.sid)
     return {
         stem: sorted(sids)
         for stem, sids in sorted(families.items())
