@@ -83,6 +83,22 @@ def test_a_faulty_replica_refuses_for_now_and_confines_nobody(state, live, cold)
     assert fit.mobilities["vm:100"].startable_on == {"pve1", "pve2"}
 
 
+@pytest.mark.parametrize(
+    ("state", "managed", "takers"),
+    [
+        ({}, False, ["pve2"]),
+        ({"disable": 1}, False, ["pve2"]),
+        ({"remove_job": "full"}, False, []),
+        ({}, True, ["pve2", "pve3"]),
+    ],
+)
+def test_a_job_without_a_disk_to_send_still_binds_a_vm_outside_ha(state, managed, takers):
+    keys = {} if managed else {"resources": []}
+    fit = fit_of(guest(100, "pve1"), replication=[job(100, "pve2", **state)], **keys)
+    assert [node for node in ("pve2", "pve3") if fit.judge(["vm:100"], node).fits] == takers
+    assert fit.judge(["vm:100"], "pve3", "restart").fits
+
+
 def test_a_reason_names_its_rule_and_callers_choose_their_codes():
     rules = [rule("home", [100], nodes="pve1,pve3", strict=1), apart("db", 100, 101)]
     fit = fit_of(guest(100, "pve1", {"cpu": "host"}), guest(101, "pve2"), rules=rules)

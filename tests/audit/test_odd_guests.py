@@ -47,8 +47,8 @@ def replicated(**state):
     return odd(ON_ZFS, replication=[job(100, "pve2"), job(100, "pve3", 1, **state)])
 
 
-def snapshotted(volumes):
-    one = guest(100, "pve1", {"parent": "old"}, snapshots={"old": volumes})
+def snapshotted(volumes, make=guest):
+    one = make(100, "pve1", {"parent": "old"}, snapshots={"old": volumes})
     return cluster([one], storage=STORAGE)
 
 
@@ -81,6 +81,15 @@ KINDS = {
     "threads": (NEEDS, "blocker", "20 threads",
         odd({"sockets": 2, "cores": 10, "vcpus": 2}, *last({"maxcpu": 32}, {})),
         odd({"sockets": 2, "cores": 8}, *last({"maxcpu": 32}, {}))),
+    "affinity": (NEEDS, "blocker", "more than 16 threads",
+        odd({"affinity": "24,16-19"}, *last({"maxcpu": 32}, {})),
+        odd({"affinity": "24,15-19"}, *last({"maxcpu": 32}, {}))),
+    "TSX": (NEEDS, "blocker", "can run Haswell",
+        odd({"cpu": "Haswell"}, *last(cpu(f"{V3} hle rtm"), cpu(V3))),
+        odd({"cpu": "Haswell-noTSX"}, *last(cpu(f"{V3} hle rtm"), cpu(V3)))),
+    "IBRS": (NEEDS, "blocker", "can run Westmere-IBRS",
+        odd({"cpu": "Westmere-IBRS"}, *last(cpu(f"{V3} ibrs"), cpu(V3))),
+        odd({"cpu": "Westmere-IBRS,flags=-spec-ctrl"}, *last(cpu(f"{V3} ibrs"), cpu(V3)))),
     "level 3": (NEEDS, "blocker", "can run x86-64-v3",
         odd({"cpu": "x86-64-v3"}, *last(cpu(V3), cpu(V2))),
         odd({"cpu": "x86-64-v2-AES"}, *last(cpu(V3), cpu(V2)))),
@@ -130,6 +139,15 @@ KINDS = {
         bound("/dev/dri dev/dri none bind,optional,create=dir")),
     "raw path": (IMMOBILE, "blocker", "binds /srv",
         bound("/srv srv none rbind 0 0"), bound("/mnt/pve/nas/media srv none rbind 0 0")),
+    "system path": (IMMOBILE, "blocker", "binds /sys/class/gpio",
+        bound("/sys/class/gpio gpio none bind"), bound("/sys/fs/bpf sys/fs/bpf none bind")),
+    "another guest's disk": (IMMOBILE, "blocker", "belongs to guest 101",
+        odd({"scsi1": "local:101/vm-100-disk-0.qcow2"}),
+        odd({"scsi1": "nas:101/vm-101-disk-0.qcow2", "scsi2": "zfs:vm-100-disk-101"})),
+    "marked as shared": ("guest-local-disk", "blocker", "copies it in full",
+        odd({"scsi1": "thin:vm-100-disk-1,shared=1"}), odd({"scsi1": "/dev/sdb,shared=1"})),
+    "path in a snapshot": (IMMOBILE, "warning", "in snapshot old, scsi1 is a path",
+        snapshotted({"scsi1": "/dev/sdb"}), snapshotted({"mp0": "/srv,mp=/srv"}, container)),
     "args": (IMMOBILE, "unknown", "args passes raw options", odd({"args": "-device x"}), odd({})),
     "container snapshot": (IMMOBILE, "warning", "has snapshots on lvmthin",
         odd_container({"rootfs": "thin:vm-100-disk-0", "parent": "old"}),

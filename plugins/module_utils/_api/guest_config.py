@@ -18,7 +18,7 @@ _VOLUME_KEYS = frozenset(
 )
 _OTHER_KEYS = (
     "hostpci usb virtiofs serial parallel dev ivshmem amd-sev intel-tdx vga machine cpu kvm net"
-    " lock parent onboot sockets cores vcpus cpulimit hookscript cicustom"
+    " lock parent onboot sockets cores vcpus cpulimit affinity hookscript cicustom"
 )
 _KEYS = _VOLUME_KEYS.union(_OTHER_KEYS.split())
 _MOUNT_OPTIONS = ("bind", "rbind", "optional")

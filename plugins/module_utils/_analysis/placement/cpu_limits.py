@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ..._model.phrases import listing
-from .cpu_types import CpuType, flag_changes, named_type
+from .cpu_types import CpuType, flag_changes, named_type, variant_flags
 from .facilities import properties
 from .limit import Limit, Line
 from .needs import cpu_type
@@ -20,6 +21,13 @@ def thread_limits(line: Line) -> Iterator[Limit]:
         nodes = processors.with_threads(threads)
         if guest.node in nodes or not (line.exists and guest.running):
             yield from line.needs("threads", f"a processor with {threads} threads", nodes)
+
+
+def affinity_limits(line: Line) -> Iterator[Limit]:
+    """`taskset` fails on a node that has none of the listed threads."""
+    first = min(map(int, re.findall(r"\d+", str(line.value))), default=0)
+    nodes = line.offers.processors.with_threads(first + 1)
+    yield from line.needs("threads", f"a processor with more than {first} threads", nodes)
 
 
 def type_limits(line: Line) -> Iterator[Limit]:
@@ -39,7 +47,8 @@ def _type_limits(line: Line) -> Iterator[Limit]:
     if model in ("host", "max"):
         yield from _host_limits(line, name if model == name else f"{name}, based on {model}")
     elif base := named_type(model):
-        changes = flag_changes((custom or {}).get("flags"), properties(line.value).get("flags"))
+        own = (custom or {}).get("flags"), properties(line.value).get("flags")
+        changes = flag_changes(variant_flags(model), *own)
         added = processors.shown(flag for flag, on in changes.items() if on)
         kept = frozenset(flag for flag in base.flags if changes.get(flag, True))
         yield from _named_limits(line, name, CpuType(kept | added, base.vendor))

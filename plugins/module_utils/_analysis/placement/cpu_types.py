@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -70,6 +71,13 @@ _TYPES: Mapping[str, CpuType] = {
     **_generations(AMD, LEVELS["x86-64-v2-AES"], "Opteron_G4 avx xop fma4", "Opteron_G5 fma tbm"),
     **_AMD,
 }
+# Microcode and the kernel switch these on and off, so one generation has nodes with and without.
+_VARIANTS = {
+    r"(Haswell|Broadwell|Skylake-\w+)(-IBRS)?|Cascadelake-Server(-v2)?|Icelake-\w+": "+hle;+rtm",
+    r"(Cooperlake|SapphireRapids).*": "+hle;+rtm",
+    r".*-IBRS": "+ibrs",
+    r".*-IBPB": "+ibpb",
+}
 _KERNEL_NAMES = {"sse3": "pni", "spec_ctrl": "ibrs", "pclmuldq": "pclmulqdq"}
 
 
@@ -78,6 +86,11 @@ def named_type(name: str) -> CpuType | None:
     while name and name not in _TYPES:
         name = name.rpartition("-")[0]
     return _TYPES.get(name)
+
+
+def variant_flags(name: str) -> str:
+    """What this very name needs beyond its generation, as a setting."""
+    return ";".join(flags for names, flags in _VARIANTS.items() if re.fullmatch(names, name))
 
 
 def flag_changes(*settings: str | None) -> dict[str, bool]:

@@ -59,26 +59,32 @@ class Facilities:
         }
         self._jobs: dict[str, list[Row]] = defaultdict(list)  # by vmid, as text
         for job in cluster.replication or ():
-            if not is_true(job.get("disable")) and not job.get("remove_job"):
-                self._jobs[str(job.get("guest") or job.get("id")).partition("-")[0]].append(job)
+            self._jobs[str(job.get("guest") or job.get("id")).partition("-")[0]].append(job)
         self._bridges = {name: bridges_of(node) for name, node in cluster.nodes.items()}
         self._with_bridge: dict[str, frozenset[str] | None] = {}
 
     def replicas_of(self, guest: Guest) -> dict[str, Replica]:
-        """By node. A job whose target has the guest now turns round, and sends to its source."""
+        """By node."""
         replicas: dict[str, Replica] = {}
         for job in self._jobs.get(str(guest.vmid), ()):
+            if is_true(job.get("disable")) or job.get("remove_job"):
+                continue
             if job.get("source") in self.everywhere:
                 replicas.setdefault(str(job["source"]), Replica())
-            target = job.get("source") if job.get("target") == guest.node else job.get("target")
-            if target in self.everywhere:
-                replicas[str(target)] = Replica(
+            if (target := _target(job, guest)) in self.everywhere:
+                replicas[target] = Replica(
                     as_whole(job.get("last_sync")),
                     as_whole(job.get("fail_count")) or 0,
                     as_whole(job.get("next_sync")),
                     str(job.get("schedule") or "*/15"),
                 )
         return {node: replicas[node] for node in sorted(replicas) if node != guest.node}
+
+    def job_targets_of(self, guest: Guest) -> frozenset[str] | None:
+        """Of disabled jobs too. None without a job."""
+        if not (jobs := self._jobs.get(str(guest.vmid))):
+            return None
+        return self.everywhere & {_target(job, guest) for job in jobs if not job.get("remove_job")}
 
     def shared_storage_at(self, path: str) -> str | None:
         """The shared storage that holds this path, unless a local one is mounted inside it."""
@@ -127,6 +133,11 @@ class Facilities:
             frozenset(node for node in nodes if name in (self.nodes[node].inactive_storage or ())),
             str(row.get("path") or f"/mnt/pve/{name}").rstrip("/"),
         )
+
+
+def _target(job: Row, guest: Guest) -> str:
+    """A job whose target has the guest now turns round, and sends to its source."""
+    return str(job.get("source") if job.get("target") == guest.node else job.get("target"))
 
 
 def bridges_of(node: Node) -> frozenset[str] | None:

@@ -7,17 +7,25 @@ from collections.abc import Callable, Iterator, Mapping
 
 from ..._model.cluster import Guest
 from ..._model.phrases import listing
-from .cpu_limits import encryption_limits, thread_limits, type_limits
+from .cpu_limits import affinity_limits, encryption_limits, thread_limits, type_limits
 from .facilities import properties
 from .limit import Limit, Line, Offers
 from .needs import DeviceNeed
-from .storage_limits import snapshot_limits, snippet_limits, storage_needs, volume_limits
+from .storage_limits import (
+    job_limits,
+    snapshot_limits,
+    snippet_limits,
+    storage_needs,
+    volume_limits,
+)
 
 _MACHINE_VERSION = re.compile(r"(\d+)\.(\d+)")
 _CLIPBOARD_MIGRATES_FROM = (10, 1)
 _ON_EVERY_NODE = frozenset(
-    {"/dev/net", "/dev/net/tun", "/dev/fuse", "/dev/kvm", "/dev/kmsg", "/lib/modules"}
-    | {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
+    {"/dev/net", "/dev/net/tun", "/dev/fuse", "/dev/kvm", "/dev/kmsg", "/dev/loop-control"}
+    | {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/vhost-net"}
+    | {"/lib/modules", "/usr/lib/modules", "/boot", "/etc/localtime"}
+    | {"/proc", "/sys", "/sys/fs/cgroup", "/sys/fs/bpf", "/sys/kernel/security"}
 )
 _CONTAINER = Limit("container", "is a container, so a move restarts it")
 _UNREAD = Limit("unread", "the configuration was not read", unknown=True)
@@ -29,7 +37,9 @@ def limits_of(guest: Guest, offers: Offers, *, exists: bool = True) -> Iterator[
     if guest.is_container:
         yield _CONTAINER
     else:
-        yield from thread_limits(Line(guest, "it", None, offers, exists))
+        whole = Line(guest, "it", None, offers, exists)
+        yield from thread_limits(whole)
+        yield from job_limits(whole)
     if guest.config is None:
         yield _UNREAD
         return
@@ -151,5 +161,6 @@ _READERS: Mapping[str, Callable[[Line], Iterator[Limit]]] = {
     "intel-tdx": encryption_limits,
     "vga": _display,
     "cpu": type_limits,
+    "affinity": affinity_limits,
     "net": _network,
 }

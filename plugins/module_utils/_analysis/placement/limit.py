@@ -59,6 +59,7 @@ class Offers:
         self.processors = Processors(cluster)
         self.devices = Devices(cluster)
         self.migration_network = MigrationNetwork(cluster)
+        self.under_ha = cluster.ha_guests() if cluster.replication else set()
         self.by_cpu: dict[tuple[object, ...], tuple[Limit, ...]] = {}  # most VMs share a few types
 
 

@@ -13,6 +13,7 @@ from .limit import Limit, Line
 from .needs import is_cloud_init, snippets_of
 
 _LINKED_CLONE = re.compile(r"base(vol)?-\d+-[^/]+/")
+_OWNER = re.compile(r"[:/](?:(\d+)/|(?:vm|subvol|base|basevol)-(\d+)-)[^/]+$")
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGT]?)")
 _SENDS_SNAPSHOTS = ("zfspool", "btrfs")
 
@@ -36,7 +37,8 @@ def snapshot_limits(line: Line) -> Iterator[Limit]:
     for name, config in (line.guest.snapshots or {}).items():
         for key, value in config.items():
             volume = _volume(properties(value, "file"))
-            if volume not in seen:
+            # A container's move passes over the paths in its snapshots.
+            if volume not in seen and not (line.guest.is_container and volume.startswith("/")):
                 seen.add(volume)
                 for limit in volume_limits(replace(line, key=key, value=value)):
                     text = f"in snapshot {name}, {limit.text}"
@@ -65,6 +67,16 @@ def snippet_limits(line: Line) -> Iterator[Limit]:
             )
         elif not storage.shared:
             yield from line.needs("snippet", f"the snippet {file}", nodes, to_move=to_move)
+
+
+def job_limits(line: Line) -> Iterator[Limit]:
+    """Any job binds a running VM, even one that is disabled or has no disk to send. HA forces."""
+    targets = line.offers.facilities.job_targets_of(line.guest)
+    if targets is None or line.guest.sid in line.offers.under_ha or _has_replicated_disk(line):
+        return
+    where = f"only to {listing(sorted(targets))}" if targets else "to no node"
+    text = f"with its replication jobs, Proxmox migrates it live {where}"
+    yield Limit("replica", text, moves_to=targets | line.here, live_only=True)
 
 
 def storage_needs(
@@ -113,12 +125,15 @@ def _stored_volume(line: Line, volume: str, options: Mapping[str, str]) -> Itera
         return
     attached = not line.key.startswith("unused")
     yield from storage_needs(line, name, storage, to_start=attached)
-    if storage.shared or is_true(options.get("shared")) or line.key == "vmstate":
+    if storage.shared or line.key == "vmstate":  # `shared=1` counts only for a path
         return
     if is_cloud_init(volume):  # made afresh wherever the guest starts
         yield Limit("cloud-init", f"{line.key} is a cloud-init drive on the local storage {name}")
     elif options.get("media") == "cdrom":
         yield line.tied_to_host(f"holds an ISO image from the local storage {name}")
+    elif (owner := _owner(volume)) not in (None, line.guest.vmid) and line.exists:
+        text = f"{line.key} is on the local storage {name} and belongs to guest {owner}"
+        yield Limit("local-disk", text, blocks=True, starts_on=line.here if attached else None)
     elif _is_replicated(line, storage, options):
         yield from _replicated_disk(line, name, attached)
     else:
@@ -131,9 +146,24 @@ def _stored_volume(line: Line, volume: str, options: Mapping[str, str]) -> Itera
         yield from _copy_limits(line, volume, storage)
 
 
+def _owner(volume: str) -> int | None:
+    match = _OWNER.search(volume)
+    return int(match[1] or match[2]) if match else None
+
+
 def _is_replicated(line: Line, storage: Storage, options: Mapping[str, str]) -> bool:
     chosen = storage.type == "zfspool" and is_true(options.get("replicate", 1))
     return chosen and bool(line.offers.facilities.replicas_of(line.guest))
+
+
+def _has_replicated_disk(line: Line) -> bool:
+    known = line.offers.facilities.storage
+    drives = (properties(value, "file") for value in line.config.values())
+    return any(
+        storage and options.get("media") != "cdrom" and _is_replicated(line, storage, options)
+        for options in drives
+        for storage in [known.get(_volume(options).partition(":")[0])]
+    )
 
 
 def _replicated_disk(line: Line, storage: str, attached: bool) -> Iterator[Limit]:

@@ -10,12 +10,16 @@ from ....module_utils._model.cluster import Row
 from ....module_utils._model.config import is_true
 from .guest_config import properties
 from .releases import qemu_of
+from .volumes import mounted_at, storage_fault
 from .world import Host, Machine, World
 
 _DEVICE = re.compile(r"(hostpci|usb|serial|parallel|virtiofs)\d+|ivshmem|amd-sev|intel-tdx")
 _MAPPING_KINDS = {"hostpci": "pci", "usb": "usb", "virtiofs": "dir"}
 _NEEDS_NO_PATH = ("ivshmem", "amd-sev", "intel-tdx")
-_ON_EVERY_NODE = re.compile(r"/dev/(net(/tun)?|fuse|kvm|null|zero|u?random)/?")
+_ON_EVERY_NODE = re.compile(
+    r"/(dev/(net(/tun)?|fuse|kvm|kmsg|null|zero|full|u?random|loop-control|vhost-net)"
+    r"|(usr/)?lib/modules|boot|etc/localtime|proc|sys(/fs/cgroup|/fs/bpf|/kernel/security)?)/?"
+)
 _UNCOUNTED_INSTANCES = 16
 
 
@@ -61,7 +65,7 @@ def start_fault(world: World, guest: Machine, node: str) -> str | None:
     host, own = world.hosts[node], list(devices(guest))
     if node != guest.spec.node:
         raw = [one.key for one in own if not one.mapping and one.key not in _NEEDS_NO_PATH]
-        if absent := raw or [p for p in _paths(guest.config) if not _ON_EVERY_NODE.fullmatch(p)]:
+        if absent := raw or [p for p in _paths(guest.config) if not _has_path(world, node, p)]:
             return f"no device found for {absent[0]}"
     for device in own:
         wanted = sum(other[1:] == device[1:] for other in own)
@@ -113,6 +117,12 @@ def _paths(config: Row) -> Iterator[str]:
         options = set("".join(fields[3:4]).split(","))
         if key == "lxc.mount.entry" and options & {"bind", "rbind"} and "optional" not in options:
             yield fields[0]
+
+
+def _has_path(world: World, node: str, path: str) -> bool:
+    if storage := mounted_at(world, path):
+        return storage_fault(world, storage, node) is None
+    return not path.startswith("/") or bool(_ON_EVERY_NODE.fullmatch(path))
 
 
 def _moves_live(world: World, device: Device) -> bool:

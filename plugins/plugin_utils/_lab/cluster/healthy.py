@@ -20,7 +20,7 @@ _CPU_FLAGS = (
     "fpu sse sse2 pni ssse3 sse4_1 sse4_2 popcnt aes avx avx2 bmi1 bmi2 f16c fma abm movbe xsave"
     " sha_ni clwb invpcid pku pcid pdpe1gb ibrs ibpb stibp ssbd svm constant_tsc"
 )
-_SHARED_TYPES = ("nfs", "cifs", "rbd", "cephfs", "iscsi", "iscsidirect", "pbs")
+_SHARED_TYPES = ("nfs", "cifs", "rbd", "cephfs", "iscsi", "iscsidirect", "zfs", "pbs")
 
 
 def filled_in(cluster: Cluster, settings: Settings) -> Cluster:

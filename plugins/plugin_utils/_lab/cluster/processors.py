@@ -47,6 +47,12 @@ _GENERATIONS: dict[str | None, dict[str, str]] = {
         "EPYC-Turin": "avx_vnni",
     },
 }
+_OF_VARIANTS = (
+    (r"(Haswell|Broadwell|Skylake-Client|Skylake-Server)(-IBRS)?", "rtm"),
+    (r"Cascadelake-Server(-v2)?|Icelake-Server|SapphireRapids.*", "rtm"),
+    (r".+-IBRS", "ibrs"),
+    (r".+-IBPB", "ibpb"),
+)
 # QEMU's names for flags that Linux spells otherwise, and those that Linux does not show.
 _SPELLINGS = {"spec_ctrl": "ibrs", "amd_ssbd": "ssbd", "sse3": "pni"}
 _NOT_SHOWN = re.compile(r"(hv|kvm)_.*|virt_ssbd|amd_no_ssb|nested_virt")
@@ -69,6 +75,9 @@ def fault(world: World, guest: Machine, host: Host, *, live: bool) -> str | None
     proven = world.hosts[guest.spec.node] if guest.spec.has_process else None
     if host is not proven and threads(guest.config) > host.maxcpu:
         return f"MAX {host.maxcpu:.0f} vcpus allowed per VM on this node"
+    listed = map(int, re.findall(r"\d+", str(guest.config.get("affinity", 0))))
+    if host is not proven and min(listed, default=0) >= host.maxcpu:
+        return "taskset: failed to set the affinity: Invalid argument"
     if not is_true(guest.config.get("kvm", 1)):
         return None
     name, switches = _cpu_type(world, guest)
@@ -102,6 +111,7 @@ def _needs(name: str, switches: list[str]) -> tuple[str | None, set[str]]:
             so_far.update(flags.split())
             if name.startswith(known):
                 vendor, needed = maker, set(so_far)
+    needed.update(flag for names, flag in _OF_VARIANTS if re.fullmatch(names, name))
     for switch in switches:
         flag = re.sub(r"[-.]", "_", switch[1:])
         flag = _SPELLINGS.get(flag, flag)

@@ -81,8 +81,12 @@ def storage_fault(world: World, storage: str, node: str) -> str | None:
 
 
 def move_fault(world: World, guest: Machine, target: str) -> str | None:
+    if (job := replication.jobs_of(world, guest).get(target)) and job.config.get("remove_job"):
+        return "refusing to migrate a guest whose replication job is marked for removal"
     present = list(volumes(world, guest.config))
     earlier = [one for config in snapshots(guest).values() for one in volumes(world, config)]
+    if guest.spec.is_container:
+        earlier = [one for one in earlier if one.storage]
     in_snapshots = {volume.volid for volume in earlier}
     for volume in [*present, *earlier]:
         if volume.storage and not has_storage(world, volume.storage, target):
@@ -107,6 +111,8 @@ def _copy_fault(
         return "already exists" if target in guest.leftovers else None
     if volume.cdrom or volume.storage is None:
         return "it is tied to the node"
+    if not _owns(guest, volume):
+        return "owned by other guest"
     if _CLONE.search(volume.volid):
         return "it is a linked clone"
     if not in_snapshot:
@@ -118,21 +124,28 @@ def _copy_fault(
     return None if moves else "a snapshot exists that cannot be migrated"
 
 
+def _owns(guest: Machine, volume: Volume) -> bool:
+    *folders, name = volume.volid.partition(":")[2].split("/")
+    owners = [*filter(str.isdecimal, folders[-1:]), *re.findall(r"^[a-z]+-(\d+)-", name)]
+    return owners[:1] in ([], [str(guest.spec.vmid)])
+
+
 def start_fault(world: World, guest: Machine) -> str | None:
     node = guest.node
     for volume in volumes(world, guest.config):
         if not volume.in_use:
             continue
-        mounted = _mounted_at(world, volume.volid)
+        mounted = mounted_at(world, volume.volid)
         if (name := volume.storage or mounted) and (fault := storage_fault(world, name, node)):
             return fault
-        copied = volume.replicable and replication.has_copy(world, guest, node)
+        sent = volume.replicable and _owns(guest, volume)
+        copied = sent and replication.has_copy(world, guest, node)
         if not (node == guest.disks_on or volume.shared or mounted or volume.cloud_init or copied):
             return f"volume '{volume.volid}' does not exist"
     return None
 
 
-def _mounted_at(world: World, path: str) -> str | None:
+def mounted_at(world: World, path: str) -> str | None:
     """The shared storage below whose mount point the path lies."""
     for row in world.origin.storage or ():
         mount_point = str(row.get("path") or f"/mnt/pve/{row['storage']}").rstrip("/")
