@@ -83,6 +83,7 @@ def read_live_guest(client: Client, guest: Guest) -> Guest:
         maxmem=as_whole(row.get("maxmem")),
         cpu=as_amount(row.get("cpu")),
         mem=as_whole(row.get("mem")),
+        memhost=as_whole(row.get("memhost")),
     )
 
 
