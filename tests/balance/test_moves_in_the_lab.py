@@ -84,7 +84,8 @@ def moves_of_a_drain(seed, clock):
         for one in drain.by("migrate"):
             run_module("ha_migrate", lab, guest=one.sid, node="pve1")
         # HA leaves guests that are kept together where they are.
-        away = {sid for sid in drain.moves if effective_rules(cluster).partners(sid)}
+        partners = effective_rules(cluster).partners
+        away = {sid for sid in drain.moves if wanted.keys() & partners(sid)}
         wanted |= {sid: "pve1" for sid in here if sid in wanted and sid not in away}
         assert (running(lab), failures(lab)) == (wanted, []), seed
     return len(drain.moves) + len(drain.by("migrate"))

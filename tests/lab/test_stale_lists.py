@@ -72,6 +72,13 @@ def test_ha_cannot_stop_a_locked_guest(lab):
     assert lab.cluster().guests["vm:100"].running
 
 
+@pytest.mark.parametrize("resources", [[], [{"sid": "vm:100"}]])
+def test_the_shutdown_of_a_paused_vm_is_refused_at_once(resources):
+    lab = DirectLab(snapshot([vm(100, "pve1", status="paused")], resources=resources))
+    status, body = lab.send("POST", "/nodes/pve1/qemu/100/status/shutdown")
+    assert (status, body["message"].strip()) == (500, "VM is paused - cannot shutdown")
+
+
 def test_a_paused_vm_moves_only_online_and_stays_paused(lab):
     lab.event("guest-paused 100 io-error")
     assert lab.send("POST", "/nodes/pve1/qemu/100/migrate", {"target": "pve2"})[0] == 500

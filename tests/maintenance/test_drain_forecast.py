@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,8 +9,10 @@ from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.capacity.dr
 )
 from ansible_collections.evenkeel.pve.plugins.module_utils._model.snapshot import parse_snapshot
 from ansible_collections.evenkeel.pve.plugins.module_utils._policy.document import FailoverSettings
-from support.clusters import GIB, ct, enrolled, node, snapshot, vm
+from support.clusters import GIB, ct, enrolled, node, snapshot, stopped, vm
 from support.maintenance import NODES, pin, small_cluster
+
+ON_ITS_NODE = {"mp0": "/srv,mp=/srv"}
 
 
 def plan(data, choice="stop", on="pve3"):
@@ -90,3 +93,21 @@ def test_each_guest_of_the_node_has_exactly_one_fate(rows, choice):
     assert sorted([*drain.moves, *fates(drain)]) == residents(parse_snapshot(data), "pve3")
     bound = {f"vm:{guest['vmid']}" for guest in guests if guest["config"]}
     assert bound.isdisjoint([*drain.moves, *(one.sid for one in drain.by("migrate"))])
+
+
+@pytest.mark.parametrize(
+    ("partner", "action"),
+    [
+        (ct(104, "pve3", config=ON_ITS_NODE), "shutdown"),
+        (stopped(ct(104, "pve3", config=ON_ITS_NODE)), "shutdown"),
+        (stopped(ct(104, "pve3", config={})), "migrate"),
+    ],
+)
+def test_no_move_of_ours_takes_along_a_partner_that_must_stay(partner, action):
+    """HA's own choice is pve2, which has too few threads."""
+    wide = vm(103, "pve3", maxcpu=12, mem=GIB)
+    nodes = (node("pve1", cpu=0.9), node("pve2", maxcpu=8), "pve3")
+    rules = [{**apart("vm:103,ct:104"), "affinity": "positive"}]
+    guests = [vm(100, "pve1"), wide, partner]
+    data = snapshot(guests, nodes, resources=enrolled(guests), rules=rules)
+    assert fates(plan(data, "migrate_or_shutdown"))["vm:103"][0] == action

@@ -37,6 +37,62 @@ def test_a_drain_shuts_down_no_guest_that_its_first_plan_did_not_name(stepped_la
     assert_nothing_is_left(lab)
 
 
+@pytest.mark.parametrize("managed", [True, False])
+def test_a_drain_restarts_no_container_that_its_first_plan_did_not_name(
+    stepped_lab, new_run, managed
+):
+    guests = [ct(200, "pve2"), stopped(ct(201, "pve3"))]
+    lab = stepped_lab(*guests, stride=3) if managed else stepped_lab(outside_ha=guests, stride=3)
+    run = new_run(lab)
+    run.at["work"] = ["guest-started 201"]
+    with pytest.raises(Failed, match=r"(?s)its plan did not name.*ct:201 .*would restart"):
+        run.roll(["pve2", "pve3"], remaining_guests="migrate")
+    assert tasks_of(lab, 200).count("vzmigrate") == 2
+    assert tasks_of(lab, 201) == ["vzstart"]
+    assert_nothing_is_left(lab)
+
+
+@pytest.mark.parametrize(("reboot", "named"), [("always", ["vm:200"]), ("never", [])])
+def test_the_plan_names_a_stopped_guest_that_a_reboot_starts(stepped_lab, new_run, reboot, named):
+    idle = [stopped(vm(200 + n, "pve2", config={"onboot": int(n != 1)})) for n in range(3)]
+    lab = stepped_lab(idle[2], outside_ha=idle[:2], stride=3)
+    run = new_run(lab)
+    run.roll(["pve2"], reboot=reboot)
+    assert list(run.plan["drains"][0]["starts"]) == named
+    assert ("starts it (onboot)" in "".join(run.plan["progress"])) == bool(named)
+    assert [sid for sid in ("vm:200", "vm:201", "vm:202") if tasks_of(lab, sid[3:])] == named
+
+
+def test_no_reboot_starts_a_guest_that_somebody_stopped_since_the_plan(stepped_lab, new_run):
+    guests = [vm(200 + n, f"pve{n + 2}", config={"onboot": 1}) for n in range(2)]
+    lab = stepped_lab(outside_ha=guests, stride=3)
+    run = new_run(lab)
+    run.at["work"] = ["guest-stopped 201"]
+    with pytest.raises(Failed, match=r"(?s)its plan did not name.*vm:201 .*onboot"):
+        run.roll(["pve2", "pve3"], remaining_guests="shutdown", reboot="always")
+    assert [placement(lab)[sid][1] for sid in ("vm:200", "vm:201")] == ["running", "stopped"]
+    assert_nothing_is_left(lab)
+
+
+@pytest.mark.parametrize("state", ["paused", "io-error"])
+def test_a_vm_that_cannot_shut_down_stops_the_run_before_any_other_is(stepped_lab, new_run, state):
+    lab = stepped_lab(outside_ha=[OUTSIDER, vm(201, "pve2")], stride=3)
+    lab.event(f"guest-paused 201 {state}")
+    with pytest.raises(Failed, match=f"vm:201 .* it is {state}, so it cannot shut down"):
+        new_run(lab).roll(["pve2"], remaining_guests="shutdown")
+    assert lab.writes() == []
+
+
+def test_a_vm_that_has_just_started_needs_the_room_that_it_takes(stepped_lab, new_run):
+    large = vm(200, "pve2", maxmem=62 * GIB, mem=GIB, memhost=61 * GIB)
+    lab = stepped_lab(outside_ha=[large], stride=3)
+    lab.event("guest-stopped 200")
+    lab.rounds(2)
+    lab.event("guest-started 200")
+    with pytest.raises(Failed, match=r"vm:200 .* short of memory"):
+        new_run(lab).roll(["pve2"], check=True, remaining_guests="migrate")
+
+
 def test_the_first_plan_names_a_guest_that_the_list_still_calls_stopped(stepped_lab, new_run):
     lab = stepped_lab(outside_ha=[stopped(OUTSIDER)], stride=3)
     lab.event("stats-stop pve2", "guest-started 200")

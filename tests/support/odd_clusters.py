@@ -27,7 +27,7 @@ def odd_cluster(rng):
         if config.get("parent") == "with-image":
             keys["snapshots"] = {"with-image": {"ide2": ISO}}
         guests.append(make(vmid, home["node"], config, **keys))
-        if "zfs:" in str(config) and rng.random() < 0.7:
+        if rng.random() < (0.7 if "zfs:" in str(config) else 0.15):
             targets = [name for name in names if name != home["node"] and rng.random() < 0.8]
             jobs += [_job(rng, vmid, number, target) for number, target in enumerate(targets)]
     for node in nodes:
@@ -94,6 +94,9 @@ def _vm_lines(vmid, home, free):
         ({"net1": "virtio,bridge=vmbr1"}, "vmbr1" in str(home["network"])),
         ({"scsi1": f"san:vm-{vmid}-disk-1"}, home["node"] in ("pve1", "pve2")),
         ({"parent": "with-image"}, True),
+        ({"affinity": "10-11"}, home["maxcpu"] > 12),
+        ({"scsi1": f"thin:vm-{vmid}-disk-1,shared=1"}, True),
+        ({"scsi1": "zfs:vm-900-disk-0"}, True),
         (on_zfs, True),
         ({**on_zfs, "parent": "old"}, True),
     ]
@@ -108,6 +111,8 @@ def _container_lines(vmid):
         {"mp0": "/mnt/pve/nas/media,mp=/media,shared=1"},
         {"lxc": [["lxc.mount.entry", "/dev/dri dev/dri none bind"]]},
         {"lxc": [["lxc.mount.entry", "/dev/dri dev/dri none bind,optional"]]},
+        {"lxc": [["lxc.mount.entry", "/dev/kmsg dev/kmsg none bind"]]},
+        {"lxc": [["lxc.mount.entry", "/mnt/pve/nas/media media none bind"]]},
         {"rootfs": f"zfs:subvol-{vmid}-disk-0,size=1G", "parent": "old"},
         {"rootfs": f"thin:vm-{vmid}-disk-0,size=1G", "parent": "old"},
     ]
@@ -115,6 +120,7 @@ def _container_lines(vmid):
 
 def _job(rng, vmid, number, target):
     state = rng.choice([{}, {}, {}, {"last_sync": 0, "fail_count": 9}, {"fail_count": 1}])
+    state = rng.choice([*[state] * 6, {"disable": 1}])
     return {"id": f"{vmid}-{number}", "guest": vmid, "target": target, **state}
 
 

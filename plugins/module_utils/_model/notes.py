@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, ClassVar, TypeVar
 
 from .errors import RefusedError
@@ -206,10 +206,15 @@ class NodeWork(Claim):
     reboot_ordered: int = 0  # likewise; 0 again once the new boot is seen
     returning: bool = False  # its return to service has begun
     may_shut_down: str = ""  # on any node: the guests that the run's first plan named
+    may_restart: str = ""  # likewise: containers that move
+    may_start: str = ""  # likewise: stopped guests that a boot starts
 
     def released(self) -> NodeWork:
-        return NodeWork(
-            self.owner, self.run, self.since, self.ended, may_shut_down=self.may_shut_down
+        return replace(
+            NodeWork(self.owner, self.run, self.since, self.ended),
+            may_shut_down=self.may_shut_down,
+            may_restart=self.may_restart,
+            may_start=self.may_start,
         )
 
 

@@ -7,6 +7,7 @@
         step: prepare
         node: "{{ rolling_maintenance_node }}"
         remaining_guests: "{{ __rolling_maintenance_remaining_guests }}"
+        reboot: "{{ __rolling_maintenance_reboot }}"
         policy: "{{ lookup('evenkeel.pve.policy') }}"
         timeout: "{{ __rolling_maintenance_timeout }}"
       delegate_to: localhost

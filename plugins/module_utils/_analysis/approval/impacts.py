@@ -45,6 +45,7 @@ def of_drains(cluster: Cluster, drains: Iterable[Drain]) -> Iterator[Impact]:
         yield from (
             Impact(one.sid, "shutdown", "drain", drain.node) for one in drain.by("shutdown")
         )
+        yield from (Impact(sid, "start", "drain", drain.node) for sid in drain.starts)
 
 
 def of_drills(

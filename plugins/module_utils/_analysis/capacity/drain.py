@@ -7,15 +7,18 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from ..._model.cluster import Cluster, Node
+from ..._model.config import is_true
 from ..._model.drained import drained_nodes
+from ..._model.id_ranges import unpack_ids
 from ..._model.load import occupies_node, usage_of
+from ..._model.notes import NodeWork
 from ..._model.phrases import count, gibibytes, listing
 from ..._model.scheduler.forecast import forecast
 from ..._policy.document import Acceptance, FailoverSettings, Policy
 from ..._policy.never_shutdown import never_shutdown
 from ..placement.fit import Fit
 from ..placement.memory import MemoryUse
-from ..placement.reason import ON_REQUEST, RULES, WAY_BACK, Codes, Reason, clauses
+from ..placement.reason import LASTING, ON_REQUEST, RULES, WAY_BACK, Codes, Reason, clauses
 
 CHOICES = ("stop", "migrate", "shutdown", "migrate_or_shutdown", "leave")
 Action = Literal["stop", "migrate", "shutdown", "leave"]
@@ -23,6 +26,7 @@ Action = Literal["stop", "migrate", "shutdown", "leave"]
 # A lock passes, and the run waits for that.
 BINDING = (ON_REQUEST | WAY_BACK) - {"lock"}
 _PROTECTED = "the policy's never_shutdown forbids the shutdown that this takes"
+STARTS_AT_BOOT = "is stopped, and a reboot of its node starts it (onboot)"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Drain:
     unmeasured: Sequence[str]
     in_doubt: Mapping[str, str] = field(default_factory=dict)  # sid: why its move might fail
     room: Sequence[Holdout] = ()  # guests of other nodes that move first, in this order
+    starts: Sequence[str] = ()  # stopped guests that a boot of the node would start
 
     @property
     def stuck(self) -> list[str]:
@@ -52,6 +57,11 @@ class Drain:
     def targets(self) -> dict[str, str]:
         """Of HA's moves and ours, by sid."""
         return {**self.moves, **{one.sid: str(one.target) for one in self.by("migrate")}}
+
+    @property
+    def restarts(self) -> list[str]:
+        moving = [*self.targets, *(one.sid for one in self.room)]
+        return [sid for sid in moving if _restart(sid)]
 
     def by(self, action: Action) -> list[Holdout]:
         return [holdout for holdout in self.holdouts if holdout.action == action]
@@ -73,6 +83,8 @@ class Drain:
                 "shutdown": "is shut down, and started again afterwards",
             }[one.action]
             yield f"  {cluster.label(one.sid)} {fate}: {one.reason}"
+        for sid in self.starts:
+            yield f"  {cluster.label(sid)} {STARTS_AT_BOOT}"
         for sid, why in self.in_doubt.items():
             yield f"  Whether {cluster.label(sid)} can move is unknown: {why}"
         if self.unmeasured:
@@ -84,6 +96,17 @@ def residents(cluster: Cluster, node: str) -> list[str]:
         sid
         for sid, guest in cluster.guests.items()
         if guest.node == node and (guest.running or occupies_node(cluster, guest))
+    )
+
+
+def started_by_boot(cluster: Cluster, node: str) -> list[str]:
+    """Without those that a run has shut down, and would start anyway."""
+    ours = unpack_ids((cluster.notes.get(NodeWork) or NodeWork()).shut_down)
+    return sorted(
+        sid
+        for sid, guest in cluster.guests.items()
+        if guest.node == node and guest.stopped and is_true((guest.config or {}).get("onboot"))
+        if not (guest.template or cluster.under_ha(sid) or guest.vmid in ours)
     )
 
 
@@ -113,8 +136,7 @@ class DrainPlanner:
         self._rules = self._fit.rules
         self._never_shutdown = never_shutdown
         self._no_targets: Collection[str] = ()
-        network = self._fit.mobilities.offers.migration_network
-        self._no_migrations = network.why_nothing_migrates(accepted)
+        self._network, self._accepted = self._fit.mobilities.offers.migration_network, accepted
 
     @staticmethod
     def under(policy: Policy, cluster: Cluster, choice: str) -> DrainPlanner:
@@ -141,8 +163,10 @@ class DrainPlanner:
                 own = {sid for sid in decided if self._cluster.guests[sid].node == node}
                 holdouts = [decided[sid] for sid in sorted(own)]
                 room = [one for sid, one in decided.items() if sid not in own]
-                drain = Drain(node, moves, holdouts, judged.unmeasured, doubts, room)
-                return _stopped_by(self._no_migrations, drain) if self._no_migrations else drain
+                starts = started_by_boot(self._cluster, node)
+                drain = Drain(node, moves, holdouts, judged.unmeasured, doubts, room, starts)
+                why = self._why_none_leaves(node)
+                return _stopped_by(why, drain) if why else drain
             booked = {sid: to for sid, to in {**ours, **moves}.items() if sid not in fresh}
             for sid in sorted(fresh, key=lambda sid: -(state.guests[sid].memory_taken or 0)):
                 if sid in decided:
@@ -151,6 +175,9 @@ class DrainPlanner:
                     decided[holdout.sid] = holdout
                     state = carried_out(state, holdout)
                     booked.update({holdout.sid: holdout.target} if holdout.target else {})
+
+    def _why_none_leaves(self, node: str) -> str | None:
+        return self._network.why_nothing_migrates(self._accepted, back_to=node)
 
     def _causes(
         self, state: Cluster, node: str, ours: Mapping[str, str], moves: Mapping[str, str]
@@ -205,6 +232,9 @@ class DrainPlanner:
             return [Holdout(sid, reason)]
         if sid in self._never_shutdown:
             return [Holdout(sid, f"{reason}; {_PROTECTED}")]
+        if (guest := state.guests[sid]).running and guest.status != "running":
+            # Proxmox refuses the request, or the guest never sees it and HA cuts its power.
+            return [Holdout(sid, f"{reason}; it is {guest.status}, so it cannot shut down")]
         return [Holdout(sid, reason, "shutdown")]
 
     def _group(self, state: Cluster, sid: str) -> list[str]:
@@ -253,7 +283,24 @@ class DrainPlanner:
         return (
             by_then.judge(group, node, codes=RULES & codes).reasons
             or self._fit.judge(group, node, codes=codes - RULES - {"memory"}, booked=booked).reasons
+            or self._against_partners(group, node, codes)
         )
+
+    def _against_partners(self, group: list[str], node: str, codes: Codes) -> Sequence[Reason]:
+        """Asked to move a guest, HA takes its partners along, even those that are to stay."""
+        cluster = self._cluster
+        partners = self._rules.partners(group[0]) if cluster.under_ha(group[0]) else ()
+        riders = [
+            cluster.guests[sid]
+            for sid in sorted(partners)
+            if sid not in group and sid in cluster.guests and cluster.under_ha(sid)
+        ]
+        return [
+            Reason("keep-together", group[0], node, None, f"HA would take {one.sid} along")
+            for one in riders
+            if one.node != node
+            if one.running or not self._fit.judge([one], node, codes=codes & LASTING).fits
+        ]
 
     def _use_with(self, group: list[str], node: str, booked: Mapping[str, str]) -> MemoryUse | None:
         """Once the booked guests have come and gone. None without figures."""
@@ -267,7 +314,8 @@ def _stopped_by(reason: str, drain: Drain) -> Drain:
     """Each guest that would migrate stops the run."""
     moving = [*drain.moves, *(one.sid for one in drain.by("migrate"))]
     others = [one for one in drain.holdouts if one.action != "migrate"]
-    return Drain(drain.node, {}, [*(Holdout(sid, reason) for sid in moving), *others], ())
+    holdouts = [*(Holdout(sid, reason) for sid in moving), *others]
+    return Drain(drain.node, {}, holdouts, (), starts=drain.starts)
 
 
 def carried_out(cluster: Cluster, holdout: Holdout) -> Cluster:

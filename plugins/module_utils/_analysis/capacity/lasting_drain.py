@@ -88,6 +88,10 @@ class _Planner(DrainPlanner):
         self._left_to_ha: set[str] = set()
         self._moved_aside: set[str] = set()
 
+    def _why_none_leaves(self, node: str) -> str | None:
+        """The node may be drained to repair its network, or for good."""
+        return self._network.why_nothing_migrates(self._accepted)
+
     def _causes(
         self, state: Cluster, node: str, ours: Mapping[str, str], moves: Mapping[str, str]
     ) -> dict[str, str]:

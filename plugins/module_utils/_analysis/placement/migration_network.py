@@ -45,10 +45,18 @@ class MigrationNetwork:
         what = f"{len(found)} addresses ({listing(found)})" if found else "no address"
         return f"{node} has {what} in the migration network {self.cidr}"
 
-    def why_nothing_migrates(self, accepted: Iterable[Acceptance]) -> str | None:
+    def why_nothing_migrates(
+        self, accepted: Iterable[Acceptance], back_to: str | None = None
+    ) -> str | None:
         """Likely, but not certain. So it stops a plan, and is no ground for a shutdown."""
-        vouched = any(one.finding == "migration-network" for one in accepted)
-        if self.listed or self._may_be_mesh or vouched:
+        if any(one.finding == "migration-network" for one in accepted):
+            return None
+        if back_to and (fault := self.fault(back_to)):
+            return (
+                f"it could not come back, as {fault} (if your tasks repair that, `accept` the"
+                " finding migration-network in the policy)"
+            )
+        if self.listed or self._may_be_mesh:
             return None
         return (
             f"no node lists an address in the migration network {self.cidr} (if they have one,"

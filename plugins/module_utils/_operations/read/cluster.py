@@ -93,6 +93,11 @@ def read_configs(session: Session, cluster: Cluster, sids: Iterable[str]) -> Clu
     return _noting(gathering, _with_configs(gathering, cluster, sids))
 
 
+def read_networks(session: Session, cluster: Cluster) -> Cluster:
+    gathering = Gathering(session)
+    return _noting(gathering, _with_networks(gathering, cluster))
+
+
 def read_memory_details(session: Session, cluster: Cluster) -> Cluster:
     """What each node's memory in use hides: merged pages, and the ZFS cache."""
     gathering = Gathering(session)

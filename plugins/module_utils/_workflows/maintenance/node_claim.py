@@ -25,11 +25,18 @@ def claim_nodes(
     owner: str,
     rivals: Rivals | None = None,
 ) -> None:
-    named = packed(cluster, (one.sid for drain in drains for one in drain.by("shutdown")))
+    shutdowns = packed(cluster, (one.sid for drain in drains for one in drain.by("shutdown")))
+    restarts = packed(cluster, (sid for drain in drains for sid in drain.restarts))
+    starts = packed(cluster, (sid for drain in drains for sid in drain.starts))
 
     def claimed(now: Cluster) -> Cluster:
-        work = work_to_claim(now, wanted, owner)
-        work = replace(work, since=cluster.time or 0, may_shut_down=named)
+        work = replace(
+            work_to_claim(now, wanted, owner),
+            since=cluster.time or 0,
+            may_shut_down=shutdowns,
+            may_restart=restarts,
+            may_start=starts,
+        )
         now = with_pause(now, Pause(owner, work.run, work.since))
         return replace(now, notes=now.notes.put(work))
 

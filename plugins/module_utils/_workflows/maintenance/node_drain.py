@@ -34,10 +34,10 @@ from .node_checks import check_quorum, refuse_unless_sound, uses_ceph
 from .node_guests import (
     check_sees_all,
     not_drained,
-    refuse_unplanned_shutdowns,
+    refuse_unplanned,
     shut_down_noted,
     wait_for_probes,
-    wait_for_storage,
+    wait_for_way_back,
 )
 from .node_return import release, wait_for_ceph, wait_out_reboot, warn_of_old_daemons
 from .rolling import RollingOptions, check_drains, forecast_drains
@@ -62,7 +62,7 @@ def prepare(session: Session, node: str, options: RollingOptions) -> dict[str, A
     plan = NodePlan(session)
     plan.check_drain(cluster, drain)
     check_drains(session, cluster, [drain])
-    refuse_unplanned_shutdowns(cluster, drain, work)
+    refuse_unplanned(cluster, drain, work)
     has_ceph = options.stops_node and uses_ceph(session, cluster)
     if has_ceph:
         _wait_for_leave(session, node, options.timeout)
@@ -154,7 +154,7 @@ def verify(
         _reboot(session, work, reason, options.timeout)
     wait_until_steady(session, options.timeout)
     wait_for_ceph(session, options.timeout)
-    wait_for_storage(session, node, work.residents, options.timeout)
+    wait_for_way_back(session, node, work.residents, options.timeout)
     warn_of_old_daemons(session, [node])
     rebooted = nodes.read_boot_time(session.client, node) > work.emptied
     session.say(f"{node} is sound{', on a new boot' if rebooted else ''}.")

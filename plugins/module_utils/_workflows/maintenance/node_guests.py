@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._analysis.capacity.drain import Drain, residents
+from ..._analysis.capacity.drain import STARTS_AT_BOOT, Drain, residents
 from ..._analysis.node_commands import Answers, unseen_guests
 from ..._analysis.placement.fit import Fit
+from ..._analysis.placement.migration_network import MigrationNetwork
+from ..._analysis.placement.needs import migration_network
 from ..._analysis.placement.reason import clauses
 from ..._api import guests
 from ..._api.facilities import read_inactive_storage
@@ -18,7 +20,7 @@ from ..._model.phrases import listing
 from ..._model.power import may_restart
 from ..._operations.commands.power import shut_down
 from ..._operations.module.session import Session
-from ..._operations.read.cluster import read_cluster, read_configs
+from ..._operations.read.cluster import read_cluster, read_configs, read_networks
 from ..._operations.read.live import with_live_states
 from ..._operations.read.probes import run_probes, tolerating_deletions
 from ..._operations.read.waiting import wait_for, wait_for_cluster
@@ -27,16 +29,23 @@ from ..._policy.document import Policy
 from ..._policy.selectors import select
 
 
-def refuse_unplanned_shutdowns(cluster: Cluster, drain: Drain, work: NodeWork) -> None:
-    named = {*unpacked(cluster, work.may_shut_down), *unpacked(cluster, work.shut_down)}
+def refuse_unplanned(cluster: Cluster, drain: Drain, work: NodeWork) -> None:
+    may_shut_down = {*unpacked(cluster, work.may_shut_down), *unpacked(cluster, work.shut_down)}
+    may_move = may_shut_down.union(unpacked(cluster, work.may_restart))
+    may_start = unpacked(cluster, work.may_start)
+    unplanned = {
+        **{
+            one.sid: f"would be shut down: {one.reason}"
+            for one in drain.by("shutdown")
+            if one.sid not in may_shut_down
+        },
+        **{sid: "would restart to move" for sid in drain.restarts if sid not in may_move},
+        **{sid: STARTS_AT_BOOT for sid in drain.starts if sid not in may_start},
+    }
     refuse_for(
-        [
-            f"{cluster.label(holdout.sid)}: {holdout.reason}"
-            for holdout in drain.by("shutdown")
-            if holdout.sid not in named
-        ],
-        f"To empty {drain.node}, the run would now shut down guests that its plan did not name."
-        " Move or stop them, or run again for a new plan:",
+        [f"{cluster.label(sid)} {fate}" for sid, fate in unplanned.items()],
+        f"At {drain.node}, the run would now stop or start guests that its plan did not name."
+        " Move them away, or run again for a new plan:",
     )
 
 
@@ -111,9 +120,20 @@ def wait_for_probes(session: Session, policy: Policy, node: str, timeout: float)
         wait_for_cluster(session, f"the probes to pass before {node} is taken", failing, timeout)
 
 
-def wait_for_storage(session: Session, node: str, ids: str, timeout: float) -> None:
-    """HA brings its guests back as soon as maintenance ends, and they would fail to start."""
+def wait_for_way_back(session: Session, node: str, ids: str, timeout: float) -> None:
+    """HA brings its guests back as soon as maintenance ends, and stops a container to try."""
+    _wait_for_storage(session, node, ids, timeout)
 
+    def fault(cluster: Cluster) -> str | None:
+        away = any(cluster.guests[sid].node != node for sid in unpacked(cluster, ids))
+        if not (away and migration_network(cluster)):
+            return None
+        return MigrationNetwork(read_networks(session, cluster)).fault(node)
+
+    wait_for_cluster(session, f"{node} to be able to take a migration", fault, timeout)
+
+
+def _wait_for_storage(session: Session, node: str, ids: str, timeout: float) -> None:
     def look() -> str | None:
         if not (inactive := read_inactive_storage(session.client, node)):
             return None

@@ -122,6 +122,13 @@ def finish(session: Session, timeout: float, owner: str = OWNER) -> dict[str, An
 def forecast_drains(
     session: Session, cluster: Cluster, nodes: Sequence[str], options: RollingOptions
 ) -> list[Drain]:
+    drains = _planned_drains(session, cluster, nodes, options)
+    return [replace(one, starts=()) for one in drains] if options.reboot == "never" else drains
+
+
+def _planned_drains(
+    session: Session, cluster: Cluster, nodes: Sequence[str], options: RollingOptions
+) -> list[Drain]:
     concerned = [sid for sid, guest in cluster.guests.items() if guest.node in nodes]
     detailed = read_details(session, with_live_states(session, cluster, concerned), concerned)
     if not options.lasts:

@@ -38,7 +38,7 @@ from ..._policy.values import read_node
 from .identity import identify
 from .node_checks import uses_ceph
 from .node_claim import put_away_leftovers, refuse_if_claimed
-from .node_guests import wait_for_storage
+from .node_guests import wait_for_way_back
 from .node_return import wait_for_ceph
 from .rolling import RollingOptions
 
@@ -82,7 +82,7 @@ def release(session: Session, answers: Answers, options: RollingOptions) -> dict
     if whole and _lifts_noout(cluster, node):
         wait_for_ceph(session, options.timeout)
     if drained := _owed(cluster).get(node):
-        wait_for_storage(session, node, drained.residents, options.timeout)
+        wait_for_way_back(session, node, drained.residents, options.timeout)
     cluster = read_cluster(session, "health")
     refuse_for(reasons_against_return(cluster), f"{node} stays drained:")
 

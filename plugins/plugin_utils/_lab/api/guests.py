@@ -14,6 +14,8 @@ from .parameters import CONFIG_ID, COUNT, FLAG
 from .resources import check_not_in_error
 from .routing import Call, Route
 
+_PAUSED = ("paused", "prelaunch", "suspended")
+
 
 def _config(kind: str, call: Call) -> Row:
     guest, snapshot = call.guest(kind), call.params.get("snapshot")
@@ -45,6 +47,8 @@ def _snapshots(kind: str, call: Call) -> list[Row]:
 def _switch(kind: str, action: str, call: Call) -> str:
     world, guest = call.world, call.guest(kind)
     sid, vmid = guest.spec.sid, guest.spec.vmid
+    if action == "shutdown" and guest.status in _PAUSED and not call.params.get("forceStop"):
+        raise Refusal("VM is paused - cannot shutdown")
     if call.stack.manages(sid):
         check_not_in_error(call, sid)
         with call.locked():
