@@ -173,9 +173,19 @@ def _dump_history(history: History | None) -> dict[str, Any] | None:
 
 
 def _parse_manager(row: Row) -> Manager:
-    services = {sid: Service(**one) for sid, one in row.get("services", {}).items()}
+    services = {sid: _parse_service(one) for sid, one in row.get("services", {}).items()}
     agents = {node: Agent(**one) for node, one in row.get("agents", {}).items()}
     return Manager(**{**row, "services": services, "agents": agents})
+
+
+def _parse_service(row: Row) -> Service:
+    return Service(
+        str(row["state"]),
+        str(row["node"]),
+        as_text(row.get("target")),
+        bool(row.get("running")),
+        as_text(row.get("maintenance_node")),
+    )
 
 
 def _parse_totem(row: Row) -> Row:
