@@ -31,7 +31,7 @@ class ActionModule(ApiAction):
         environment = self._compute_environment_string()  # type: ignore[no-untyped-call]
         arguments = self.arguments(variables)
         # An audit only reads, so it is the same through any node of the cluster.
-        is_audit = self._task.resolved_action == "evenkeel.pve.cluster_audit"
+        is_audit = self.plugin == "cluster_audit"
         address = {key: arguments.pop(key) for key in _ADDRESS if is_audit and key in arguments}
         private = constants.DEFAULT_LOCAL_TMP  # type: ignore[attr-defined]
 

@@ -19,6 +19,11 @@ class Action(ActionBase):
     @abstractmethod
     def work(self, variables: dict[str, Any]) -> dict[str, Any]: ...
 
+    @property
+    def plugin(self) -> str:
+        """The module that the task names. In ansible-core 2.18, `resolved_action` is not that."""
+        return str(self._task.action).rpartition(".")[2]
+
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         task, variables = self._task, task_vars or {}
@@ -27,12 +32,11 @@ class Action(ActionBase):
         # Such a task may succeed although its module fails, or must not be seen.
         if task.no_log or task.failed_when or task.until or task.retries or task.async_val:
             return self.work(variables)
-        plugin = task.action.rpartition(".")[2]
-        with errors_logged(plugin, variables):
+        with errors_logged(self.plugin, variables):
             result = self.work(variables)
         if not (result.get("failed") and task.ignore_errors):
             step = next((task.args[key] for key in _STEP_OPTIONS if key in task.args), "")
-            CallLog.of_task(variables).add(Call(plugin, str(step), result))
+            CallLog.of_task(variables).add(Call(self.plugin, str(step), result))
         crashed = "module_stderr" in result
         is_brief = not (crashed or task.loop or self._display.verbosity)
         if result.get("failed") and is_brief and not _is_rescued_by_its_author(task):
