@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
 from typing import NamedTuple
 
 from ....module_utils._model.cluster import Agent, Manager, Service
@@ -73,10 +71,11 @@ class HaStatus:
     services: dict[str, Managed] = field(default_factory=dict)
     disarm: Disarm | None = None
     commands: list[tuple[str, ...]] = field(default_factory=list)
-    _serials: Iterator[int] = field(default_factory=count)
+    _serial: int = -1
 
     def new_uid(self) -> str:
-        return hashlib.blake2b(b"%d" % next(self._serials), digest_size=11).hexdigest()
+        self._serial += 1
+        return hashlib.blake2b(b"%d" % self._serial, digest_size=11).hexdigest()
 
     def exit_code(self, service: Managed) -> int | None:
         result = self.agents[service.node].results.get(service.sid)
