@@ -152,6 +152,28 @@ def test_a_move_must_keep_failover_both_now_and_at_the_usual_cpu_load(cpu, usual
     assert "no longer survive the loss of pve2" in plan["obstacles"][0]
 
 
+def crowded(seed):
+    """Memory is so tight that failover refuses many a move."""
+    rng = random.Random(seed)
+    nodes = [node(f"pve{n}", maxcpu=16, maxmem=116 * GIB) for n in range(1, 9)]
+    guests = []
+    for vmid in range(100, 220):
+        size, cpu = rng.choice((2, 2, 4, 4, 4, 8, 32)), round(rng.random() ** 3, 2)
+        figures = {"maxcpu": min(size // 2, 8), "maxmem": size * GIB, "mem": size * GIB * 5 // 8}
+        guest = vm(vmid, f"pve{vmid % 8 + 1}", cpu=cpu, **figures)
+        hours = [rng.random() ** 3 for _hour in range(24)]
+        guests.append(recorded(guest, lambda time, hours=hours: hours[time % DAY // HOUR]))
+    return snapshot(guests, nodes, resources=enrolled(guests), crs={"ha": "dynamic"})
+
+
+def test_where_failover_is_tight_more_moves_do_not_make_a_worse_plan():
+    cluster = crowded(seed=50)
+    few, many = (
+        plan_moves(cluster, over="week", target=0, min_gain=0, max_moves=n) for n in (3, 10)
+    )
+    assert many["final_imbalance"] < few["final_imbalance"] < few["imbalance"]
+
+
 def test_an_automatic_run_parts_the_guests_of_the_night(start_lab, tmp_path):
     guests = [vm(100 + n, TWO[n // 2], maxcpu=8, cpu=0.1) for n in range(4)]
     night = {"guests": [100, 101], "cycle": "nightly", "peak": 0.9, "at": 1, "hours": 8}

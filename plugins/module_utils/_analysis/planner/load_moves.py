@@ -19,7 +19,6 @@ _RETRY_EFFORT = 60_000
 _VETTED_EFFORT = 100_000
 _RETRIES = 16
 _FREE_RETRIES = 2  # whatever the failover checks have cost
-_ALIKE = 0.9  # a guest with this share of a refused one's memory, or more, would be refused too
 
 
 @dataclass(frozen=True)
@@ -59,22 +58,30 @@ class LoadPlanner:
     def _best_route(self) -> Route:
         problem = self._problem()
         goal = score_of(self.start.limits.target / 100, len(self._nodes))
+        checks = self.failover_check.checks_left
         routes, refused = self._attempt(problem, goal, _EFFORT)
+        if refused is not None and self.start.week and checks > 0:
+            # Retries would spend the week's few checks on lesser moves, so this comes first.
+            self.failover_check.checks_left = checks
+            routes += self._vetted(problem, goal)
         # Ruling out a refused move and its like gets ahead on few checks, but rules out too much.
         narrowed, step = problem, refused
         for retry in range(_RETRIES):
             free = retry < _FREE_RETRIES and not self.failover_check.exhausted
             if step is None or not (free or self.failover_check.checks_left > 0):
                 break
-            narrowed = _without(narrowed, step)
+            narrowed = narrowed.without(step)
             safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
             routes += safe
-        if refused is not None and self.failover_check.checks_left > 0:
-            found = self._search(
-                replace(problem, vet=self._is_safe), goal, self.max_cost, _VETTED_EFFORT
-            )
-            routes += [self._route(one.steps) for one in found]
+        if refused is not None and not self.start.week and self.failover_check.checks_left > 0:
+            routes += self._vetted(problem, goal)
         return min([Route((self.start,)), *routes], key=self._rank)
+
+    def _vetted(self, problem: Problem, goal: float) -> list[Route]:
+        """Those of a search that checks every step."""
+        problem = replace(problem, vet=self._is_safe)
+        found = self._search(problem, goal, self.max_cost, _VETTED_EFFORT)
+        return [self._route(one.steps) for one in found]
 
     def _is_safe(self, steps: tuple[Assignment, ...]) -> bool:
         """The search adds one step or two to a state that was found safe."""
@@ -222,15 +229,3 @@ class LoadPlanner:
         if after.imbalance < before.imbalance:
             return f"Levels the load: {loads}."
         return f"Is part of an exchange that levels the load: {loads}."
-
-
-def _without(problem: Problem, refused: Assignment) -> Problem:
-    unit, node = problem.units[refused[0]], refused[1]
-    units = [
-        replace(other, targets=other.targets - {node})
-        if other is unit
-        or (not unit.rivals and other.home == unit.home and other.memory >= _ALIKE * unit.memory)
-        else other
-        for other in problem.units
-    ]
-    return replace(problem, units=units)

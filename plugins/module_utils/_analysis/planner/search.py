@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nsmallest
 from itertools import chain
 from math import inf, sqrt
 
 Assignment = tuple[int, int]  # unit, target node
+Vet = Callable[[tuple[Assignment, ...]], bool]
 
 _PATIENCE = 6  # moves without a gain before a pass gives up; making room gains nothing at first
 _BLOCKED_MOVES_TRIED = 3
@@ -21,6 +22,7 @@ _DIGITS = 13  # states that score the same to here are one state, reached in ano
 _OFFER_WORK = 3
 _STATE_WORK = 30
 _VETTING_WORK = 300
+_ALIKE = 0.9  # a guest with this share of a refused one's memory, or more, would be refused too
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +43,19 @@ class Problem:
     room: Sequence[float]  # bytes that a node may still take
     kinds: Sequence[int]  # nodes of one size are of one kind
     units: Sequence[Unit]
-    vet: Callable[[tuple[Assignment, ...]], bool] | None = (
-        None  # a costly test of each state it keeps
-    )
+    vet: Vet | None = None  # a costly test of each state it keeps
+
+    def without(self, refused: Assignment) -> Problem:
+        """Without that move and its like."""
+        unit, node = self.units[refused[0]], refused[1]
+        units = [
+            replace(one, targets=one.targets - {node})
+            if one is unit
+            or (not unit.rivals and one.home == unit.home and one.memory >= _ALIKE * unit.memory)
+            else one
+            for one in self.units
+        ]
+        return replace(self, units=units)
 
 
 @dataclass(frozen=True, slots=True)

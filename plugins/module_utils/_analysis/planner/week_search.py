@@ -13,12 +13,13 @@ from heapq import nsmallest
 from math import inf
 from operator import mul
 
-from .search import Assignment, Problem, Solution, score_of
+from .search import Assignment, Problem, Solution, Vet, score_of
 from .week import Hours, Week, dot
 
 _WIDTH = 8
 _WORKED_OUT = 12  # moves from each state
 _PATIENCE = 3  # moves without a gain worth their price
+_MOST_REFUSALS = 40
 _STATE_WORK, _WORK_FOR_A_UNIT = 1000, 50  # in the units of `search`
 _GREEDY_SHARE = 40  # how far past its effort the narrowest search may go, for a long plan
 
@@ -50,6 +51,8 @@ class WeekSearch:
 
     def search(self, problem: Problem, goal: float, max_cost: float, effort: int) -> list[Solution]:
         """The best state found at each cost, cheapest first, up to the first to meet the goal."""
+        if problem.vet:
+            return list(self._descend(problem, problem.vet, goal, max_cost))
         states = effort // (_STATE_WORK + _WORK_FOR_A_UNIT * len(problem.units))
         width = max(1, min(_WIDTH, int(states // min(max_cost, 10))))
         pools: defaultdict[int, dict[frozenset[Assignment], _State]] = defaultdict(dict)
@@ -57,31 +60,53 @@ class WeekSearch:
         found: list[Solution] = []
         left, record, stalled = states, inf, 0
         while pools and (cost := min(pools)) <= max_cost and stalled < _PATIENCE:
-            beam = self._best(problem, list(pools.pop(cost).values()), width if left > 0 else 1)
-            if not beam:
-                continue
+            beam = nsmallest(width if left > 0 else 1, pools.pop(cost).values(), key=_score)
             best = min(beam, key=lambda state: state.week.imbalance)
-            score = score_of(best.week.imbalance / 100, len(self._nodes))
-            found.append(Solution(best.steps, cost, score))
-            if score <= goal or cost == max_cost or left < -_GREEDY_SHARE * max(states, 1):
+            found.append(self._solution(problem, best))
+            if (
+                found[-1].score <= goal
+                or cost == max_cost
+                or left < -_GREEDY_SHARE * max(states, 1)
+            ):
                 break
             priced = best.week.imbalance + self._price * cost
             record, stalled = (priced, 0) if priced < record else (record, stalled + 1)
             left -= len(beam)
             for state in beam:
                 for steps in self._promising(problem, state):
-                    pool = pools[cost + sum(problem.units[index].cost for index, _node in steps)]
+                    pool = pools[cost + _cost(problem, steps)]
                     if (key := frozenset(state.steps + steps)) not in pool:
                         pool[key] = self._after(problem, state, steps)
         return found
 
-    @staticmethod
-    def _best(problem: Problem, states: list[_State], width: int) -> list[_State]:
-        kept: list[_State] = []
-        for state in sorted(states, key=lambda one: one.week.score):
-            if len(kept) < width and (problem.vet is None or problem.vet(state.steps)):
-                kept.append(state)
-        return kept
+    def _descend(
+        self, problem: Problem, vet: Vet, goal: float, max_cost: float
+    ) -> Iterator[Solution]:
+        """Always the best move that passes: tests are few, so none goes to a lesser move first."""
+
+        def priced(state: _State) -> float:
+            return state.week.imbalance + self._price * _cost(problem, state.steps)
+
+        state, refusals = _State((), self._start, problem.room), 0
+        yield (last := self._solution(problem, state))
+        while last.score > goal and refusals < _MOST_REFUSALS:
+            options = (
+                self._after(problem, state, steps)
+                for steps in self._promising(problem, state)
+                if last.cost + _cost(problem, steps) <= max_cost
+            )
+            gaining = [option for option in options if priced(option) < priced(state)]
+            if not gaining:
+                return
+            if vet((best := min(gaining, key=_score)).steps):
+                state = best
+                yield (last := self._solution(problem, state))
+            else:
+                problem, refusals = problem.without(best.steps[-1]), refusals + 1
+
+    def _solution(self, problem: Problem, state: _State) -> Solution:
+        score = score_of(state.week.imbalance / 100, len(self._nodes))
+        return Solution(state.steps, _cost(problem, state.steps), score)
 
     def _promising(self, problem: Problem, state: _State) -> Iterator[tuple[Assignment, ...]]:
         """The best legal moves, and the best blocked one after a move that clears its way."""
@@ -151,3 +176,11 @@ class WeekSearch:
             room[unit.home] += unit.memory
             room[node] -= unit.memory
         return _State(state.steps + steps, week, room)
+
+
+def _score(state: _State) -> float:
+    return state.week.score
+
+
+def _cost(problem: Problem, steps: Sequence[Assignment]) -> int:
+    return sum(problem.units[index].cost for index, _node in steps)
