@@ -119,3 +119,10 @@ def test_an_unwritable_output_directory_fails_neither_apply_nor_a_move(direct_la
     lab.rounds(3)
     moved = run_module("ha_migrate", lab, guest=100, node="pve3", output_dir=tmp_path / "file")
     assert moved["changed"]
+
+
+@pytest.mark.parametrize(("check_mode", "verb"), [(False, "Undone"), (True, "Would undo")])
+def test_recover_says_that_it_undoes_what_a_run_had_left(check_mode, verb):
+    result = {"recovered": ["The balancer was paused, by rebalance"], "left_alone": []}
+    lines = cluster_lines("recover", Run([Call("maintenance_recover", "", result)], [], check_mode))
+    assert lines[0] == f"{verb}: The balancer was paused, by rebalance."

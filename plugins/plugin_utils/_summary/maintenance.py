@@ -125,7 +125,7 @@ def undrain(run: Run) -> Summary:
 def recover(run: Run) -> Summary:
     if run.failed or not (result := run.last("maintenance_recover")):
         return Summary()
-    verb = "Would recover" if run.check_mode else "Recovered"
+    verb = "Would undo" if run.check_mode else "Undone"
     lines = [f"{verb}: {what}." for what in result["recovered"]]
     lines = lines or ["No run of ours had left anything to recover."]
     lines += [f"Left alone: {what}" for what in result["left_alone"]]

@@ -157,7 +157,7 @@ def verify(
     wait_for_way_back(session, node, work.residents, options.timeout)
     warn_of_old_daemons(session, [node])
     rebooted = nodes.read_boot_time(session.client, node) > work.emptied
-    session.say(f"{node} is sound{', on a new boot' if rebooted else ''}.")
+    session.say(f"{node} is healthy{', on a new boot' if rebooted else ''}.")
     NodePlan(session).note_done(node)
     return {"rebooted": rebooted, "commands": release(session)}
 
