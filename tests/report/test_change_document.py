@@ -11,7 +11,7 @@ import yaml
 from ansible_collections.evenkeel.pve.plugins.module_utils._analysis.report.change.back_out import (
     Invocation,
 )
-from support.clusters import GIB, ct, enrolled, node, snapshot, vm
+from support.clusters import GIB, ct, enrolled, node, snapshot, stopped, vm
 from support.maintenance import small_cluster
 from support.modules import run_module
 from support.reports import Page, drawn, lopsided, report_of
@@ -162,3 +162,12 @@ def test_a_users_text_stays_one_value_in_a_command(text):
     assert ("!unsafe" in assignment) == ("{{" in text)
     value = yaml.safe_load(assignment.replace("!unsafe ", ""))
     assert value == ("directory=/plain/out" if text == "/plain/out" else {"directory": text})
+
+
+@pytest.mark.parametrize(("reboot", "outcomes"), [("always", ["started"]), ("if_needed", [])])
+def test_a_guest_that_a_boot_has_started_stays_in_the_report(direct_lab, run_on, reboot, outcomes):
+    idle = stopped(vm(200, "pve2", config={"onboot": 1}))
+    run = run_on(direct_lab(small_cluster(outside_ha=[idle])))
+    run.roll(["pve2"], reboot=reboot)
+    guests = report_of(run.plan)["change"]["guests"]
+    assert [row["outcome"] for row in guests if row["sid"] == "vm:200"] == outcomes

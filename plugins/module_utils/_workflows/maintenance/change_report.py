@@ -46,9 +46,21 @@ def report_drained(
         *(Impact(sid, "shutdown", "drain", node) for sid in down),
     ]
     done = [one for one in change.guests if one.certainty == "done"]
-    ahead = [one for one in change.guests if one.certainty != "done" and one.source != node]
+    due = (one for one in change.guests if one.certainty != "done")
+    ahead = [one for one in due if one.source != node or one.action == "start"]
     guests = [*done, *of_impacts(cluster, impacts, "done"), *ahead]
     report_change(session, cluster, replace(change, guests=guests))
+
+
+def report_booted(session: Session, cluster: Cluster, node: str) -> None:
+    if not (change := _under_way(session, cluster)):
+        return
+    guests = [
+        replace(one, certainty="done") if (one.source, one.action) == (node, "start") else one
+        for one in change.guests
+    ]
+    if guests != list(change.guests):
+        report_change(session, cluster, replace(change, guests=guests))
 
 
 def report_returned(session: Session, cluster: Cluster, node: str, strays: Sequence[str]) -> None:

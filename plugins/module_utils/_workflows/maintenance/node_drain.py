@@ -29,7 +29,7 @@ from ..._operations.read.waiting import (
 )
 from ..._operations.write.notes import held_work, note, packed, unpacked
 from .approval import NodePlan
-from .change_report import report_drained
+from .change_report import report_booted, report_drained
 from .node_checks import check_quorum, refuse_unless_sound, uses_ceph
 from .node_guests import (
     check_sees_all,
@@ -157,6 +157,8 @@ def verify(
     wait_for_way_back(session, node, work.residents, options.timeout)
     warn_of_old_daemons(session, [node])
     rebooted = nodes.read_boot_time(session.client, node) > work.emptied
+    if rebooted and work.may_start:
+        report_booted(session, cluster, node)
     session.say(f"{node} is healthy{', on a new boot' if rebooted else ''}.")
     NodePlan(session).note_done(node)
     return {"rebooted": rebooted, "commands": release(session)}
