@@ -60,10 +60,11 @@ class LoadPlanner:
         goal = score_of(self.start.limits.target / 100, len(self._nodes))
         checks = self.failover_check.checks_left
         routes, refused = self._attempt(problem, goal, _EFFORT)
-        if refused is not None and self.start.week and checks > 0:
+        if refused is not None and self._week_search and checks > 0:
             # Retries would spend the week's few checks on lesser moves, so this comes first.
             self.failover_check.checks_left = checks
-            routes += self._vetted(problem, goal)
+            descent = self._week_search.descend(problem, self._is_safe, goal, self.max_cost)
+            routes += [self._route(one.steps) for one in descent]
         # Ruling out a refused move and its like gets ahead on few checks, but rules out too much.
         narrowed, step = problem, refused
         for retry in range(_RETRIES):
@@ -73,15 +74,12 @@ class LoadPlanner:
             narrowed = narrowed.without(step)
             safe, step = self._attempt(narrowed, goal, _RETRY_EFFORT)
             routes += safe
-        if refused is not None and not self.start.week and self.failover_check.checks_left > 0:
-            routes += self._vetted(problem, goal)
+        if refused is not None and self.failover_check.checks_left > 0:
+            found = self._search(
+                replace(problem, vet=self._is_safe), goal, self.max_cost, _VETTED_EFFORT
+            )
+            routes += [self._route(one.steps) for one in found]
         return min([Route((self.start,)), *routes], key=self._rank)
-
-    def _vetted(self, problem: Problem, goal: float) -> list[Route]:
-        """Those of a search that checks every step."""
-        problem = replace(problem, vet=self._is_safe)
-        found = self._search(problem, goal, self.max_cost, _VETTED_EFFORT)
-        return [self._route(one.steps) for one in found]
 
     def _is_safe(self, steps: tuple[Assignment, ...]) -> bool:
         """The search adds one step or two to a state that was found safe."""
@@ -104,17 +102,21 @@ class LoadPlanner:
         found = self._search(problem, goal, self.max_cost, effort)
         return self._safe_part(self._worthwhile(found, goal).steps)
 
-    @cached_property
+    @property
     def _search(self) -> Callable[[Problem, float, float, int], list[Solution]]:
+        return self._week_search.search if self._week_search else search
+
+    @cached_property
+    def _week_search(self) -> WeekSearch | None:
         position = self.start
         if position.week is None:
-            return search
+            return None
         by_size = {position.capacity(node): node for node in self._nodes}
         kinds = [by_size[size] for size in sorted(by_size)]
         loads = [
             [position.hourly_load(group, node) for node in kinds] for group in self._movable_groups
         ]
-        return WeekSearch(position.week, loads, self.price()).search
+        return WeekSearch(position.week, loads, self.price())
 
     def _problem(self) -> Problem:
         position, nodes = self.start, self._nodes

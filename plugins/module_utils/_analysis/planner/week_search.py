@@ -51,8 +51,6 @@ class WeekSearch:
 
     def search(self, problem: Problem, goal: float, max_cost: float, effort: int) -> list[Solution]:
         """The best state found at each cost, cheapest first, up to the first to meet the goal."""
-        if problem.vet:
-            return list(self._descend(problem, problem.vet, goal, max_cost))
         states = effort // (_STATE_WORK + _WORK_FOR_A_UNIT * len(problem.units))
         width = max(1, min(_WIDTH, int(states // min(max_cost, 10))))
         pools: defaultdict[int, dict[frozenset[Assignment], _State]] = defaultdict(dict)
@@ -60,7 +58,9 @@ class WeekSearch:
         found: list[Solution] = []
         left, record, stalled = states, inf, 0
         while pools and (cost := min(pools)) <= max_cost and stalled < _PATIENCE:
-            beam = nsmallest(width if left > 0 else 1, pools.pop(cost).values(), key=_score)
+            beam = self._best(problem, list(pools.pop(cost).values()), width if left > 0 else 1)
+            if not beam:
+                continue
             best = min(beam, key=lambda state: state.week.imbalance)
             found.append(self._solution(problem, best))
             if (
@@ -79,7 +79,7 @@ class WeekSearch:
                         pool[key] = self._after(problem, state, steps)
         return found
 
-    def _descend(
+    def descend(
         self, problem: Problem, vet: Vet, goal: float, max_cost: float
     ) -> Iterator[Solution]:
         """Always the best move that passes: tests are few, so none goes to a lesser move first."""
@@ -103,6 +103,14 @@ class WeekSearch:
                 yield (last := self._solution(problem, state))
             else:
                 problem, refusals = problem.without(best.steps[-1]), refusals + 1
+
+    @staticmethod
+    def _best(problem: Problem, states: list[_State], width: int) -> list[_State]:
+        kept: list[_State] = []
+        for state in sorted(states, key=_score):
+            if len(kept) < width and (problem.vet is None or problem.vet(state.steps)):
+                kept.append(state)
+        return kept
 
     def _solution(self, problem: Problem, state: _State) -> Solution:
         score = score_of(state.week.imbalance / 100, len(self._nodes))
