@@ -41,7 +41,7 @@ def run() -> bool:
 
 def print_table(judge: Judge, cases: Iterable[Case]) -> bool:
     rows = [{**_tuned(judge, case), **_planned(judge, case), **_failover(case)} for case in cases]
-    total: dict[str, float] = defaultdict(float)
+    total: dict[str, float] = defaultdict(int)  # so that a count prints as one
     for row in rows:
         for key, value in row.items():
             total[key] += value
