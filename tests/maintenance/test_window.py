@@ -1,5 +1,6 @@
 import pytest
 
+from support.clusters import stopped, vm
 from support.maintenance import Failed, Killed, assert_nothing_is_left, placement, seen
 
 DISARM = "/cluster/ha/status/disarm-ha"
@@ -96,6 +97,18 @@ def test_it_refuses_while_a_migration_runs(stepped_lab, new_run):
     lab.post("/cluster/ha/resources/vm:101/migrate", node="pve3")
     lab.rounds(2)
     with pytest.raises(Failed, match="HA is moving vm:101"):
+        new_run(lab).window()
+    assert DISARM not in [write["path"] for write in lab.writes()]
+
+
+def test_it_refuses_while_ha_moves_a_guest_to_start_it(stepped_lab, new_run):
+    guests = [stopped(vm(103, "pve1")), vm(104, "pve1")]
+    lab = stepped_lab(*guests, crs={"ha-rebalance-on-start": 1})
+    lab.event("migrate-hangs 103")
+    lab.put("/cluster/ha/resources/vm:103", state="started")
+    lab.rounds(2)
+    assert seen(lab).services["vm:103"].state == "request_start_balance"
+    with pytest.raises(Failed, match="HA is moving vm:103"):
         new_run(lab).window()
     assert DISARM not in [write["path"] for write in lab.writes()]
 

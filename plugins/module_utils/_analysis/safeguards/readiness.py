@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from ..._model.cluster import MOVING, Cluster, Row
+from ..._model.cluster import CHANGING_NODE, Cluster, Row
 from ..audit.checks.health import health_findings
 
 RELEASED = "wait_for_agent_lock"
@@ -33,8 +33,8 @@ def tasks_under_way(cluster: Cluster) -> list[Row]:
 
 def activity(cluster: Cluster) -> list[str]:
     """The migrations and backups under way."""
-    services = cluster.services
-    moves = [f"HA is moving {sid}" for sid, one in sorted(services.items()) if one.state in MOVING]
+    services = sorted(cluster.services.items())
+    moves = [f"HA is moving {sid}" for sid, one in services if one.state in CHANGING_NODE]
     if cluster.running_tasks is None:
         return [*moves, "the running tasks cannot be read"]
     return moves + [
