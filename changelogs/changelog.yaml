@@ -83,6 +83,8 @@ releases:
           gateways, routes, alternative interface names, pending network changes,
           and the networks of replication and Ceph.
         - audit - in a play of several hosts the role audits their cluster once.
+        - audit - it knows ``affinity``, CPU types that need TSX or IBRS, disks that
+          another guest owns, and unused replication jobs.
         - drill - the ``rollback`` drill keeps a pin that ``guard`` sets meanwhile.
         - drill role - ``evenkeel_timeout`` now limits the waits of the ``maintenance``
           drill too.
@@ -90,6 +92,13 @@ releases:
           ids on 32 nodes.
         - maintenance_window - opens while an empty node is in maintenance. A dead
           node's unfinished task and an idle HA manager's old status block nothing.
+        - maintenance_window - refuses to open while HA moves a guest in order to
+          start it.
+        - rolling_maintenance - its forecast names the stopped guests that a reboot
+          starts, as ``starts``. It stops rather than start or restart a guest that
+          it did not name.
+        - rolling_maintenance - refuses a node without an address in the migration
+          network, and the shutdown of a paused VM.
         - rolling_maintenance - shuts down only guests that its first forecast named,
           starts only those that it stopped, and does not reboot over a guest that
           the API login cannot see.
@@ -104,6 +113,7 @@ releases:
           against the timeout.
         - tune - half-hour averages made short holds look calm, so it recommended
           settings that bounced guests.
+        - tune - the history of a new or resized guest is read correctly.
         - upgrade - fails when a repository cannot be reached or a package is half
           configured, and heeds a kernel pinned for the next boot.
         - upgrade, drill, recover - an extra variable ``rolling_maintenance_*`` no
@@ -241,6 +251,7 @@ releases:
       - lab.yml
       - mixed-releases.yml
       - monitor.yml
+      - more.yml
       - overlap.yml
       - overtaken-state.yml
       - packaging.yml
@@ -295,4 +306,4 @@ releases:
         - description: Read a variable that a survey may have left empty
           name: option
           namespace: null
-    release_date: '2027-01-02'
+    release_date: '2027-01-03'
