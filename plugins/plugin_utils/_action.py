@@ -10,9 +10,9 @@ from ansible.plugins.action import ActionBase
 
 from ._summary.call_log import CallLog, errors_logged
 from ._summary.run import HIDDEN, Call
+from ._work_file import is_ours
 
 _STEP_OPTIONS = ("step", "phase", "state")
-_COLLECTION = Path(__file__).resolve().parents[2]
 
 
 class Action(ActionBase):
@@ -48,8 +48,7 @@ class Action(ActionBase):
 
 def _is_rescued_by_its_author(task: Any) -> bool:
     """A user's `rescue` may ask `ansible_failed_task.action` which of their tasks has failed."""
-    source = Path(task.get_path().rpartition(":")[0]).resolve()
-    if any(source.is_relative_to(_COLLECTION / ours) for ours in ("roles", "playbooks")):
+    if is_ours(Path(task.get_path().rpartition(":")[0])):
         return False
     while task := task._parent:
         if getattr(task, "rescue", None):

@@ -31,7 +31,7 @@ def find_work(name: str, variables: Mapping[str, Any]) -> Path:
     theirs = [
         base
         for base in (*roles, Path(variables["playbook_dir"]))
-        if not _is_ours(base)  # or "upgrade.yml" would be our playbook
+        if not is_ours(base)  # or "upgrade.yml" would be our playbook
     ]
     folders = [*(folder for base in theirs for folder in (base, base / "tasks")), Path.cwd()]
     places = list(dict.fromkeys(folder / Path(name).expanduser() for folder in folders))
@@ -57,7 +57,7 @@ def vet_work(path: Path, task: Any, seen: frozenset[Path] = frozenset()) -> None
             raise InputError(f"{path} uses {inner.action}, and no such module is installed.")
 
 
-def _is_ours(base: Path) -> bool:
+def is_ours(base: Path) -> bool:
     return any(base.resolve().is_relative_to(_COLLECTION / own) for own in ("roles", "playbooks"))
 
 
