@@ -61,7 +61,7 @@ class Drain:
     @property
     def restarts(self) -> list[str]:
         moving = [*self.targets, *(one.sid for one in self.room)]
-        return [sid for sid in moving if _restart(sid)]
+        return [sid for sid in moving if _is_container(sid)]
 
     def by(self, action: Action) -> list[Holdout]:
         return [holdout for holdout in self.holdouts if holdout.action == action]
@@ -342,5 +342,9 @@ def _loaded(node: Node, cores: float, memory: float) -> Node:
     return replace(node, cpu=max(0, cpu), mem=max(0, mem))
 
 
+def _is_container(sid: str) -> bool:
+    return sid.startswith("ct:")
+
+
 def _restart(sid: str) -> str:
-    return " (a container: it restarts)" if sid.startswith("ct:") else ""
+    return " (a container: it restarts)" if _is_container(sid) else ""

@@ -157,13 +157,12 @@ def _is_replicated(line: Line, storage: Storage, options: Mapping[str, str]) -> 
 
 
 def _has_replicated_disk(line: Line) -> bool:
-    known = line.offers.facilities.storage
-    drives = (properties(value, "file") for value in line.config.values())
-    return any(
-        storage and options.get("media") != "cdrom" and _is_replicated(line, storage, options)
-        for options in drives
-        for storage in [known.get(_volume(options).partition(":")[0])]
-    )
+    for value in line.config.values():
+        options = properties(value, "file")
+        storage = line.offers.facilities.storage.get(_volume(options).partition(":")[0])
+        if storage and options.get("media") != "cdrom" and _is_replicated(line, storage, options):
+            return True
+    return False
 
 
 def _replicated_disk(line: Line, storage: str, attached: bool) -> Iterator[Limit]:

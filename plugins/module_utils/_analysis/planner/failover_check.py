@@ -55,7 +55,8 @@ class FailoverCheck:
         losses = self._losses(position)
         # The first state is judged only now: a large cluster with room to spare never needs it.
         newly = [node for node in _fatal(losses) if node not in self._fatal_already]
-        if position.week and bool(newly) == self.reviewing:
+        usual_load_decides = bool(newly) if self.reviewing else not newly
+        if position.week and usual_load_decides:
             newly = [node for node in self._usually(position) if node not in self._usually_fatal]
         if newly:
             return f"the cluster would no longer survive the loss of {any_one_of(newly)}"
